@@ -1,4 +1,7 @@
-"""The browser servers under test, behind one interface. Making one starts it, with a tab at `url`."""
+"""The browser servers under test, behind one interface.
+
+Making one starts it, with a tab at `url`.
+"""
 
 import base64
 import json
@@ -46,7 +49,9 @@ def extract(pattern: str, reply: str) -> str:
 
 
 def npm_versions(*packages: str) -> str:
-    manifests = (json.loads((NODE_MODULES / package / "package.json").read_text()) for package in packages)
+    manifests = (
+        json.loads((NODE_MODULES / package / "package.json").read_text()) for package in packages
+    )
     return ", ".join(f"{manifest['name']} {manifest['version']}" for manifest in manifests)
 
 
@@ -81,7 +86,11 @@ class Bridge:
     def body(self, listed: str) -> str:
         reply = self.call("body", request_id=extract(self.request_id, listed))
         # repld-tool encodes even text.
-        return base64.b64decode(json.loads(reply)["body"]).decode() if '"base64Encoded": true' in reply else reply
+        return (
+            base64.b64decode(json.loads(reply)["body"]).decode()
+            if '"base64Encoded": true' in reply
+            else reply
+        )
 
     def close(self) -> None:
         self.bridge.close()
@@ -98,7 +107,10 @@ def repld_tool(place: Place, port: int, url: str) -> Bridge:
 
 class Playwright(McpClient):
     def __init__(self, place: Place, port: int, url: str) -> None:
-        super().__init__(place, [NODE, NODE_MODULES / ".bin/playwright-mcp", f"--cdp-endpoint=http://127.0.0.1:{port}"])
+        super().__init__(
+            place,
+            [NODE, NODE_MODULES / ".bin/playwright-mcp", f"--cdp-endpoint=http://127.0.0.1:{port}"],
+        )
         self.call("browser_tabs", action="new", url=url)
 
     def navigate(self, url: str) -> str:
@@ -120,21 +132,36 @@ class Playwright(McpClient):
         return self.call("browser_network_requests", static=False, filter=part)
 
     def body(self, listed: str) -> str:
-        return self.call("browser_network_request", index=int(extract(r"(\d+)\. \[GET", listed)), part="response-body")
+        return self.call(
+            "browser_network_request",
+            index=int(extract(r"(\d+)\. \[GET", listed)),
+            part="response-body",
+        )
 
 
 class DevTools(McpClient):
     def __init__(self, place: Place, port: int, url: str) -> None:
         env = {**place.env, "CHROME_DEVTOOLS_MCP_NO_UPDATE_CHECKS": "1"}
-        flags = [f"--browser-url=http://127.0.0.1:{port}", "--no-usage-statistics", "--no-performance-crux"]
-        super().__init__(Place(place.project, env), [NODE, NODE_MODULES / ".bin/chrome-devtools-mcp", *flags])
+        flags = [
+            f"--browser-url=http://127.0.0.1:{port}",
+            "--no-usage-statistics",
+            "--no-performance-crux",
+        ]
+        super().__init__(
+            Place(place.project, env), [NODE, NODE_MODULES / ".bin/chrome-devtools-mcp", *flags]
+        )
         self.page = int(extract(r"(\d+): .*\[selected\]", self.call("new_page", url=url)))
 
     def navigate(self, url: str) -> str:
         return self.call("navigate_page", pageId=self.page, url=url)
 
     def evaluate(self, expression: str) -> str:
-        return self.call("evaluate_script", pageId=self.page, function=f"() => {expression}", waitForStableDom=False)
+        return self.call(
+            "evaluate_script",
+            pageId=self.page,
+            function=f"() => {expression}",
+            waitForStableDom=False,
+        )
 
     def button(self) -> str:
         return extract(r"uid=(\S+) button", self.tree())
@@ -150,4 +177,6 @@ class DevTools(McpClient):
         return self.call("list_network_requests", pageId=self.page, resourceTypes=["xhr"])
 
     def body(self, listed: str) -> str:
-        return self.call("get_network_request", pageId=self.page, reqid=int(extract(r"reqid=(\d+)", listed)))
+        return self.call(
+            "get_network_request", pageId=self.page, reqid=int(extract(r"reqid=(\d+)", listed))
+        )

@@ -10,7 +10,10 @@ from .harness import Place
 from .rpc import Json
 
 TIMEOUT_S = 60
-CENTRE = "(r => [r.x + r.width / 2, r.y + r.height / 2])(document.querySelector({}).getBoundingClientRect())"
+CENTRE = (
+    "(r => [r.x + r.width / 2, r.y + r.height / 2])"
+    "(document.querySelector({}).getBoundingClientRect())"
+)
 
 
 class RawCdp:
@@ -32,7 +35,9 @@ class RawCdp:
         return message
 
     def command(self, method: str, **params: object) -> Json:
-        self.socket.send(json.dumps({"id": (sent := next(self.ids)), "method": method, "params": params}))
+        self.socket.send(
+            json.dumps({"id": (sent := next(self.ids)), "method": method, "params": params})
+        )
         while (message := self.receive()).get("id") != sent:
             pass
         if "error" in message:
@@ -48,7 +53,9 @@ class RawCdp:
         return url
 
     def evaluate(self, expression: str) -> str:
-        reply = self.command("Runtime.evaluate", expression=expression, awaitPromise=True, returnByValue=True)
+        reply = self.command(
+            "Runtime.evaluate", expression=expression, awaitPromise=True, returnByValue=True
+        )
         return json.dumps(reply["result"].get("value"))
 
     def button(self) -> str:
@@ -57,7 +64,9 @@ class RawCdp:
     def click(self, button: str) -> str:
         x, y = json.loads(self.evaluate(CENTRE.format(json.dumps(button))))
         for kind in ("mousePressed", "mouseReleased"):
-            self.command("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
+            self.command(
+                "Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1
+            )
         return self.evaluate("document.body.innerText")
 
     def tree(self) -> str:

@@ -32,7 +32,9 @@ def start(place: Place) -> int:
     # Debian's `chromium` is a shell script, which needs the usual programs.
     env = {**place.env, "PATH": os.defpath}
     command = [CHROMIUM, *FLAGS, f"--user-data-dir={profile}", "about:blank"]
-    process = subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     announcement = profile / "DevToolsActivePort"
     deadline = time.monotonic() + 30
     while process.poll() is None and time.monotonic() < deadline:
@@ -53,7 +55,8 @@ def fetch_many(first: int, count: int) -> str:
     return f"""(async () => {{
         let next = {first}, done = 0;
         const work = async () => {{
-            while (next < {first + count}) if ((await (await fetch(`/api/${{next++}}`)).json()).answer) done++;
+            while (next < {first + count})
+                if ((await (await fetch(`/api/${{next++}}`)).json()).answer) done++;
         }};
         await Promise.all(Array.from({{length: 6}}, work));
         return `fetched-${{done}}`;
@@ -61,4 +64,8 @@ def fetch_many(first: int, count: int) -> str:
 
 
 def version() -> str:
-    return " ".join(subprocess.check_output([CHROMIUM, "--version"], text=True, stderr=subprocess.DEVNULL).split()[:2])
+    return " ".join(
+        subprocess.check_output(
+            [CHROMIUM, "--version"], text=True, stderr=subprocess.DEVNULL
+        ).split()[:2]
+    )

@@ -10,7 +10,8 @@ from tempfile import TemporaryDirectory
 
 from . import processes
 
-# The benchmark's virtualenv: the peers' programs, and the interpreter that everyone is measured with.
+# The benchmark's virtualenv: the peers' programs, and the interpreter that everyone is measured
+# with.
 BIN = Path(sys.executable).parent
 US = "repld"
 FLOOR = "floor"
@@ -36,13 +37,21 @@ class Place:
 def fresh_place() -> Iterator[Place]:
     """An empty project with its own home, so that no daemon or setting of the user's takes part."""
     # A login's runtime folder is in memory.
-    with TemporaryDirectory(prefix="bench-") as top, TemporaryDirectory(prefix="bench-", dir="/dev/shm") as runtime:
+    with (
+        TemporaryDirectory(prefix="bench-") as top,
+        TemporaryDirectory(prefix="bench-", dir="/dev/shm") as runtime,
+    ):
         project, home = Path(top, "project"), Path(top, "home")
         for folder in (project, home):
             folder.mkdir(mode=0o700)
         (project / ".mcp.json").write_text("{}")
         # A bare PATH also keeps repld-tool from handing its kernel to systemd, out of our sight.
-        env = {"PATH": str(BIN), "HOME": str(home), "XDG_RUNTIME_DIR": str(runtime), "LANG": "C.UTF-8"}
+        env = {
+            "PATH": str(BIN),
+            "HOME": str(home),
+            "XDG_RUNTIME_DIR": str(runtime),
+            "LANG": "C.UTF-8",
+        }
         try:
             yield Place(project, env)
         finally:
@@ -56,8 +65,12 @@ def timed[T](work: Callable[[], T]) -> tuple[float, T]:
     return (time.perf_counter() - start) * 1000, result
 
 
-def interleave[C, R](options: Options, contenders: Mapping[str, C], measure: Callable[[C], R]) -> dict[str, list[R]]:
-    """Measures the contenders in turn, round after round, so that a slow spell of the machine hits them all."""
+def interleave[C, R](
+    options: Options, contenders: Mapping[str, C], measure: Callable[[C], R]
+) -> dict[str, list[R]]:
+    """Measures the contenders in turn, round after round, so that a slow spell of the machine hits
+    them all.
+    """
     results: dict[str, list[R]] = {name: [] for name in contenders if options.wants(name)}
     if not results:
         sys.exit(f"--only leaves nothing to measure; choose from: {', '.join(contenders)}")

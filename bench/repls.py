@@ -34,7 +34,9 @@ class Bridge:
 
     def cli(self, *args: str) -> bytes:
         place = self.place
-        return subprocess.check_output([self.binary, *args], cwd=place.project, env=place.env, timeout=TIMEOUT_S)
+        return subprocess.check_output(
+            [self.binary, *args], cwd=place.project, env=place.env, timeout=TIMEOUT_S
+        )
 
     def close(self) -> None:
         self.client.close()
@@ -50,7 +52,10 @@ def repld_tool(place: Place) -> Bridge:
 
 
 class McpRepl(McpClient):
-    """mcp-repl, or our stand-in for it. By default like the others: not confined, with large output in files."""
+    """mcp-repl, or our stand-in for it.
+
+    By default like the others: not confined, with large output in files.
+    """
 
     def __init__(
         self,
@@ -91,7 +96,9 @@ class Ipykernel:
 
 
 class BarePython(Child):
-    """The least that a REPL can do: run a line with its output going to a file, and reply with the file's name."""
+    """The least that a REPL can do: run a line with its output going to a file, and reply with the
+    file's name.
+    """
 
     LOOP = r"""
 import os, sys

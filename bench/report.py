@@ -16,7 +16,10 @@ from .harness import FLOOR, US
 
 @dataclass(frozen=True)
 class Work:
-    """A row of a comparison. Less is better, and `goal` is the lead that we want over the best peer."""
+    """A row of a comparison.
+
+    Less is better, and `goal` is the lead that we want over the best peer.
+    """
 
     label: str
     unit: str
@@ -37,7 +40,10 @@ def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 def comparison(works: Iterable[Work], results: Mapping[str, Sequence[Mapping[Work, float]]]) -> str:
     def row(work: Work) -> list[str]:
-        taken = {name: [figures[work] for figures in rounds if work in figures] for name, rounds in results.items()}
+        taken = {
+            name: [figures[work] for figures in rounds if work in figures]
+            for name, rounds in results.items()
+        }
         medians = {name: median(values) for name, values in taken.items() if values}
         peers = [value for name, value in medians.items() if name not in (US, FLOOR)]
         lead, goal = "-", f"{work.goal:g}x" if work.goal else "-"

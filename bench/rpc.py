@@ -1,4 +1,7 @@
-"""The one MCP client that drives every server. It is minimal so that it adds little to what it measures."""
+"""The one MCP client that drives every server.
+
+It is minimal so that it adds little to what it measures.
+"""
 
 import itertools
 import json
@@ -35,7 +38,9 @@ class McpClient(Child):
         super().__init__(place, command)
         self.ids = itertools.count(1)
         me = {"name": "bench", "version": "0"}
-        self.request("initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": me})
+        self.request(
+            "initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": me}
+        )
         self.send(method="notifications/initialized")
 
     def send(self, **message: object) -> None:
@@ -46,7 +51,9 @@ class McpClient(Child):
         for message in map(json.loads, self.stdout):
             if message.get("id") == sent and "method" not in message:
                 if "error" in message:
-                    raise RuntimeError(f"{self.process.args!r} refused {method}: {message['error']}")
+                    raise RuntimeError(
+                        f"{self.process.args!r} refused {method}: {message['error']}"
+                    )
                 result: Json = message["result"]
                 return result
         raise RuntimeError(f"{self.process.args!r} ended before it answered {method}")
@@ -54,7 +61,10 @@ class McpClient(Child):
     def push(self, content: str) -> str:
         """Reads up to the channel event that has this in its content."""
         for message in map(json.loads, self.stdout):
-            if message.get("method") == "notifications/claude/channel" and content in message["params"]["content"]:
+            if (
+                message.get("method") == "notifications/claude/channel"
+                and content in message["params"]["content"]
+            ):
                 return str(message["params"]["content"])
         raise RuntimeError(f"{self.process.args!r} ended before it pushed {content!r}")
 

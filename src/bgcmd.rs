@@ -19,16 +19,24 @@ fn variable(name: &str) -> Option<String> {
 }
 
 pub fn main(arguments: &[OsString]) -> Result<ExitCode> {
-    let words: Vec<String> = arguments.iter().map(|word| word.to_string_lossy().into()).collect();
+    let words: Vec<String> = arguments
+        .iter()
+        .map(|word| word.to_string_lossy().into())
+        .collect();
     let folder = variable("BGCMDDIR")
         .map(PathBuf::from)
         .or_else(|| Some(std::env::home_dir()?.join(".bgcmd")))
         .context("set BGCMDDIR")?;
-    let timeout =
-        variable("BGCMDTIMEOUT").map_or(Ok(60.0), |text| crate::settings::seconds(&text)).context("BGCMDTIMEOUT")?;
-    let command = words.split_first().filter(|(first, _)| *first == "START").map(|(_, command)| command.to_vec());
+    let timeout = variable("BGCMDTIMEOUT")
+        .map_or(Ok(60.0), |text| crate::settings::seconds(&text))
+        .context("BGCMDTIMEOUT")?;
+    let command = words
+        .split_first()
+        .filter(|(first, _)| *first == "START")
+        .map(|(_, command)| command.to_vec());
     if command.is_some() {
-        std::fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        std::fs::create_dir_all(&folder)
+            .with_context(|| format!("cannot make {}", folder.display()))?;
     }
     let places = Places::new(folder.canonicalize().unwrap_or(folder), None);
     let hello = Hello {
@@ -47,12 +55,24 @@ pub fn main(arguments: &[OsString]) -> Result<ExitCode> {
                         places.project.display()
                     )
                 };
-                let (connection, _pushes) =
-                    Connection::find(&places).await?.with_context(nothing)?.introduce(&hello).await?;
-                let line = Exec { code: words.join(" "), timeout, session: SESSION.into(), parallel: false };
+                let (connection, _pushes) = Connection::find(&places)
+                    .await?
+                    .with_context(nothing)?
+                    .introduce(&hello)
+                    .await?;
+                let line = Exec {
+                    code: words.join(" "),
+                    timeout,
+                    session: SESSION.into(),
+                    parallel: false,
+                };
                 let reply = connection.ask(Request::Exec(line)).await?;
                 if reply.verdict == Verdict::Refused {
-                    connection.ask(Request::Status).await?.data.unwrap_or_default()["sessions"]
+                    connection
+                        .ask(Request::Status)
+                        .await?
+                        .data
+                        .unwrap_or_default()["sessions"]
                         .get(0)
                         .with_context(nothing)?;
                 }
@@ -63,17 +83,32 @@ pub fn main(arguments: &[OsString]) -> Result<ExitCode> {
     })
 }
 
-async fn start(places: &Places, hello: &Hello, command: Vec<String>, timeout: f64) -> Result<Reply> {
+async fn start(
+    places: &Places,
+    hello: &Hello,
+    command: Vec<String>,
+    timeout: f64,
+) -> Result<Reply> {
     if let Some(daemon) = Connection::find(places).await? {
         daemon.shut_down(hello).await?;
     }
     let (connection, _pushes) = Connection::reach(places).await?.introduce(hello).await?;
     // On SIGTERM the daemon sends the program end-of-file, then ends it.
-    let status = connection.ask(Request::Status).await?.data.unwrap_or_default();
+    let status = connection
+        .ask(Request::Status)
+        .await?
+        .data
+        .unwrap_or_default();
     std::fs::write(places.project.join("pid"), format!("{}\n", status["pid"]))?;
-    let policy = Settings::from_environment().sandbox.policy(&hello.folder)?.map(Box::new);
-    let program =
-        Wanted::Terminal { command, prompt: variable("BGCMDPROMPT"), transcript: Some(places.project.join("log")) };
+    let policy = Settings::from_environment()
+        .sandbox
+        .policy(&hello.folder)?
+        .map(Box::new);
+    let program = Wanted::Terminal {
+        command,
+        prompt: variable("BGCMDPROMPT"),
+        transcript: Some(places.project.join("log")),
+    };
     Ok(connection
         .ask(Request::Start(Start {
             name: SESSION.into(),
@@ -91,7 +126,11 @@ fn show(reply: &Reply, places: &Places) -> ExitCode {
     match (reply.verdict, &reply.task) {
         (Verdict::Running, Some(task)) => {
             let repld = std::env::current_exe().unwrap_or_else(|_| "repld".into());
-            let repld = shell_words::join([&repld.to_string_lossy(), "--project", &places.project.to_string_lossy()]);
+            let repld = shell_words::join([
+                &repld.to_string_lossy(),
+                "--project",
+                &places.project.to_string_lossy(),
+            ]);
             eprintln!(
                 "bgcmd: still {}.\nWait for it: {repld} wait {}\nInterrupt it: {repld} cancel -s {SESSION}",
                 task.state, task.task_id
@@ -99,10 +138,22 @@ fn show(reply: &Reply, places: &Places) -> ExitCode {
             ExitCode::from(124)
         }
         // A command's own failure is in its output, and wrappers run under `set -e`.
-        _ if matches!(state, Some(TaskState::Done | TaskState::Failed | TaskState::Asking)) => ExitCode::SUCCESS,
+        _ if matches!(
+            state,
+            Some(TaskState::Done | TaskState::Failed | TaskState::Asking)
+        ) =>
+        {
+            ExitCode::SUCCESS
+        }
         (verdict, _) => {
             let note = reply.notes.texts().first().copied().unwrap_or_default();
-            eprintln!("bgcmd: {}", note.replace(&format!("`repld restart {SESSION}`"), "`bgcmd START COMMAND`"));
+            eprintln!(
+                "bgcmd: {}",
+                note.replace(
+                    &format!("`repld restart {SESSION}`"),
+                    "`bgcmd START COMMAND`"
+                )
+            );
             ExitCode::from(u8::from(verdict != Verdict::Ok))
         }
     }

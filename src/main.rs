@@ -21,7 +21,9 @@ fn main() -> ExitCode {
     // Started through /proc/self/exe, we would be listed as "exe".
     #[cfg(target_os = "linux")]
     let _ = rustix::thread::set_name(c"repld");
-    let name = arguments.first().and_then(|path| Path::new(path).file_name()?.to_str());
+    let name = arguments
+        .first()
+        .and_then(|path| Path::new(path).file_name()?.to_str());
     let result = match (name, arguments.get(1).and_then(|first| first.to_str())) {
         (_, Some(keeper::ARGUMENT)) => return keeper::main(&arguments[2..]),
         (Some("bgcmd"), _) => bgcmd::main(&arguments[1..]),
@@ -39,7 +41,9 @@ fn main() -> ExitCode {
 
 /// One thread serves each process: requests then start in the order read, and an idle process stays small.
 fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let result = runtime.block_on(work);
     // A blocked read of stdin must not hold up the exit.
     runtime.shutdown_background();

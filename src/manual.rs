@@ -28,11 +28,22 @@ pub const PAGES: &[(&str, &str)] = pages![
 ];
 
 pub fn page(topic: &str) -> Option<&'static str> {
-    PAGES.iter().find(|(name, _)| *name == topic).map(|(_, text)| *text)
+    PAGES
+        .iter()
+        .find(|(name, _)| *name == topic)
+        .map(|(_, text)| *text)
 }
 
 /// One line for each topic, with its page's title.
 pub fn index() -> String {
-    let title = |text: &'static str| text.lines().next().unwrap_or_default().trim_start_matches("# ");
-    PAGES.iter().map(|(topic, text)| format!("  {topic:<14}{}\n", title(text))).collect()
+    let title = |text: &'static str| {
+        text.lines()
+            .next()
+            .unwrap_or_default()
+            .trim_start_matches("# ")
+    };
+    PAGES
+        .iter()
+        .map(|(topic, text)| format!("  {topic:<14}{}\n", title(text)))
+        .collect()
 }

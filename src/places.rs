@@ -14,13 +14,22 @@ const PROJECT_MARKS: [&str; 3] = [".mcp.json", "pyproject.toml", ".git"];
 /// `chosen`, else the nearest folder upward that is marked as a project, else the current folder.
 pub fn find_project(chosen: Option<&Path>) -> Result<PathBuf> {
     if let Some(folder) = chosen {
-        ensure!(folder.is_dir(), "--project {} is not a folder", folder.display());
+        ensure!(
+            folder.is_dir(),
+            "--project {} is not a folder",
+            folder.display()
+        );
         return Ok(folder.canonicalize()?);
     }
     let here = std::env::current_dir().context("cannot find the current folder")?;
     let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
-    let mut upward = here.ancestors().take_while(|folder| Some(*folder) != home.as_deref());
-    Ok(upward.find(|folder| PROJECT_MARKS.iter().any(|mark| folder.join(mark).exists())).unwrap_or(&here).into())
+    let mut upward = here
+        .ancestors()
+        .take_while(|folder| Some(*folder) != home.as_deref());
+    Ok(upward
+        .find(|folder| PROJECT_MARKS.iter().any(|mark| folder.join(mark).exists()))
+        .unwrap_or(&here)
+        .into())
 }
 
 #[derive(Clone)]
@@ -42,9 +51,16 @@ impl Places {
     pub fn new(project: PathBuf, policy: Option<Policy>) -> Self {
         let mut key = format!("{:016x}", hash(project.as_os_str().as_encoded_bytes()));
         if let Some(policy) = &policy {
-            key += &format!("-{:016x}", hash(&serde_json::to_vec(policy).unwrap_or_default()));
+            key += &format!(
+                "-{:016x}",
+                hash(&serde_json::to_vec(policy).unwrap_or_default())
+            );
         }
-        Self { key, project, policy }
+        Self {
+            key,
+            project,
+            policy,
+        }
     }
 
     /// Good only for finding the project's other daemons, whose policies are not known.
@@ -55,7 +71,10 @@ impl Places {
             .filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".sock")?.to_owned()));
         Ok(keys
             .filter(|key| key.starts_with(&self.key[..16]) && *key != self.key)
-            .map(|key| Self { key, ..self.clone() })
+            .map(|key| Self {
+                key,
+                ..self.clone()
+            })
             .collect())
     }
 
@@ -64,7 +83,9 @@ impl Places {
         let user = rustix::process::geteuid().as_raw();
         let folder = PathBuf::from(format!("/tmp/repld-{user}"));
         let made = std::fs::DirBuilder::new().mode(0o700).create(&folder);
-        let found = folder.symlink_metadata().map_err(|error| made.err().unwrap_or(error));
+        let found = folder
+            .symlink_metadata()
+            .map_err(|error| made.err().unwrap_or(error));
         let found = found.with_context(|| format!("cannot make {}", folder.display()))?;
         ensure!(
             found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0,
@@ -79,15 +100,28 @@ impl Places {
     }
 
     pub fn folders(&self) -> Result<Folders> {
-        let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+        let variable = |name| {
+            std::env::var_os(name)
+                .map(PathBuf::from)
+                .filter(|path| path.is_absolute())
+        };
         let usable = |folder: PathBuf| {
-            std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder).ok()?;
-            rustix::fs::access(&folder, rustix::fs::Access::WRITE_OK).ok().map(|()| folder)
+            std::fs::DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(&folder)
+                .ok()?;
+            rustix::fs::access(&folder, rustix::fs::Access::WRITE_OK)
+                .ok()
+                .map(|()| folder)
         };
         let runtime = variable("XDG_RUNTIME_DIR").filter(|folder| folder.is_dir());
-        let state = variable("XDG_STATE_HOME").or_else(|| Some(std::env::home_dir()?.join(".local/state")));
-        let (runtime, state) =
-            (runtime.and_then(|base| usable(base.join("repld"))), state.and_then(|base| usable(base.join("repld"))));
+        let state =
+            variable("XDG_STATE_HOME").or_else(|| Some(std::env::home_dir()?.join(".local/state")));
+        let (runtime, state) = (
+            runtime.and_then(|base| usable(base.join("repld"))),
+            state.and_then(|base| usable(base.join("repld"))),
+        );
         let temp = Self::private_temp()?;
         // Another client's daemon may have had the usual variables where this one has not.
         let usual = [
@@ -96,9 +130,19 @@ impl Places {
         ];
         Ok(Folders {
             project: self.project.clone(),
-            output: runtime.clone().unwrap_or_else(|| temp.join("output")).join(&self.key),
-            state: state.clone().unwrap_or_else(|| temp.join("state")).join(&self.key),
-            private: [Some(temp), runtime, state].into_iter().chain(usual).flatten().collect(),
+            output: runtime
+                .clone()
+                .unwrap_or_else(|| temp.join("output"))
+                .join(&self.key),
+            state: state
+                .clone()
+                .unwrap_or_else(|| temp.join("state"))
+                .join(&self.key),
+            private: [Some(temp), runtime, state]
+                .into_iter()
+                .chain(usual)
+                .flatten()
+                .collect(),
         })
     }
 }
@@ -111,7 +155,14 @@ impl PrivateFolder {
         let parent = Places::private_temp()?.join("private");
         // Those of processes that were killed.
         for folder in parent.read_dir().into_iter().flatten().flatten() {
-            if folder.file_name().to_string_lossy().parse().ok().and_then(processes::find).is_none() {
+            if folder
+                .file_name()
+                .to_string_lossy()
+                .parse()
+                .ok()
+                .and_then(processes::find)
+                .is_none()
+            {
                 let _ = std::fs::remove_dir_all(folder.path());
             }
         }
@@ -125,7 +176,11 @@ impl PrivateFolder {
     }
 
     pub fn folders(&self, places: &Places) -> Result<Folders> {
-        Ok(Folders { output: self.0.join("tasks"), state: self.0.join("state"), ..places.folders()? })
+        Ok(Folders {
+            output: self.0.join("tasks"),
+            state: self.0.join("state"),
+            ..places.folders()?
+        })
     }
 
     pub fn remove(&self) {

@@ -38,16 +38,26 @@ impl Settings {
     pub fn hello(&self, places: &Places, front: Front) -> Result<Hello> {
         let folder = std::env::current_dir().context("cannot find the current folder")?;
         // A client's config names files from the project's root, and may start us anywhere.
-        let locate =
-            |path: &Path| [folder.join(path), places.project.join(path)].into_iter().find(|path| path.is_file());
+        let locate = |path: &Path| {
+            [folder.join(path), places.project.join(path)]
+                .into_iter()
+                .find(|path| path.is_file())
+        };
         let init = self.init.as_deref().map(|file| {
             locate(file)
                 .and_then(|file| file.canonicalize().ok())
                 .with_context(|| format!("--init {}: no such file", file.display()))
         });
-        let python = self.python.as_deref().map(|python| find_python(python, locate));
-        let environment =
-            std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()));
+        let python = self
+            .python
+            .as_deref()
+            .map(|python| find_python(python, locate));
+        let environment = std::env::vars_os().map(|(name, value)| {
+            (
+                name.to_string_lossy().into(),
+                value.to_string_lossy().into(),
+            )
+        });
         Ok(Hello {
             front,
             environment: environment.collect(),
@@ -63,23 +73,37 @@ impl Settings {
 
 /// For looking up programs as a session of the project would.
 pub fn launch(places: &Places, hello: &Hello) -> Launch {
-    Launch { folder: places.project.clone(), environment: hello.environment.clone(), memory_limit: 0, sandbox: None }
+    Launch {
+        folder: places.project.clone(),
+        environment: hello.environment.clone(),
+        memory_limit: 0,
+        sandbox: None,
+    }
 }
 
 /// The interpreter that main would start with.
 pub fn interpreter(places: &Places, hello: &Hello) -> Result<PathBuf> {
-    let named = hello.python.clone().or_else(|| python::project_interpreter(&places.project, &hello.environment));
+    let named = hello
+        .python
+        .clone()
+        .or_else(|| python::project_interpreter(&places.project, &hello.environment));
     Ok(python::find(&launch(places, hello), named)?)
 }
 
 /// Takes a path, a virtualenv's folder, or a name on `PATH`.
 fn find_python(python: &Path, locate: impl Fn(&Path) -> Option<PathBuf>) -> Result<PathBuf> {
-    let found = locate(python).or_else(|| locate(&python.join("bin/python"))).or_else(|| which::which(python).ok());
-    Ok(std::path::absolute(found.with_context(|| format!("--python {}: no such program", python.display()))?)?)
+    let found = locate(python)
+        .or_else(|| locate(&python.join("bin/python")))
+        .or_else(|| which::which(python).ok());
+    Ok(std::path::absolute(found.with_context(|| {
+        format!("--python {}: no such program", python.display())
+    })?)?)
 }
 
 /// A timeout. JSON has no infinity, so the largest number stands for it.
 pub fn seconds(text: &str) -> Result<f64> {
     let seconds = text.parse::<f64>().ok().filter(|seconds| *seconds >= 0.0);
-    Ok(seconds.context("a timeout is a number of seconds, 0 or more")?.min(f64::MAX))
+    Ok(seconds
+        .context("a timeout is a number of seconds, 0 or more")?
+        .min(f64::MAX))
 }

@@ -38,7 +38,10 @@ class Round:
 
 
 def checked(place: Place, call: Callable[[], str | None], *expected: str) -> float:
-    """Times a call. All that is expected must then be in the reply, or in a file that the reply names."""
+    """Times a call.
+
+    All that is expected must then be in the reply, or in a file that the reply names.
+    """
     took, reply = timed(call)
     named = (place.project / Path(name) for name in re.findall(r"[\w./-]*/[\w.-]*\w", reply or ""))
     text = "".join([reply or "", *(path.read_text() for path in set(named) if path.is_file())])
@@ -76,20 +79,29 @@ def measure(queried: set[Start], start: Start) -> Round:
     with fresh_place() as place:
         site, check = chromium.serve_site(place), partial(checked, place)
         with closing(start(place, chromium.start(place), f"{site}/counter")) as browser:
-            sums = (check(partial(browser.evaluate, f"{n} + 1"), str(n + 1)) for n in range(7_000_000, 7_000_100))
+            sums = (
+                check(partial(browser.evaluate, f"{n} + 1"), str(n + 1))
+                for n in range(7_000_000, 7_000_100)
+            )
             figures = {EVALUATE: typical(sums)}
             click = partial(browser.click, browser.button())
             figures[CLICK] = typical(check(click, f"pressed-{n}") for n in range(1, 20))
             browser.navigate(f"{site}/table")
-            figures[TREE] = typical(check(browser.tree, "item-0", "item-250", "item-499") for _ in range(5))
+            figures[TREE] = typical(
+                check(browser.tree, "item-0", "item-250", "item-499") for _ in range(5)
+            )
             load_ms = typical(load(place, browser, site) for _ in range(5))
 
-            # Making the requests takes longer than all the rest, so each contender does it in one round only.
+            # Making the requests takes longer than all the rest, so each contender does it in one
+            # round only.
             if isinstance(browser, RawCdp) or start in queried:
                 return Round(figures, load_ms, None)
             queried.add(start)
             browser.navigate(f"{site}/empty")
-            check(partial(browser.evaluate, chromium.fetch_many(1, REQUESTS - 1)), f"fetched-{REQUESTS - 1}")
+            check(
+                partial(browser.evaluate, chromium.fetch_many(1, REQUESTS - 1)),
+                f"fetched-{REQUESTS - 1}",
+            )
             check(partial(browser.evaluate, NEEDLE), "body-of-needle")
             find = partial(browser.find, "needle")
             figures[QUERY] = typical(check(find, "/api/needle") for _ in range(20))
@@ -122,7 +134,10 @@ def run(options: Options) -> str:
     }
     results = interleave(options, contenders, partial(measure, set()))
     figures = {name: [each.figures for each in rounds] for name, rounds in results.items()}
-    peers = f"{report.versions('repld-tool')}, {browsers.npm_versions('@playwright/mcp', 'chrome-devtools-mcp')}"
+    peers = (
+        f"{report.versions('repld-tool')}, "
+        f"{browsers.npm_versions('@playwright/mcp', 'chrome-devtools-mcp')}"
+    )
     return (
         f"{report.comparison([EVALUATE, CLICK, TREE, QUERY], figures)}\n\n{capturing(results)}\n\n"
         f"{chromium.version()}. Peers: {peers}. Floor: raw CDP, with the full accessibility tree."

@@ -23,11 +23,19 @@ def run(options: Options) -> str:
         with closing(browsers.repld(options.binary, place, chromium.start(place), url)) as browser:
             daemon = psutil.Process(json.loads(browser.bridge.cli("status", "--json"))["pid"])
             for made in range(BATCH, COUNTS[-1] + 1, BATCH):
-                browsers.extract(rf"(fetched-{BATCH})", browser.evaluate(chromium.fetch_many(made - BATCH, BATCH)))
+                browsers.extract(
+                    rf"(fetched-{BATCH})",
+                    browser.evaluate(chromium.fetch_many(made - BATCH, BATCH)),
+                )
                 if made in COUNTS:
-                    browsers.extract(rf"(body-of-{made - 1})", browser.body(browser.find(f"/api/{made - 1}")))
+                    browsers.extract(
+                        rf"(body-of-{made - 1})", browser.body(browser.find(f"/api/{made - 1}"))
+                    )
                     sizes.append(daemon.memory_info().rss / processes.MB)
     few, many = sizes
     goals = ["-", verdict(f"within {GROWTH_GOAL:g}x of the first", many <= GROWTH_GOAL * few)]
     rows = zip(COUNTS, sizes, goals, strict=True)
-    return table(["Daemon", US, "Goal"], ([f"RSS after {n:,} requests", figure(mb, "MB"), g] for n, mb, g in rows))
+    return table(
+        ["Daemon", US, "Goal"],
+        ([f"RSS after {n:,} requests", figure(mb, "MB"), g] for n, mb, g in rows),
+    )

@@ -29,7 +29,11 @@ def run(options: Options) -> str:
             raise RuntimeError(f"the reply lacks the end of the output: {reply[-300:]!r}")
         peak = processes.peak_rss_mb(pid)
     rows = [
-        [f"CPU time in {IDLE_S} s with an idle session", figure(idle, "ms"), verdict("none", idle == 0)],
+        [
+            f"CPU time in {IDLE_S} s with an idle session",
+            figure(idle, "ms"),
+            verdict("none", idle == 0),
+        ],
         [
             f"peak RSS while a cell prints 1 GB (in {figure(took / 1000, 's')})",
             figure(peak, "MB"),

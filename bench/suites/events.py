@@ -12,8 +12,12 @@ from ..report import Work, figure, table, verdict
 from .kernel import round_trip
 
 NOTIFY = Work("`notify` to the client's pipe", "ms", 2)
-# Both processes read one monotonic clock. The thread fires after the cell's reply, so that only the push is timed.
-NOTIFY_LATER = "import threading, time\nthreading.Timer(0.03, lambda: notify(f'at {time.perf_counter()}')).start()"
+# Both processes read one monotonic clock. The thread fires after the cell's reply, so that only the
+# push is timed.
+NOTIFY_LATER = (
+    "import threading, time\n"
+    "threading.Timer(0.03, lambda: notify(f'at {time.perf_counter()}')).start()"
+)
 TICKERS = "for n in range(1000):\n    @every(1, delay=n / 1000)\n    {} tick(): pass"
 
 
@@ -33,7 +37,9 @@ def triggers(options: Options) -> list[list[str]]:
         repl.run("@watch('*.txt')\ndef changed(): return 'changed'")
         save = partial((place.project / "a.txt").write_text, "text")
         change = median(timed(lambda: (save(), repl.client.push("changed")))[0] for _ in range(20))
-        rows = [["file change to push", figure(change, "ms"), verdict("under 100 ms", change < 100)]]
+        rows = [
+            ["file change to push", figure(change, "ms"), verdict("under 100 ms", change < 100)]
+        ]
         for kind, keyword in (("plain", "def"), ("async", "async def")):
             repl.run(f"every.cancel_all()\n{TICKERS.format(keyword)}")
             ratio = round_trip(repl) / idle

@@ -9,7 +9,10 @@ from .. import repls
 from ..harness import Options, fresh_place, timed
 from ..report import figure, table, verdict
 
-GIST = '"""Gist {0}."""\n\n\ndef _tool_add_{0}(a: int, b: int = 1) -> int:\n    """Adds."""\n    return a + b\n'
+GIST = (
+    '"""Gist {0}."""\n\n\n'
+    'def _tool_add_{0}(a: int, b: int = 1) -> int:\n    """Adds."""\n    return a + b\n'
+)
 CALLS = 200
 
 
@@ -31,11 +34,21 @@ def run(options: Options) -> str:
         lambda repl: repl.run("1"),
         lambda repl: repl.client.call("add_0", a=1),
     ]
-    with with_gists(options, 1) as first, with_gists(options, 200) as second, closing(first), closing(second):
+    with (
+        with_gists(options, 1) as first,
+        with_gists(options, 200) as second,
+        closing(first),
+        closing(second),
+    ):
 
         def in_turns(work: Callable[[repls.Bridge], object]) -> list[float]:
-            """Call by call, since where the scheduler puts the processes matters more than what is compared."""
-            pairs = [[timed(partial(work, repl))[0] for repl in (first, second)] for _ in range(CALLS * options.rounds)]
+            """Call by call, since where the scheduler puts the processes matters more than what is
+            compared.
+            """
+            pairs = [
+                [timed(partial(work, repl))[0] for repl in (first, second)]
+                for _ in range(CALLS * options.rounds)
+            ]
             return [median(column) for column in zip(*pairs, strict=True)]
 
         one, many = zip(*map(in_turns, works), strict=True)
@@ -44,5 +57,8 @@ def run(options: Options) -> str:
         ("trivial cell", verdict("within 10%", many[1] < one[1] * 1.1)),
         ("gist tool call", verdict("within 2x of the cell", many[2] < many[1] * 2)),
     ]
-    rows = [[work, figure(one[row], "ms"), figure(many[row], "ms"), goal] for row, (work, goal) in enumerate(goals)]
+    rows = [
+        [work, figure(one[row], "ms"), figure(many[row], "ms"), goal]
+        for row, (work, goal) in enumerate(goals)
+    ]
     return table(["Work (median)", "1 gist", "200 gists", "Goal"], rows)

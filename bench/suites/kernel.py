@@ -21,11 +21,18 @@ HEAP = Work("the part of that which is not pages of files", "MB", None)
 
 
 def cell(repl: repls.Repl, code: str, expected: str) -> float:
-    """Times a cell. Its whole output must then be in the reply, or in a file that the reply names."""
+    """Times a cell.
+
+    Its whole output must then be in the reply, or in a file that the reply names.
+    """
     took, reply = timed(lambda: repl.run(code))
     named = map(Path, re.findall(r"/[\w./-]*\w", reply))
-    if expected not in reply and not any(path.is_file() and expected in path.read_text() for path in named):
-        raise RuntimeError(f"wrong reply from {repl} to {code}: {reply[:300]!r} ... {reply[-300:]!r}")
+    if expected not in reply and not any(
+        path.is_file() and expected in path.read_text() for path in named
+    ):
+        raise RuntimeError(
+            f"wrong reply from {repl} to {code}: {reply[:300]!r} ... {reply[-300:]!r}"
+        )
     return took
 
 
@@ -47,7 +54,9 @@ def measure(start: Callable[[Place], repls.Repl]) -> dict[Work, float]:
             time.sleep(0.3)
             figures |= {MEMORY: processes.total_mb("Pss"), HEAP: processes.total_mb("Pss_Anon")}
             figures[TRIVIAL] = round_trip(repl)
-            figures[MANY] = cell(repl, "for i in range(100_000): print(i)", "\n".join(map(str, range(100_000))))
+            figures[MANY] = cell(
+                repl, "for i in range(100_000): print(i)", "\n".join(map(str, range(100_000)))
+            )
             figures[LARGE] = cell(repl, "print('x' * 20_000_000)", "x" * 20_000_000)
     return figures
 
@@ -60,5 +69,10 @@ def run(options: Options) -> str:
         "ipykernel": repls.Ipykernel,
         FLOOR: repls.BarePython,
     }
-    table = report.comparison([COLD, TRIVIAL, MANY, LARGE, MEMORY, HEAP], interleave(options, contenders, measure))
-    return f"{table}\n\nPeers: {report.versions('repld-tool', 'posit-mcp-repl', 'ipykernel')}. Floor: bare Python."
+    table = report.comparison(
+        [COLD, TRIVIAL, MANY, LARGE, MEMORY, HEAP], interleave(options, contenders, measure)
+    )
+    return (
+        f"{table}\n\nPeers: {report.versions('repld-tool', 'posit-mcp-repl', 'ipykernel')}. "
+        "Floor: bare Python."
+    )

@@ -9,10 +9,14 @@ from ..harness import BIN, US, Options, Place, fresh_place, interleave, timed
 from ..report import Work
 from .kernel import cell, round_trip
 
-LINES = {"python": "for i in range(100_000): print(i)", "r": "for (i in 0:99999) writeLines(as.character(i))"}
+LINES = {
+    "python": "for i in range(100_000): print(i)",
+    "r": "for (i in 0:99999) writeLines(as.character(i))",
+}
 WORKS = {
     language: [
-        Work(f"{name}: {work}", "ms", goal) for work, goal in (("cold start", 2), ("a call", 100), ("100,000 lines", 2))
+        Work(f"{name}: {work}", "ms", goal)
+        for work, goal in (("cold start", 2), ("a call", 100), ("100,000 lines", 2))
     ]
     for language, name in (("python", "Python"), ("r", "R"))
 }
@@ -24,7 +28,9 @@ def measure(command: Sequence[str | Path]) -> dict[Work, float]:
         with fresh_place() as bare:
             place = Place(bare.project, {**bare.env, "PATH": f"{BIN}:/usr/bin:/bin"})
             spawn, repl = timed(
-                lambda place=place, language=language: repls.McpRepl(place, command, language, "workspace-write")
+                lambda place=place, language=language: repls.McpRepl(
+                    place, command, language, "workspace-write"
+                )
             )
             with closing(repl):
                 figures[cold] = spawn + cell(repl, "1234 * 1001", "1235234")
@@ -36,5 +42,6 @@ def measure(command: Sequence[str | Path]) -> dict[Work, float]:
 def run(options: Options) -> str:
     contenders = {US: [options.binary, "mcp-repl"], "mcp-repl": [BIN / "mcp-repl"]}
     return report.comparison(
-        [work for works in WORKS.values() for work in works], interleave(options, contenders, measure)
+        [work for works in WORKS.values() for work in works],
+        interleave(options, contenders, measure),
     )

@@ -35,7 +35,9 @@ def alternate(ours: Callable[[int], str], theirs: Callable[[int], str], calls: i
 
 def from_the_shell(repl: repls.Bridge, place: Place) -> list[float]:
     def run(*command: str) -> str:
-        return subprocess.run(command, cwd=place.project, env=place.env, stdout=subprocess.PIPE, text=True).stdout
+        return subprocess.run(
+            command, cwd=place.project, env=place.env, stdout=subprocess.PIPE, text=True
+        ).stdout
 
     def through_tmux(number: int) -> str:
         run(*tmux, "send-keys", f"select {number} + 1; ", "Enter")
@@ -45,7 +47,9 @@ def from_the_shell(repl: repls.Bridge, place: Place) -> list[float]:
 
     tmux = [TMUX, "-S", str(place.project / "tmux")]
     run(*tmux, "new-session", "-d", SQLITE)
-    return alternate(lambda n: run(str(repl.binary), "exec", "-s", "db", f"select {n} + 1;"), through_tmux, 200)
+    return alternate(
+        lambda n: run(str(repl.binary), "exec", "-s", "db", f"select {n} + 1;"), through_tmux, 200
+    )
 
 
 def through_mcp(repl: repls.Bridge, place: Place) -> list[float]:
@@ -58,7 +62,11 @@ def through_mcp(repl: repls.Bridge, place: Place) -> list[float]:
         child.expect_exact("sqlite> ")
         return str(child.before)
 
-    return alternate(lambda n: repl.client.call("exec", session="db", code=f"select {n} + 1;"), through_pexpect, 500)
+    return alternate(
+        lambda n: repl.client.call("exec", session="db", code=f"select {n} + 1;"),
+        through_pexpect,
+        500,
+    )
 
 
 def flood(repl: repls.Bridge, place: Place, rounds: int) -> list[float]:
@@ -67,7 +75,10 @@ def flood(repl: repls.Bridge, place: Place, rounds: int) -> list[float]:
 
     def drain() -> None:
         master, slave = pty.openpty()
-        with subprocess.Popen([CAT, source], stdout=slave), open(f"{place.env['XDG_RUNTIME_DIR']}/out", "wb") as out:
+        with (
+            subprocess.Popen([CAT, source], stdout=slave),
+            open(f"{place.env['XDG_RUNTIME_DIR']}/out", "wb") as out,
+        ):
             os.close(slave)
             with suppress(OSError):
                 while data := os.read(master, 1 << 16):
@@ -79,7 +90,10 @@ def flood(repl: repls.Bridge, place: Place, rounds: int) -> list[float]:
             raise RuntimeError("the reply lacks the end of the output")
 
     repl.cli("start", "sh", "--", DASH)
-    return [median(column) for column in zip(*[(timed(ours)[0], timed(drain)[0]) for _ in range(rounds)], strict=True)]
+    return [
+        median(column)
+        for column in zip(*[(timed(ours)[0], timed(drain)[0]) for _ in range(rounds)], strict=True)
+    ]
 
 
 def idle(repl: repls.Bridge) -> float:
@@ -95,13 +109,39 @@ def idle(repl: repls.Bridge) -> float:
 def run(options: Options) -> str:
     with fresh_place() as place, closing(repls.repld(options.binary, place)) as repl:
         repl.cli("start", "db", "--", SQLITE)
-        shell, mcp, large = from_the_shell(repl, place), through_mcp(repl, place), flood(repl, place, options.rounds)
+        shell, mcp, large = (
+            from_the_shell(repl, place),
+            through_mcp(repl, place),
+            flood(repl, place, options.rounds),
+        )
         cpu = idle(repl)
     rows = [
-        ("one whole `repld exec`", shell, "tmux send-keys + capture-pane", "2x faster", shell[1] >= 2 * shell[0]),
+        (
+            "one whole `repld exec`",
+            shell,
+            "tmux send-keys + capture-pane",
+            "2x faster",
+            shell[1] >= 2 * shell[0],
+        ),
         ("a call through MCP", mcp, "pexpect, prompt known", "within 1 ms", mcp[0] - mcp[1] <= 1),
-        ("50 MB of output", large, "draining the pty to a file", "within 2x", large[0] <= 2 * large[1]),
+        (
+            "50 MB of output",
+            large,
+            "draining the pty to a file",
+            "within 2x",
+            large[0] <= 2 * large[1],
+        ),
     ]
-    cells = [[w, figure(t[0], "ms"), f"{figure(t[1], 'ms')} ({peer})", verdict(g, met)] for w, t, peer, g, met in rows]
-    cells.append([f"CPU time of 100 idle sessions in {IDLE_S} s", figure(cpu, "ms"), "-", verdict("none", cpu == 0)])
+    cells = [
+        [w, figure(t[0], "ms"), f"{figure(t[1], 'ms')} ({peer})", verdict(g, met)]
+        for w, t, peer, g, met in rows
+    ]
+    cells.append(
+        [
+            f"CPU time of 100 idle sessions in {IDLE_S} s",
+            figure(cpu, "ms"),
+            "-",
+            verdict("none", cpu == 0),
+        ]
+    )
     return table(["Work (median)", US, "Against", "Goal"], cells)

@@ -5,11 +5,13 @@ import secrets
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 PAGE = """<!doctype html><title>Shop</title>
-<input id=password type=password placeholder=Password> <button onclick=logIn()>Log in</button> <p id=out></p>
+<input id=password type=password placeholder=Password>
+<button onclick=logIn()>Log in</button> <p id=out></p>
 <script>
 let headers;
 const api = (path, body) =>
-  fetch(path, {headers, method: body ? 'POST' : 'GET', body: JSON.stringify(body)}).then(r => r.json());
+  fetch(path, {headers, method: body ? 'POST' : 'GET', body: JSON.stringify(body)})
+    .then(r => r.json());
 async function logIn() {
   const keys = await api('/login', {password: password.value});
   headers = {'Authorization': 'Bearer ' + keys.token, 'X-CSRF-Token': keys.csrf};
@@ -19,7 +21,10 @@ async function logIn() {
 }
 </script>"""
 KEYS = {"token": f"tok-{secrets.token_hex(8)}", "csrf": secrets.token_hex(8)}
-ORDERS = {"4711": {"id": 4711, "item": "kettle", "total": 30.5}, "4712": {"id": 4712, "item": "mug", "total": 8.5}}
+ORDERS = {
+    "4711": {"id": 4711, "item": "kettle", "total": 30.5},
+    "4712": {"id": 4712, "item": "mug", "total": 8.5},
+}
 
 
 class Shop(BaseHTTPRequestHandler):

@@ -18,5 +18,7 @@ def price(cents: int, discount: int) -> int:
 
 @app.get("/items/{name}")
 async def item(name: str) -> dict[str, int]:
-    cents, discount = db.execute("select cents, discount from items where name = ?", [name]).fetchone()
+    cents, discount = db.execute(
+        "select cents, discount from items where name = ?", [name]
+    ).fetchone()
     return {"cents": price(cents, discount)}

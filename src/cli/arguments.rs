@@ -34,8 +34,13 @@ impl Arguments {
     /// than a call to the daemon.
     pub fn grammar_for(first: Option<&OsString>) -> clap::Command {
         let whole = Self::command();
-        let Some(named) = first.and_then(|name| whole.find_subcommand(name)) else { return whole };
-        clap::Command::new("repld").disable_help_subcommand(true).args(whole.get_arguments()).subcommand(named)
+        let Some(named) = first.and_then(|name| whole.find_subcommand(name)) else {
+            return whole;
+        };
+        clap::Command::new("repld")
+            .disable_help_subcommand(true)
+            .args(whole.get_arguments())
+            .subcommand(named)
     }
 }
 
@@ -75,7 +80,12 @@ pub enum Command {
         #[arg(long, conflicts_with = "command")]
         r: bool,
         /// The program's prompt, where it cannot be worked out
-        #[arg(long, value_name = "TEXT", requires = "command", allow_hyphen_values = true)]
+        #[arg(
+            long,
+            value_name = "TEXT",
+            requires = "command",
+            allow_hyphen_values = true
+        )]
         prompt: Option<String>,
         #[arg(last = true)]
         command: Vec<String>,
@@ -166,7 +176,11 @@ pub enum Command {
     /// Use a browser tool; with none, list them
     #[command(disable_help_flag = true)]
     Browser {
-        #[arg(value_name = "TOOL", trailing_var_arg = true, allow_hyphen_values = true)]
+        #[arg(
+            value_name = "TOOL",
+            trailing_var_arg = true,
+            allow_hyphen_values = true
+        )]
         words: Vec<String>,
     },
     /// Read the manual

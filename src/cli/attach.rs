@@ -16,7 +16,8 @@ use crate::daemon::Connection;
 /// Ctrl-].
 const DETACH: u8 = 0x1d;
 /// Leaves the alternate screen, and undoes the modes that the program may have set.
-const RESET: &str = "\x1b[?1049l\x1b[?2004l\x1b[?1l\x1b>\x1b[?25h\x1b[?1000l\x1b[?1002l\x1b[?1006l\x1b[0m";
+const RESET: &str =
+    "\x1b[?1049l\x1b[?2004l\x1b[?1l\x1b>\x1b[?25h\x1b[?1000l\x1b[?1002l\x1b[?1006l\x1b[0m";
 
 struct RawMode(Termios);
 
@@ -39,7 +40,9 @@ impl Drop for RawMode {
 }
 
 fn show(bytes: &[u8]) -> io::Result<()> {
-    io::stdout().write_all(bytes).and_then(|()| io::stdout().flush())
+    io::stdout()
+        .write_all(bytes)
+        .and_then(|()| io::stdout().flush())
 }
 
 fn size() -> io::Result<(u16, u16)> {
@@ -48,11 +51,26 @@ fn size() -> io::Result<(u16, u16)> {
 
 impl Shell {
     pub async fn attach(self, name: String) -> Result<ExitCode> {
-        ensure!(io::stdin().is_terminal(), "attach needs a terminal; without one, use `repld screen {name}`");
-        let (connection, mut pushes) = Connection::reach(&self.places).await?.introduce(&self.hello).await?;
-        let mut attached = connection.call(Request::Attach { name: name.clone(), size: size()? }, false);
+        ensure!(
+            io::stdin().is_terminal(),
+            "attach needs a terminal; without one, use `repld screen {name}`"
+        );
+        let (connection, mut pushes) = Connection::reach(&self.places)
+            .await?
+            .introduce(&self.hello)
+            .await?;
+        let mut attached = connection.call(
+            Request::Attach {
+                name: name.clone(),
+                size: size()?,
+            },
+            false,
+        );
         eprintln!("[Ctrl-] detaches]");
-        let (mut resized, mut terminated) = (signal(SignalKind::window_change())?, signal(SignalKind::terminate())?);
+        let (mut resized, mut terminated) = (
+            signal(SignalKind::window_change())?,
+            signal(SignalKind::terminate())?,
+        );
         let (mut keyboard, mut keys, raw) = (tokio::io::stdin(), [0; 4096], RawMode::enter()?);
         let ending = loop {
             tokio::select! {

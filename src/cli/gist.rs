@@ -33,7 +33,12 @@ impl Shell {
         crate::settings::interpreter(&self.places, &self.hello)
             .ok()
             .and_then(run)
-            .map(|output| String::from_utf8_lossy(&output.stdout).split_whitespace().map(Into::into).collect())
+            .map(|output| {
+                String::from_utf8_lossy(&output.stdout)
+                    .split_whitespace()
+                    .map(Into::into)
+                    .collect()
+            })
             .unwrap_or_default()
     }
 
@@ -57,7 +62,12 @@ impl Shell {
         })
     }
 
-    pub async fn make_gist(self, name: String, traffic: Option<String>, global: bool) -> Result<ExitCode> {
+    pub async fn make_gist(
+        self,
+        name: String,
+        traffic: Option<String>,
+        global: bool,
+    ) -> Result<ExitCode> {
         if !repld_gists::is_name(&name) || !name.is_ascii() || name.len() > MAX_NAME {
             return self.printer.reply(&Reply::error(
                 Verdict::Refused,
@@ -74,7 +84,10 @@ impl Shell {
             "the gist {name} is already in {}. Edit it, or choose another name",
             folder.display()
         );
-        ensure!(self.taken([&name]).is_empty(), "`import {name}` already gives another module. Choose another name");
+        ensure!(
+            self.taken([&name]).is_empty(),
+            "`import {name}` already gives another module. Choose another name"
+        );
         let (text, what) = match traffic {
             Some(glob) => {
                 let (site, samples) = self.samples(&glob).await?;
@@ -86,7 +99,10 @@ impl Shell {
                     ),
                 )
             }
-            None => (repld_gists::scaffold(&name), format!(". Edit it, then `import {name}` in a session.")),
+            None => (
+                repld_gists::scaffold(&name),
+                format!(". Edit it, then `import {name}` in a session."),
+            ),
         };
         let write = std::fs::create_dir_all(&folder)
             .and_then(|()| std::fs::File::create_new(&path)?.write_all(text.as_bytes()));
@@ -109,18 +125,29 @@ impl Shell {
                 "no captured API request matches {glob:?}. Attach the tab with `repld browser attach`, use the site, and try again"
             )
         };
-        let (connection, _pushes) =
-            Connection::find(&self.places).await?.with_context(none)?.introduce(&self.hello).await?;
+        let (connection, _pushes) = Connection::find(&self.places)
+            .await?
+            .with_context(none)?
+            .introduce(&self.hello)
+            .await?;
         let ask = async |operation| {
-            let reply = connection.ask(Request::BrowserData(Box::new(operation))).await?;
-            reply.data.and_then(|data| data.as_array().cloned()).with_context(|| reply.notes.texts().join(" "))
+            let reply = connection
+                .ask(Request::BrowserData(Box::new(operation)))
+                .await?;
+            reply
+                .data
+                .and_then(|data| data.as_array().cloned())
+                .with_context(|| reply.notes.texts().join(" "))
         };
         let text = |row: &Value, name: &str| row[name].as_str().unwrap_or_default().to_owned();
         let tabs = ask(Operation::Tabs {}).await?;
         let all = "select request_id, target, url from requests where type in ('XHR', 'Fetch') and method != 'OPTIONS' and status < 400 order by started desc";
         let all = ask(Operation::Sql { query: all.into() }).await?;
-        let tab_of =
-            |row: &Value| tabs.iter().find(|tab| tab["target_id"] == row["target"]).map(|tab| text(tab, "url"));
+        let tab_of = |row: &Value| {
+            tabs.iter()
+                .find(|tab| tab["target_id"] == row["target"])
+                .map(|tab| text(tab, "url"))
+        };
         let matching = |url_of: &dyn Fn(&Value) -> Option<String>| {
             all.iter()
                 .filter(|row| url_of(row).is_some_and(|url| repld_browser::matches(glob, &url)))
@@ -130,16 +157,24 @@ impl Shell {
         let rows = Some(matching(&|row| Some(text(row, "url"))))
             .filter(|rows| !rows.is_empty())
             .unwrap_or_else(|| matching(&tab_of));
-        let page = rows.first().map(|row| tab_of(row).unwrap_or_else(|| text(row, "url"))).with_context(none)?;
+        let page = rows
+            .first()
+            .map(|row| tab_of(row).unwrap_or_else(|| text(row, "url")))
+            .with_context(none)?;
 
         let mut samples = Vec::new();
         for rows in rows.chunks(50) {
-            let ids: Vec<String> = rows.iter().map(|row| format!("'{}'", text(row, "request_id"))).collect();
+            let ids: Vec<String> = rows
+                .iter()
+                .map(|row| format!("'{}'", text(row, "request_id")))
+                .collect();
             let query = format!(
                 "select method, url, request_headers, post_data, substr(body, 1, 500000) as body from requests where request_id in ({})",
                 ids.join(",")
             );
-            samples.extend(serde_json::from_value::<Vec<Sample>>(ask(Operation::Sql { query }).await?.into())?);
+            samples.extend(serde_json::from_value::<Vec<Sample>>(
+                ask(Operation::Sql { query }).await?.into(),
+            )?);
         }
         Ok((repld_browser::origin(&page), samples))
     }

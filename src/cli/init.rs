@@ -22,9 +22,18 @@ pub fn run(
     matches: &ArgMatches,
     printer: Printer,
 ) -> Result<ExitCode> {
-    let bridge_args =
-        matches.subcommand_matches("init").map(|given| bridge_flags(given, &places.project)).unwrap_or_default();
-    let outcome = repld_clients::register(&places.project, &Registration { client, local, bridge_args })?;
+    let bridge_args = matches
+        .subcommand_matches("init")
+        .map(|given| bridge_flags(given, &places.project))
+        .unwrap_or_default();
+    let outcome = repld_clients::register(
+        &places.project,
+        &Registration {
+            client,
+            local,
+            bridge_args,
+        },
+    )?;
     let flaw = settings
         .hello(places, Front::Cli)
         .err()
@@ -47,17 +56,28 @@ fn bridge_flags(given: &ArgMatches, project: &Path) -> Vec<String> {
     let mut grammar = Arguments::command();
     grammar.build();
     let mut flags = Vec::new();
-    for flag in grammar.find_subcommand("bridge").into_iter().flat_map(|bridge| bridge.get_arguments()) {
+    for flag in grammar
+        .find_subcommand("bridge")
+        .into_iter()
+        .flat_map(|bridge| bridge.get_arguments())
+    {
         let id = flag.get_id().as_str();
         // The config file lies in the project, so it need not name it.
-        if ["help", "json", "project"].contains(&id) || given.value_source(id) != Some(ValueSource::CommandLine) {
+        if ["help", "json", "project"].contains(&id)
+            || given.value_source(id) != Some(ValueSource::CommandLine)
+        {
             continue;
         }
         for value in given.get_raw(id).into_iter().flatten() {
             let mut words = vec![format!("--{}", flag.get_long().unwrap_or(id))];
-            let moved = from_project(value.as_ref(), project).filter(|_| ["init", "python"].contains(&id));
+            let moved =
+                from_project(value.as_ref(), project).filter(|_| ["init", "python"].contains(&id));
             let value = moved.as_ref().map_or(value, |path| path.as_os_str());
-            words.extend(flag.get_action().takes_values().then(|| value.to_string_lossy().into_owned()));
+            words.extend(
+                flag.get_action()
+                    .takes_values()
+                    .then(|| value.to_string_lossy().into_owned()),
+            );
             flags.push((given.index_of(id), words));
         }
     }

@@ -13,13 +13,28 @@ pub fn make(folder: &Path) -> Result<Reply> {
     std::fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
     let links = NAMES.map(|name| folder.join(name));
     for link in links.iter().filter(|link| link.symlink_metadata().is_ok()) {
-        let is_ours = link.read_link().is_ok_and(|target| target.file_name() == binary.file_name());
-        ensure!(is_ours, "{} is another program. Remove it first, or choose another folder", link.display());
+        let is_ours = link
+            .read_link()
+            .is_ok_and(|target| target.file_name() == binary.file_name());
+        ensure!(
+            is_ours,
+            "{} is another program. Remove it first, or choose another folder",
+            link.display()
+        );
     }
     for link in &links {
         let _ = std::fs::remove_file(link);
-        std::os::unix::fs::symlink(&binary, link).with_context(|| format!("cannot make {}", link.display()))?;
+        std::os::unix::fs::symlink(&binary, link)
+            .with_context(|| format!("cannot make {}", link.display()))?;
     }
-    let text = format!("Linked {} in {} to {}.", NAMES.join(" and "), folder.display(), binary.display());
-    Ok(Reply { data: Some(serde_json::json!({"links": links})), ..Reply::text(text) })
+    let text = format!(
+        "Linked {} in {} to {}.",
+        NAMES.join(" and "),
+        folder.display(),
+        binary.display()
+    );
+    Ok(Reply {
+        data: Some(serde_json::json!({"links": links})),
+        ..Reply::text(text)
+    })
 }

@@ -25,7 +25,9 @@ use clap::parser::ValueSource;
 use clap::{CommandFactory, FromArgMatches};
 use print::Printer;
 pub use print::describe;
-use repld_engine::api::{Action, Exec, Front, MAIN, Reply, Request, SessionRequest, Start, Wait, Wanted};
+use repld_engine::api::{
+    Action, Exec, Front, MAIN, Reply, Request, SessionRequest, Start, Wait, Wanted,
+};
 use shell::Shell;
 
 use crate::places::{self, Places};
@@ -33,36 +35,70 @@ use crate::{block_on, manual, mcp};
 
 pub fn main(arguments: Vec<OsString>) -> Result<ExitCode> {
     let matches = Arguments::grammar_for(arguments.get(1)).get_matches_from(arguments);
-    let Arguments { command, json, settings, no_display } = Arguments::from_arg_matches(&matches)?;
+    let Arguments {
+        command,
+        json,
+        settings,
+        no_display,
+    } = Arguments::from_arg_matches(&matches)?;
     let printer = Printer { json };
-    let project =
-        places::find_project(settings.project.as_deref()).unwrap_or_else(|error| usage_error(&format!("{error:#}")));
-    let waits_for_codex =
-        settings.sandbox.inherits() && matches!(command, Some(Command::Bridge(_) | Command::Init { .. }));
+    let project = places::find_project(settings.project.as_deref())
+        .unwrap_or_else(|error| usage_error(&format!("{error:#}")));
+    let waits_for_codex = settings.sandbox.inherits()
+        && matches!(command, Some(Command::Bridge(_) | Command::Init { .. }));
     let mut policy = match waits_for_codex {
         true => None,
-        false => settings.sandbox.policy(&project).unwrap_or_else(|error| usage_error(&error.to_string())),
+        false => settings
+            .sandbox
+            .policy(&project)
+            .unwrap_or_else(|error| usage_error(&error.to_string())),
     };
     // On `start` the flags confine that one session; elsewhere they choose the daemon.
     let own_policy = policy.take_if(|_| matches!(command, Some(Command::Start { .. })));
     let places = Places::new(project, policy);
-    let session = |action, name| Request::Session(SessionRequest { action, name, ..SessionRequest::default() });
-    let labelled = |action, Labelled { label, session }| {
-        Request::Session(SessionRequest { action, name: session, label, ..SessionRequest::default() })
+    let session = |action, name| {
+        Request::Session(SessionRequest {
+            action,
+            name,
+            ..SessionRequest::default()
+        })
     };
-    let hello = |front| settings.hello(&places, front).unwrap_or_else(|error| usage_error(&format!("{error:#}")));
+    let labelled = |action, Labelled { label, session }| {
+        Request::Session(SessionRequest {
+            action,
+            name: session,
+            label,
+            ..SessionRequest::default()
+        })
+    };
+    let hello = |front| {
+        settings
+            .hello(&places, front)
+            .unwrap_or_else(|error| usage_error(&format!("{error:#}")))
+    };
     // A typed `--python` is said of the named session. The variable is only a default, as a bridge's flag is.
     let is_typed = matches.value_source("python") == Some(ValueSource::CommandLine);
     let python = || is_typed.then(|| Wanted::Python(hello(Front::Cli).python));
-    let shell = |front| Shell { places: places.clone(), hello: hello(front), printer };
+    let shell = |front| Shell {
+        places: places.clone(),
+        hello: hello(front),
+        printer,
+    };
     let request = match command {
         Some(Command::Help { topic }) => return help(topic.as_deref(), printer),
         Some(Command::Init { client, local, .. }) => {
             return init::run(&places, &settings, client, local, &matches, printer);
         }
         Some(Command::Bridge(flags)) => return block_on(mcp::serve(places, settings, flags)),
-        Some(Command::Exec { session, timeout, parallel, code }) => Request::Exec(Exec {
-            code: code.filter(|code| code != "-").map_or_else(read_stdin, Ok)?,
+        Some(Command::Exec {
+            session,
+            timeout,
+            parallel,
+            code,
+        }) => Request::Exec(Exec {
+            code: code
+                .filter(|code| code != "-")
+                .map_or_else(read_stdin, Ok)?,
             timeout,
             session,
             parallel,
@@ -70,11 +106,23 @@ pub fn main(arguments: Vec<OsString>) -> Result<ExitCode> {
         None if no_display => session(Action::Start, None),
         None => return block_on(crate::console::run(hello(Front::Console), places)),
         Some(Command::Gate { action: None }) => Request::Gates,
-        Some(Command::Gate { action: Some(GateAction::Answer { id, value }) }) => {
-            Request::AnswerGate { gate_id: id, text: Some(value) }
-        }
-        Some(Command::Start { name, r, prompt, command }) => {
-            let terminal = (!command.is_empty()).then_some(Wanted::Terminal { command, prompt, transcript: None });
+        Some(Command::Gate {
+            action: Some(GateAction::Answer { id, value }),
+        }) => Request::AnswerGate {
+            gate_id: id,
+            text: Some(value),
+        },
+        Some(Command::Start {
+            name,
+            r,
+            prompt,
+            command,
+        }) => {
+            let terminal = (!command.is_empty()).then_some(Wanted::Terminal {
+                command,
+                prompt,
+                transcript: None,
+            });
             Request::Start(Start {
                 name,
                 program: terminal.or(r.then_some(Wanted::R(None))).or(python()),
@@ -85,14 +133,29 @@ pub fn main(arguments: Vec<OsString>) -> Result<ExitCode> {
         Some(Command::Browser { words }) => {
             let (request, also_json) =
                 browser::request(words).unwrap_or_else(|error| usage_error(&format!("{error:#}")));
-            return block_on(Shell { printer: Printer { json: json || also_json }, ..shell(Front::Cli) }.run(request));
+            return block_on(
+                Shell {
+                    printer: Printer {
+                        json: json || also_json,
+                    },
+                    ..shell(Front::Cli)
+                }
+                .run(request),
+            );
         }
         Some(Command::Gist { name: None, .. }) => return shell(Front::Cli).list_gists(),
         // Whoever types one of these means the list, which also shows each gist's problems.
-        Some(Command::Gist { name: Some(name), .. }) if ["list", "lint"].contains(&name.as_str()) => {
+        Some(Command::Gist {
+            name: Some(name), ..
+        }) if ["list", "lint"].contains(&name.as_str()) => {
             return shell(Front::Cli).list_gists();
         }
-        Some(Command::Gist { name: Some(name), from_traffic, global, .. }) => {
+        Some(Command::Gist {
+            name: Some(name),
+            from_traffic,
+            global,
+            ..
+        }) => {
             return block_on(shell(Front::Cli).make_gist(name, from_traffic, global));
         }
         Some(Command::Screen(screen)) => Request::Screen(screen),
@@ -100,11 +163,17 @@ pub fn main(arguments: Vec<OsString>) -> Result<ExitCode> {
             return block_on(shell(Front::Console).attach(name));
         }
         Some(Command::Link { dir }) => return printer.reply(&link::make(&dir)?),
-        Some(Command::Bgcmd | Command::McpRepl) => usage_error("a stand-in's name must be the first argument"),
+        Some(Command::Bgcmd | Command::McpRepl) => {
+            usage_error("a stand-in's name must be the first argument")
+        }
         Some(Command::Doctor) => return printer.reply(&doctor::run(&places, &hello(Front::Cli))),
         Some(Command::Checkpoint(which)) => labelled(Action::Checkpoint, which),
         Some(Command::Rollback(which)) => labelled(Action::Rollback, which),
-        Some(Command::Export { file, session, force }) => {
+        Some(Command::Export {
+            file,
+            session,
+            force,
+        }) => {
             return block_on(shell(Front::Cli).export(file, session, force));
         }
         Some(Command::Dashboard) => return block_on(shell(Front::Cli).dashboard()),
@@ -129,9 +198,12 @@ pub fn main(arguments: Vec<OsString>) -> Result<ExitCode> {
         Some(Command::Wait { follow: true, .. }) => {
             return block_on(shell(Front::Cli).follow_events());
         }
-        Some(Command::Wait { task_id, timeout, .. }) => {
-            Request::Wait(Wait { task_id, timeout: timeout.unwrap_or(f64::MAX) })
-        }
+        Some(Command::Wait {
+            task_id, timeout, ..
+        }) => Request::Wait(Wait {
+            task_id,
+            timeout: timeout.unwrap_or(f64::MAX),
+        }),
         Some(Command::Status) => return block_on(shell(Front::Cli).status()),
         Some(Command::Log { follow }) => Request::Log { follow },
     };
@@ -146,7 +218,9 @@ fn read_stdin() -> Result<String> {
 }
 
 fn usage_error(message: &str) -> ! {
-    Arguments::command().error(ErrorKind::InvalidValue, message).exit()
+    Arguments::command()
+        .error(ErrorKind::InvalidValue, message)
+        .exit()
 }
 
 fn help(topic: Option<&str>, printer: Printer) -> Result<ExitCode> {
@@ -161,7 +235,10 @@ fn help(topic: Option<&str>, printer: Printer) -> Result<ExitCode> {
         Some(topic) => match (manual::page(topic), grammar.find_subcommand_mut(topic)) {
             (Some(page), _) => page.into(),
             (None, Some(command)) => command.render_long_help().to_string(),
-            (None, None) => usage_error(&format!("there is no topic {topic:?}. Topics:\n{}", manual::index())),
+            (None, None) => usage_error(&format!(
+                "there is no topic {topic:?}. Topics:\n{}",
+                manual::index()
+            )),
         },
     };
     printer.reply(&Reply::text(text))

@@ -42,31 +42,60 @@ impl Printer {
     }
 
     pub fn event_line(self, event: &Event) -> Result<()> {
-        line(&if self.json { serde_json::to_string(event)? } else { event.to_string().replace('\n', "\\n") })
+        line(&if self.json {
+            serde_json::to_string(event)?
+        } else {
+            event.to_string().replace('\n', "\\n")
+        })
     }
 
     pub fn activity(self, activity: &Activity) -> Result<()> {
-        line(&if self.json { serde_json::to_string(activity)? } else { describe(activity) })
+        line(&if self.json {
+            serde_json::to_string(activity)?
+        } else {
+            describe(activity)
+        })
     }
 }
 
 pub fn describe(activity: &Activity) -> String {
     match activity {
-        Activity::Started { task_id, session, by, code, .. } => {
-            format!("[{task_id} in {session}, by {by}]\n>>> {}", code.trim_end().replace('\n', "\n... "))
+        Activity::Started {
+            task_id,
+            session,
+            by,
+            code,
+            ..
+        } => {
+            format!(
+                "[{task_id} in {session}, by {by}]\n>>> {}",
+                code.trim_end().replace('\n', "\n... ")
+            )
         }
         Activity::Output { text, .. } => text.clone(),
         Activity::Image { path, .. } => format!("[image: {}]", path.display()),
         Activity::Asking { task_id, .. } => format!("[{task_id} is waiting for input]"),
-        Activity::Ended { state: TaskState::Done, seconds, .. } if *seconds < 1.0 => String::new(),
-        Activity::Ended { task_id, state, seconds } => format!("[{task_id} {state} after {seconds:.1}s]"),
+        Activity::Ended {
+            state: TaskState::Done,
+            seconds,
+            ..
+        } if *seconds < 1.0 => String::new(),
+        Activity::Ended {
+            task_id,
+            state,
+            seconds,
+        } => format!("[{task_id} {state} after {seconds:.1}s]"),
         Activity::Event(event) => event.to_string(),
     }
 }
 
 /// Whoever reads us may stop, as `head` does; we then end quietly, as other commands do.
 fn line(text: &str) -> Result<()> {
-    let newline = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+    let newline = if text.is_empty() || text.ends_with('\n') {
+        ""
+    } else {
+        "\n"
+    };
     match io::stdout().write_all(format!("{text}{newline}").as_bytes()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => std::process::exit(141),
         result => Ok(result?),

@@ -24,14 +24,20 @@ impl Shell {
             request,
             Request::Gates
                 | Request::Log { follow: false }
-                | Request::Session(SessionRequest { action: Action::Vars, name: None, .. })
+                | Request::Session(SessionRequest {
+                    action: Action::Vars,
+                    name: None,
+                    ..
+                })
         );
         let daemon = if only_looks {
             Connection::find(&self.places).await
         } else {
             Connection::reach(&self.places).await.map(Some)
         };
-        let Some(daemon) = daemon? else { return self.printer.reply(&self.no_daemon()) };
+        let Some(daemon) = daemon? else {
+            return self.printer.reply(&self.no_daemon());
+        };
         let (connection, mut pushes) = daemon.introduce(&self.hello).await?;
 
         let mut pending = connection.call(request, false);
@@ -72,9 +78,20 @@ impl Shell {
         loop {
             let (connection, _) = daemon.introduce(&self.hello).await?;
             loop {
-                let mut pending = connection.call(Request::Wait(Wait { task_id: None, timeout: f64::MAX }), false);
-                let Ok(reply) = pending.reply().await else { break };
-                reply.events.iter().try_for_each(|event| self.printer.event_line(event))?;
+                let mut pending = connection.call(
+                    Request::Wait(Wait {
+                        task_id: None,
+                        timeout: f64::MAX,
+                    }),
+                    false,
+                );
+                let Ok(reply) = pending.reply().await else {
+                    break;
+                };
+                reply
+                    .events
+                    .iter()
+                    .try_for_each(|event| self.printer.event_line(event))?;
                 connection.confirm(pending.id, true);
             }
             self.printer.event_line(&crate::daemon::loss_event())?;

@@ -58,13 +58,29 @@ struct Assistant {
 
 impl Assistant {
     fn answer_in(&self, line: &str) -> Option<Typed> {
-        let answer = |gate: &Gate, text: &str| Typed::Answer { gate_id: gate.gate_id.clone(), text: text.into() };
+        let answer = |gate: &Gate, text: &str| Typed::Answer {
+            gate_id: gate.gate_id.clone(),
+            text: text.into(),
+        };
         let (first, rest) = line.split_once(' ').unwrap_or((line, ""));
-        let named = self.shared.gates.lock().iter().find(|gate| gate.gate_id == first).map(|gate| answer(gate, rest));
+        let named = self
+            .shared
+            .gates
+            .lock()
+            .iter()
+            .find(|gate| gate.gate_id == first)
+            .map(|gate| answer(gate, rest));
         // A stray Enter answers nothing; `g12` alone takes the default.
-        let is_answer =
-            |gate: &&Gate| !line.trim().is_empty() && !line.starts_with('!') && gate.question.read(line).is_some();
-        named.or_else(|| self.facing.lock().as_ref().filter(is_answer).map(|gate| answer(gate, line)))
+        let is_answer = |gate: &&Gate| {
+            !line.trim().is_empty() && !line.starts_with('!') && gate.question.read(line).is_some()
+        };
+        named.or_else(|| {
+            self.facing
+                .lock()
+                .as_ref()
+                .filter(is_answer)
+                .map(|gate| answer(gate, line))
+        })
     }
 }
 
@@ -80,14 +96,22 @@ impl Hinter for Assistant {
 
 impl Highlighter for Assistant {
     fn highlight<'l>(&self, line: &'l str, _: usize) -> Cow<'l, str> {
-        if self.colour && !self.is_input { syntax::highlight(line).into() } else { line.into() }
+        if self.colour && !self.is_input {
+            syntax::highlight(line).into()
+        } else {
+            line.into()
+        }
     }
 
     fn highlight_prompt<'b, 's: 'b, 'p: 'b>(&'s self, prompt: &'p str, _: bool) -> Cow<'b, str> {
         if self.is_blank.get() {
             *self.facing.lock() = self.shared.gates.lock().first().cloned();
         }
-        if prompt == PROMPT && self.facing.lock().is_some() { GATE_PROMPT.into() } else { prompt.into() }
+        if prompt == PROMPT && self.facing.lock().is_some() {
+            GATE_PROMPT.into()
+        } else {
+            prompt.into()
+        }
     }
 
     fn highlight_char(&self, line: &str, _: usize, kind: CmdKind) -> bool {
@@ -99,17 +123,29 @@ impl Highlighter for Assistant {
 
 impl Validator for Assistant {
     fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
-        let is_whole =
-            self.is_input || self.answer_in(context.input()).is_some() || syntax::is_complete(context.input());
-        Ok(if is_whole { ValidationResult::Valid(None) } else { ValidationResult::Incomplete })
+        let is_whole = self.is_input
+            || self.answer_in(context.input()).is_some()
+            || syntax::is_complete(context.input());
+        Ok(if is_whole {
+            ValidationResult::Valid(None)
+        } else {
+            ValidationResult::Incomplete
+        })
     }
 }
 
 impl Completer for Assistant {
     type Candidate = String;
 
-    fn complete(&self, line: &str, place: usize, _: &Context<'_>) -> rustyline::Result<(usize, Vec<String>)> {
-        let start = line[..place].trim_end_matches(|c: char| c.is_alphanumeric() || c == '_' || c == '.').len();
+    fn complete(
+        &self,
+        line: &str,
+        place: usize,
+        _: &Context<'_>,
+    ) -> rustyline::Result<(usize, Vec<String>)> {
+        let start = line[..place]
+            .trim_end_matches(|c: char| c.is_alphanumeric() || c == '_' || c == '.')
+            .len();
         if start == place {
             return Ok((place, vec!["    ".into()]));
         }
@@ -117,7 +153,9 @@ impl Completer for Assistant {
             return Ok((place, Vec::new()));
         }
         let (reply, names) = oneshot::channel();
-        let _ = self.typed.send(Typed::Complete(line[start..place].into(), reply));
+        let _ = self
+            .typed
+            .send(Typed::Complete(line[start..place].into(), reply));
         Ok((start, names.blocking_recv().unwrap_or_default()))
     }
 }
@@ -132,8 +170,10 @@ pub struct Editor {
 
 pub fn start(history: PathBuf, shared: Arc<Shared>, colour: bool) -> Result<Editor> {
     // The prompt changes through the highlighter, so that stays on even when it adds no colour.
-    let config =
-        Config::builder().completion_type(CompletionType::List).color_mode(ColorMode::Forced).max_history_size(1000)?;
+    let config = Config::builder()
+        .completion_type(CompletionType::List)
+        .color_mode(ColorMode::Forced)
+        .max_history_size(1000)?;
     let mut editor = rustyline::Editor::with_config(config.build())?;
     let (sender, typed) = mpsc::unbounded_channel();
     editor.set_helper(Some(Assistant {
@@ -144,8 +184,10 @@ pub fn start(history: PathBuf, shared: Arc<Shared>, colour: bool) -> Result<Edit
         is_input: false,
         colour,
     }));
-    let printer =
-        editor.create_external_printer().ok().map(|printer| Box::new(super::printer::Printer::new(printer)) as _);
+    let printer = editor
+        .create_external_printer()
+        .ok()
+        .map(|printer| Box::new(super::printer::Printer::new(printer)) as _);
     // There is none at first.
     let _ = editor.load_history(&history);
 
@@ -158,21 +200,27 @@ pub fn start(history: PathBuf, shared: Arc<Shared>, colour: bool) -> Result<Edit
             let line = match (editor.readline(prompt.as_deref().unwrap_or(PROMPT)), prompt) {
                 (Ok(line), Some(_)) => Typed::Input(line),
                 (Err(ReadlineError::Eof), Some(_)) => Typed::Input("\x04".into()),
-                (Ok(line), None) => {
-                    editor.helper().and_then(|assistant| assistant.answer_in(&line)).unwrap_or_else(|| {
+                (Ok(line), None) => editor
+                    .helper()
+                    .and_then(|assistant| assistant.answer_in(&line))
+                    .unwrap_or_else(|| {
                         let code = line.strip_prefix('!').unwrap_or(&line);
                         if shared.asking.lock().is_none() {
-                            let _ =
-                                editor.add_history_entry(code.trim_end()).and_then(|_| editor.append_history(&history));
+                            let _ = editor
+                                .add_history_entry(code.trim_end())
+                                .and_then(|_| editor.append_history(&history));
                         }
                         Typed::Code(code.into())
-                    })
-                }
+                    }),
                 (Err(ReadlineError::Interrupted), _) => Typed::Interrupt,
                 (Err(_), _) => Typed::End,
             };
             let _ = sender.send(line);
         }
     });
-    Ok(Editor { prompts, typed, printer })
+    Ok(Editor {
+        prompts,
+        typed,
+        printer,
+    })
 }

@@ -16,7 +16,8 @@ use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use repld_engine::api::{
-    Action, Activity, Cancel, Exec, Hello, MAIN, Push, Reply, Request, SessionRequest, TaskState, Verdict,
+    Action, Activity, Cancel, Exec, Hello, MAIN, Push, Reply, Request, SessionRequest, TaskState,
+    Verdict,
 };
 use repld_session::at;
 use tokio::signal::unix::{SignalKind, signal};
@@ -54,10 +55,15 @@ enum Cell {
 }
 
 pub async fn run(hello: Hello, places: Places) -> Result<ExitCode> {
-    let colour = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let colour = std::io::stdout().is_terminal()
+        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let (connection, pushes) = Connection::reach(&places).await?.introduce(&hello).await?;
     let shared = Arc::new(Shared::default());
-    let editor = editor::start(places.folders()?.state.join("history"), shared.clone(), colour)?;
+    let editor = editor::start(
+        places.folders()?.state.join("history"),
+        shared.clone(),
+        colour,
+    )?;
     let mut console = Console {
         places,
         hello,
@@ -70,8 +76,13 @@ pub async fn run(hello: Hello, places: Places) -> Result<ExitCode> {
         is_reading: false,
         cell: Cell::None,
     };
-    console.connection.call(Request::Log { follow: true }, false);
-    console.send(Request::Session(SessionRequest { action: Action::Start, ..SessionRequest::default() }));
+    console
+        .connection
+        .call(Request::Log { follow: true }, false);
+    console.send(Request::Session(SessionRequest {
+        action: Action::Start,
+        ..SessionRequest::default()
+    }));
     console.serve(editor.typed).await
 }
 
@@ -82,7 +93,10 @@ impl Console {
         loop {
             self.offer_prompt();
             let now = tokio::time::Instant::now();
-            flush_at = self.view.has_partial_lines().then(|| flush_at.unwrap_or(now + PARTIAL_LINE_WAIT));
+            flush_at = self
+                .view
+                .has_partial_lines()
+                .then(|| flush_at.unwrap_or(now + PARTIAL_LINE_WAIT));
             tokio::select! {
                 push = async { self.pushes.as_mut()?.recv().await }, if self.pushes.is_some() => self.hear(push),
                 Some(reply) = self.replies.next() => self.show_reply(reply),
@@ -125,7 +139,8 @@ impl Console {
     fn send(&mut self, request: Request) -> u64 {
         let mut pending = self.connection.call(request, false);
         let id = pending.id;
-        self.replies.push(async move { pending.reply().await.ok() }.boxed_local());
+        self.replies
+            .push(async move { pending.reply().await.ok() }.boxed_local());
         id
     }
 
@@ -133,13 +148,29 @@ impl Console {
         self.view.can_redraw = false;
         self.is_reading &= matches!(typed, Typed::Complete(..));
         if self.pushes.is_none() && matches!(typed, Typed::Code(_)) {
-            match async { Connection::reach(&self.places).await?.introduce(&self.hello).await }.await {
-                Ok((connection, pushes)) => (self.connection, self.pushes) = (connection, Some(pushes)),
+            match async {
+                Connection::reach(&self.places)
+                    .await?
+                    .introduce(&self.hello)
+                    .await
+            }
+            .await
+            {
+                Ok((connection, pushes)) => {
+                    (self.connection, self.pushes) = (connection, Some(pushes))
+                }
                 Err(error) => return self.view.note(&error.to_string()),
             }
             self.connection.call(Request::Log { follow: true }, false);
         }
-        let exec = |code| Request::Exec(Exec { code, timeout: f64::MAX, session: MAIN.into(), parallel: false });
+        let exec = |code| {
+            Request::Exec(Exec {
+                code,
+                timeout: f64::MAX,
+                session: MAIN.into(),
+                parallel: false,
+            })
+        };
         match typed {
             Typed::Code(text) if let Some(task) = self.shared.clone().asking.lock().take() => {
                 self.cell = Cell::Running(task);
@@ -147,11 +178,17 @@ impl Console {
             }
             Typed::Code(code) if code.trim().is_empty() => {}
             Typed::Code(code) if ["exit()", "quit()", "exit", "quit"].contains(&code.trim()) => {
-                self.view.note("[Ctrl-D leaves the console; `repld stop` ends the session]");
+                self.view
+                    .note("[Ctrl-D leaves the console; `repld stop` ends the session]");
             }
             // Behind the person's own cell, which waits at a gate, it can run only beside it.
             Typed::Code(code) if self.is_at_own_gate() => {
-                self.send(Request::Exec(Exec { code, timeout: f64::MAX, session: MAIN.into(), parallel: true }));
+                self.send(Request::Exec(Exec {
+                    code,
+                    timeout: f64::MAX,
+                    session: MAIN.into(),
+                    parallel: true,
+                }));
             }
             Typed::Code(code) => self.cell = Cell::Sent(self.send(exec(code))),
             Typed::Input(text) => {
@@ -161,17 +198,29 @@ impl Console {
                 }
             }
             Typed::Answer { gate_id, text } => {
-                let gate = self.shared.gates.lock().iter().find(|gate| gate.gate_id == gate_id).cloned();
+                let gate = self
+                    .shared
+                    .gates
+                    .lock()
+                    .iter()
+                    .find(|gate| gate.gate_id == gate_id)
+                    .cloned();
                 if gate.is_some_and(|gate| gate.question.read(&text).is_some()) {
                     self.close_gate(&gate_id);
                 }
-                self.send(Request::AnswerGate { gate_id, text: Some(text) });
+                self.send(Request::AnswerGate {
+                    gate_id,
+                    text: Some(text),
+                });
             }
             Typed::Complete(word, names) => {
                 let reply = self.connection.call(Request::Complete(word), false);
                 tokio::spawn(async move {
                     let data = { reply }.reply().await.ok().and_then(|reply| reply.data);
-                    names.send(data.and_then(|data| serde_json::from_value(data).ok()).unwrap_or_default())
+                    names.send(
+                        data.and_then(|data| serde_json::from_value(data).ok())
+                            .unwrap_or_default(),
+                    )
                 });
             }
             Typed::Interrupt => self.interrupt(),
@@ -187,13 +236,18 @@ impl Console {
             Cell::None => None,
         };
         self.cell = task_id.clone().map_or(Cell::None, Cell::Running);
-        self.send(Request::Cancel(Cancel { task_id, ..Cancel::default() }));
+        self.send(Request::Cancel(Cancel {
+            task_id,
+            ..Cancel::default()
+        }));
     }
 
     /// Returns whether it was open.
     fn close_gate(&mut self, id: &str) -> bool {
         let mut gates = self.shared.gates.lock();
-        let Some(place) = gates.iter().position(|gate| gate.gate_id == id) else { return false };
+        let Some(place) = gates.iter().position(|gate| gate.gate_id == id) else {
+            return false;
+        };
         gates.remove(place);
         let next = gates.first().filter(|_| place == 0).cloned();
         drop(gates);
@@ -205,25 +259,40 @@ impl Console {
         match push {
             Some(Push::Activity(activity)) => {
                 match (&activity, &self.cell) {
-                    (Activity::Started { task_id, own: true, .. }, Cell::Sent(_)) => {
-                        self.cell = Cell::Running(task_id.clone())
-                    }
-                    (Activity::Asking { task_id, prompt, .. }, Cell::Running(own) | Cell::Asking(own, _))
-                        if task_id == own =>
-                    {
+                    (
+                        Activity::Started {
+                            task_id, own: true, ..
+                        },
+                        Cell::Sent(_),
+                    ) => self.cell = Cell::Running(task_id.clone()),
+                    (
+                        Activity::Asking {
+                            task_id, prompt, ..
+                        },
+                        Cell::Running(own) | Cell::Asking(own, _),
+                    ) if task_id == own => {
                         self.view.forget_partial_line(task_id);
                         return self.cell = Cell::Asking(task_id.clone(), prompt.clone());
                     }
-                    (Activity::Ended { task_id, .. }, Cell::Running(own) | Cell::Asking(own, _)) if task_id == own => {
-                        self.cell = Cell::None
-                    }
-                    (Activity::Asking { task_id, session, .. }, _) if session == MAIN => {
+                    (
+                        Activity::Ended { task_id, .. },
+                        Cell::Running(own) | Cell::Asking(own, _),
+                    ) if task_id == own => self.cell = Cell::None,
+                    (
+                        Activity::Asking {
+                            task_id, session, ..
+                        },
+                        _,
+                    ) if session == MAIN => {
                         *self.shared.asking.lock() = Some(task_id.clone());
                         self.view.show(&activity);
                         return self.view.note("[your next line answers it]");
                     }
                     (Activity::Output { task_id, .. } | Activity::Ended { task_id, .. }, _) => {
-                        self.shared.asking.lock().take_if(|asking| asking == task_id);
+                        self.shared
+                            .asking
+                            .lock()
+                            .take_if(|asking| asking == task_id);
                     }
                     _ => {}
                 }
@@ -251,9 +320,14 @@ impl Console {
     /// A task's output comes through the feed, so only what the feed lacks is shown.
     fn show_reply(&mut self, reply: Option<Reply>) {
         let Some(reply) = reply else { return };
-        let is_held = reply.task.as_ref().is_some_and(|task| task.state == TaskState::Queued);
-        let is_unusual =
-            reply.task.as_ref().is_none_or(|task| matches!(task.state, TaskState::Dropped | TaskState::Lost));
+        let is_held = reply
+            .task
+            .as_ref()
+            .is_some_and(|task| task.state == TaskState::Queued);
+        let is_unusual = reply
+            .task
+            .as_ref()
+            .is_none_or(|task| matches!(task.state, TaskState::Dropped | TaskState::Lost));
         if reply.task.is_none() && !reply.output.starts_with("Nothing is running") {
             self.view.note(&reply.output);
         }
@@ -261,7 +335,10 @@ impl Console {
             self.view.note(&reply.notes.texts().join("\n"));
         }
         // A refusal makes no task, and code that cannot be interrupted must not take the prompt for ever.
-        if is_held || reply.verdict == Verdict::Running || (reply.task.is_none() && reply.verdict != Verdict::Ok) {
+        if is_held
+            || reply.verdict == Verdict::Running
+            || (reply.task.is_none() && reply.verdict != Verdict::Ok)
+        {
             self.cell = Cell::None;
         }
     }

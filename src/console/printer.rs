@@ -23,7 +23,11 @@ impl Printer {
                 let _ = done.send(());
             }
         });
-        Self { texts, printed, unprinted: 0 }
+        Self {
+            texts,
+            printed,
+            unprinted: 0,
+        }
     }
 }
 

@@ -16,7 +16,9 @@ enum Token {
 fn tokens(mut code: &str) -> impl Iterator<Item = (Token, &str)> {
     std::iter::from_fn(move || {
         let first = code.chars().next()?;
-        let word = code.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(code.len());
+        let word = code
+            .find(|c: char| !c.is_alphanumeric() && c != '_')
+            .unwrap_or(code.len());
         let (token, length) = match first {
             '#' => (Token::Comment, code.find('\n').unwrap_or(code.len())),
             '"' | '\'' => string(code),
@@ -31,7 +33,11 @@ fn tokens(mut code: &str) -> impl Iterator<Item = (Token, &str)> {
 }
 
 fn string(code: &str) -> (Token, usize) {
-    let quote = &code[..if code.starts_with(&code[..1].repeat(3)) { 3 } else { 1 }];
+    let quote = &code[..if code.starts_with(&code[..1].repeat(3)) {
+        3
+    } else {
+        1
+    }];
     let mut characters = code.char_indices().skip(quote.len());
     while let Some((place, character)) = characters.next() {
         match character {
@@ -41,7 +47,14 @@ fn string(code: &str) -> (Token, usize) {
             _ => {}
         }
     }
-    (if quote.len() == 3 { Token::OpenText } else { Token::Text }, code.len())
+    (
+        if quote.len() == 3 {
+            Token::OpenText
+        } else {
+            Token::Text
+        },
+        code.len(),
+    )
 }
 
 pub fn highlight(code: &str) -> String {
@@ -80,7 +93,8 @@ pub fn is_complete(code: &str) -> bool {
     }
     let is_in_block = statement.len() < code.len() && statement.starts_with([' ', '\t']);
     depth <= 0
-        && (statement.trim().is_empty() || !(is_in_block || statement.starts_with('@') || last == ":" || last == "\\"))
+        && (statement.trim().is_empty()
+            || !(is_in_block || statement.starts_with('@') || last == ":" || last == "\\"))
 }
 
 #[cfg(test)]
@@ -89,10 +103,26 @@ mod tests {
 
     #[test]
     fn enter_runs_only_a_finished_input() {
-        for code in ["", "x = 1", "s = ':' # (", "for i in a:\n  b\n", "f(1,\n  2)", "x = 'é", "if a:\n  b\nc"] {
+        for code in [
+            "",
+            "x = 1",
+            "s = ':' # (",
+            "for i in a:\n  b\n",
+            "f(1,\n  2)",
+            "x = 'é",
+            "if a:\n  b\nc",
+        ] {
             assert!(is_complete(code), "{code}");
         }
-        for code in ["f(1,", "if a:  # why", "if a:\n  b", "if a:\n  f(1,\n2)", "@every(1)", "s = '''a", "1 + \\"] {
+        for code in [
+            "f(1,",
+            "if a:  # why",
+            "if a:\n  b",
+            "if a:\n  f(1,\n2)",
+            "@every(1)",
+            "s = '''a",
+            "1 + \\",
+        ] {
             assert!(!is_complete(code), "{code}");
         }
     }

@@ -43,7 +43,11 @@ impl View {
 
     fn print_styled(&mut self, style: &str, text: &str) {
         if !text.is_empty() {
-            self.print(&if self.colour { format!("\x1b[{style}m{text}\x1b[0m") } else { text.into() });
+            self.print(&if self.colour {
+                format!("\x1b[{style}m{text}\x1b[0m")
+            } else {
+                text.into()
+            });
         }
     }
 
@@ -86,36 +90,81 @@ impl View {
             self.last_task = task.into();
             self.note(&format!("[output of {task}]"));
         }
-        self.print(&if self.can_redraw { format!("\x1b[A\x1b[2K{text}") } else { text.into() });
+        self.print(&if self.can_redraw {
+            format!("\x1b[A\x1b[2K{text}")
+        } else {
+            text.into()
+        });
     }
 
     pub fn show(&mut self, activity: &Activity) {
         match activity {
-            Activity::Started { task_id, own: true, .. } => self.last_task = task_id.clone(),
-            Activity::Started { task_id, session, by, code, .. } => {
+            Activity::Started {
+                task_id, own: true, ..
+            } => self.last_task = task_id.clone(),
+            Activity::Started {
+                task_id,
+                session,
+                by,
+                code,
+                ..
+            } => {
                 self.last_task = task_id.clone();
                 self.print_styled("1;34", &format!("[{task_id} in {session}, by {by}]"));
                 // Code is shown as it is, and an escape code in it must not act on the terminal.
                 let code: String = code
                     .trim_end()
                     .chars()
-                    .map(|c| if c.is_control() && c != '\n' && c != '\t' { '\u{fffd}' } else { c })
+                    .map(|c| {
+                        if c.is_control() && c != '\n' && c != '\t' {
+                            '\u{fffd}'
+                        } else {
+                            c
+                        }
+                    })
                     .collect();
-                self.print(&if self.colour { syntax::highlight(&code) } else { code });
+                self.print(&if self.colour {
+                    syntax::highlight(&code)
+                } else {
+                    code
+                });
             }
-            Activity::Output { task_id, text, redrawn } => {
-                let text = text.strip_prefix('\n').filter(|_| std::mem::take(&mut self.ends_prompt)).unwrap_or(text);
-                let mut text = self.partial.remove(task_id).filter(|_| !redrawn).unwrap_or_default().0 + text;
+            Activity::Output {
+                task_id,
+                text,
+                redrawn,
+            } => {
+                let text = text
+                    .strip_prefix('\n')
+                    .filter(|_| std::mem::take(&mut self.ends_prompt))
+                    .unwrap_or(text);
+                let mut text = self
+                    .partial
+                    .remove(task_id)
+                    .filter(|_| !redrawn)
+                    .unwrap_or_default()
+                    .0
+                    + text;
                 let rest = text.split_off(text.rfind('\n').map_or(0, |end| end + 1));
                 if !text.is_empty() {
                     self.output(task_id, &text);
                 }
-                self.partial.extend((!rest.is_empty()).then(|| (task_id.clone(), (rest, true))));
+                self.partial
+                    .extend((!rest.is_empty()).then(|| (task_id.clone(), (rest, true))));
             }
             // These repeat what the feed has shown.
             Activity::Event(event)
-                if ["task_done", "awaiting_human", "awaiting_input", "init_error"].contains(&event.kind.as_str()) => {}
-            Activity::Asking { .. } | Activity::Ended { .. } | Activity::Image { .. } | Activity::Event(_) => {
+                if [
+                    "task_done",
+                    "awaiting_human",
+                    "awaiting_input",
+                    "init_error",
+                ]
+                .contains(&event.kind.as_str()) => {}
+            Activity::Asking { .. }
+            | Activity::Ended { .. }
+            | Activity::Image { .. }
+            | Activity::Event(_) => {
                 self.flush_partial_lines();
                 self.partial.clear();
                 self.note(&crate::cli::describe(activity));

@@ -17,7 +17,10 @@ pub struct Claim {
 
 /// `None` while another process has the claim.
 pub fn take(socket: &Path) -> io::Result<Option<Claim>> {
-    let lock = File::options().append(true).create(true).open(socket.with_extension("lock"))?;
+    let lock = File::options()
+        .append(true)
+        .create(true)
+        .open(socket.with_extension("lock"))?;
     match lock.try_lock() {
         Err(TryLockError::WouldBlock) => return Ok(None),
         result => result?,

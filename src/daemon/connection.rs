@@ -33,7 +33,9 @@ pub enum ConnectionError {
     NotStarted(String),
     #[error("the daemon at {0} does not answer. If it is suspended, continue it or kill it")]
     Silent(PathBuf),
-    #[error("the daemon has ended, and with it every session, variable and running task. The next call starts afresh")]
+    #[error(
+        "the daemon has ended, and with it every session, variable and running task. The next call starts afresh"
+    )]
     Lost,
     #[error("cannot reach the daemon: {0}")]
     Io(#[from] io::Error),
@@ -72,21 +74,31 @@ impl Connection {
                     continue;
                 };
                 let log = super::start::daemon(places, claim)?;
-                let why = || ConnectionError::NotStarted(std::fs::read_to_string(&log).unwrap_or_default());
+                let why = || {
+                    ConnectionError::NotStarted(std::fs::read_to_string(&log).unwrap_or_default())
+                };
                 return Self::find(places).await?.ok_or_else(why);
             }
         };
-        tokio::time::timeout(TIME_TO_CONNECT, attempts).await.map_err(|_| ConnectionError::Silent(socket.clone()))?
+        tokio::time::timeout(TIME_TO_CONNECT, attempts)
+            .await
+            .map_err(|_| ConnectionError::Silent(socket.clone()))?
     }
 
     /// The daemon, if one is running.
     pub async fn find(places: &Places) -> Result<Option<Greeted>, ConnectionError> {
         let socket = places.socket()?;
-        let Ok(stream) = UnixStream::connect(&socket).await else { return Ok(None) };
+        let Ok(stream) = UnixStream::connect(&socket).await else {
+            return Ok(None);
+        };
         let (mut reader, writer) = wire::split(stream)?;
         match tokio::time::timeout(TIME_TO_CONNECT, reader.next()).await {
-            Ok(Ok(Greeting { version, .. })) if version == wire::VERSION => Ok(Some(Greeted(reader, writer))),
-            Ok(Ok(Greeting { version, pid })) => Err(ConnectionError::OtherVersion { version, pid }),
+            Ok(Ok(Greeting { version, .. })) if version == wire::VERSION => {
+                Ok(Some(Greeted(reader, writer)))
+            }
+            Ok(Ok(Greeting { version, pid })) => {
+                Err(ConnectionError::OtherVersion { version, pid })
+            }
             Ok(Err(_)) => Ok(None),
             Err(_) => Err(ConnectionError::Silent(socket)),
         }
@@ -105,8 +117,15 @@ impl Connection {
     pub fn call(&self, request: Request, progress: bool) -> Pending {
         let id = self.last_call.fetch_add(1, Ordering::Relaxed);
         let (sender, reply) = oneshot::channel();
-        if let Err(error) = self.outgoing.send(&ToDaemon::Call { id, progress, request }) {
-            let _ = sender.send(Reply::error(Verdict::Refused, format!("repld: cannot send that: {error}.")));
+        if let Err(error) = self.outgoing.send(&ToDaemon::Call {
+            id,
+            progress,
+            request,
+        }) {
+            let _ = sender.send(Reply::error(
+                Verdict::Refused,
+                format!("repld: cannot send that: {error}."),
+            ));
         } else if let Some(waiting) = &mut *self.waiting.lock() {
             waiting.insert(id, sender);
         }
@@ -130,7 +149,10 @@ impl Connection {
 
     /// Gives up on a call, and interrupts any code that it started.
     pub fn withdraw(&self, id: u64) {
-        self.waiting.lock().as_mut().and_then(|waiting| waiting.remove(&id));
+        self.waiting
+            .lock()
+            .as_mut()
+            .and_then(|waiting| waiting.remove(&id));
         let _ = self.outgoing.send(&ToDaemon::Withdraw { id });
     }
 
@@ -153,14 +175,19 @@ impl Greeted {
     pub async fn shut_down(self, hello: &Hello) -> Result<String, ConnectionError> {
         let (connection, mut pushes) = self.introduce(hello).await?;
         // One that is already on its way out cannot reply.
-        let said =
-            connection.ask(Request::Shutdown).await.map_or_else(|_| "Daemon stopped.".into(), |reply| reply.output);
+        let said = connection
+            .ask(Request::Shutdown)
+            .await
+            .map_or_else(|_| "Daemon stopped.".into(), |reply| reply.output);
         while pushes.recv().await.is_some() {}
         Ok(said)
     }
 
     /// The pushes end when the daemon does.
-    pub async fn introduce(self, hello: &Hello) -> Result<(Connection, mpsc::Receiver<Push>), ConnectionError> {
+    pub async fn introduce(
+        self,
+        hello: &Hello,
+    ) -> Result<(Connection, mpsc::Receiver<Push>), ConnectionError> {
         let Self(mut reader, outgoing) = self;
         outgoing.send(hello)?;
         let waiting: Waiting = Arc::new(Mutex::new(Some(HashMap::new())));
@@ -171,7 +198,10 @@ impl Greeted {
                 match message {
                     ToClient::Push(push) => drop(push_sender.send(push).await),
                     ToClient::Reply { id, reply } => {
-                        let caller = callers.lock().as_mut().and_then(|waiting| waiting.remove(&id));
+                        let caller = callers
+                            .lock()
+                            .as_mut()
+                            .and_then(|waiting| waiting.remove(&id));
                         if let Some(caller) = caller {
                             let _ = caller.send(reply);
                         }
@@ -180,7 +210,14 @@ impl Greeted {
             }
             *callers.lock() = None;
         });
-        Ok((Connection { outgoing, waiting, last_call: AtomicU64::new(0) }, pushes))
+        Ok((
+            Connection {
+                outgoing,
+                waiting,
+                last_call: AtomicU64::new(0),
+            },
+            pushes,
+        ))
     }
 }
 
@@ -194,5 +231,10 @@ impl Pending {
 /// What a client says when the daemon can no longer say it.
 pub fn loss_event() -> Event {
     let content = "The daemon has ended, and with it every session; state lost.".into();
-    Event { event_id: 0, kind: "session_exited".into(), content, meta: Default::default() }
+    Event {
+        event_id: 0,
+        kind: "session_exited".into(),
+        content,
+        meta: Default::default(),
+    }
 }

@@ -24,9 +24,15 @@ use crate::places::Places;
 
 /// The client that starts us has taken the claim: stdin is the listening socket, and stdout is the lock.
 pub fn main(arguments: &[OsString]) -> Result<ExitCode> {
-    let [project, policy] = arguments else { bail!("the daemon needs a project and a policy") };
-    let places = Places::new(project.into(), serde_json::from_slice(policy.as_encoded_bytes())?);
-    let listener = std::os::unix::net::UnixListener::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let [project, policy] = arguments else {
+        bail!("the daemon needs a project and a policy")
+    };
+    let places = Places::new(
+        project.into(),
+        serde_json::from_slice(policy.as_encoded_bytes())?,
+    );
+    let listener =
+        std::os::unix::net::UnixListener::from(io::stdin().as_fd().try_clone_to_owned()?);
     crate::block_on(serve(listener, &places)).map(|()| ExitCode::SUCCESS)
 }
 
@@ -38,7 +44,10 @@ fn listen(listener: std::os::unix::net::UnixListener) -> io::Result<UnixListener
 async fn serve(listener: std::os::unix::net::UnixListener, places: &Places) -> Result<()> {
     let (mut listener, socket, mut is_ours) = (listen(listener)?, places.socket()?, true);
     let engine = Engine::open(places.folders()?, places.policy.clone())?;
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
     let shutdown = Arc::new(Notify::new());
     let mut abandoned = std::pin::pin!(engine.abandoned());
     let mut deleted = Box::pin(claim::deleted(&socket));
@@ -73,10 +82,17 @@ async fn serve(listener: std::os::unix::net::UnixListener, places: &Places) -> R
     Ok(())
 }
 
-async fn serve_client(stream: UnixStream, engine: Arc<Engine>, shutdown: Arc<Notify>) -> io::Result<()> {
+async fn serve_client(
+    stream: UnixStream,
+    engine: Arc<Engine>,
+    shutdown: Arc<Notify>,
+) -> io::Result<()> {
     let peer = stream.peer_cred()?.pid();
     let (mut reader, writer) = wire::split(stream)?;
-    writer.send(&Greeting { version: wire::VERSION.into(), pid: std::process::id() as i32 })?;
+    writer.send(&Greeting {
+        version: wire::VERSION.into(),
+        pid: std::process::id() as i32,
+    })?;
     let client = engine.connect(reader.next().await?, Some(writer.clone()));
     serve_calls(reader, &writer, client, peer, shutdown).await
 }
@@ -97,21 +113,31 @@ async fn serve_calls(
             finished.ok().and_then(|id| open.remove(&id));
         }
         match message {
-            ToDaemon::Call { id, request: Request::AnswerGate { .. } | Request::Dashboard, .. }
-                if peer.is_none_or(processes::is_under_a_session) =>
-            {
+            ToDaemon::Call {
+                id,
+                request: Request::AnswerGate { .. } | Request::Dashboard,
+                ..
+            } if peer.is_none_or(processes::is_under_a_session) => {
                 let reply = Reply::error(
                     Verdict::Failed,
                     "A process under a session cannot answer a gate, nor open the dashboard. A person must, from their own terminal.",
                 );
                 writer.send(&ToClient::Reply { id, reply })?;
             }
-            ToDaemon::Call { id, progress, request } => {
+            ToDaemon::Call {
+                id,
+                progress,
+                request,
+            } => {
                 let (call, writer) = (client.call(id, progress), writer.clone());
-                let exit = matches!(request, Request::Shutdown).then(|| ExitOnDrop(shutdown.clone()));
+                let exit =
+                    matches!(request, Request::Shutdown).then(|| ExitOnDrop(shutdown.clone()));
                 let mut running = Box::pin(async move {
                     let _exit = exit;
-                    let _ = writer.send(&ToClient::Reply { id, reply: call.run(request).await });
+                    let _ = writer.send(&ToClient::Reply {
+                        id,
+                        reply: call.run(request).await,
+                    });
                     id
                 });
                 // The call starts before the next message is looked at, even if that is the client's goodbye.

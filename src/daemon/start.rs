@@ -14,7 +14,10 @@ use crate::places::Places;
 /// Returns the path of the daemon's error log.
 pub fn daemon(places: &Places, claim: Claim) -> Result<PathBuf, ConnectionError> {
     let folder = places.folders()?.state;
-    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+    std::fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(&folder)?;
     let log = folder.join("daemon.log");
     // Whoever reads a pipe that we inherited would otherwise wait for the daemon to close it.
     close_fds::set_fds_cloexec(3, &[]);

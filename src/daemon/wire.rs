@@ -42,7 +42,10 @@ pub struct Reader(Lines<BufReader<Receiver>>);
 /// Refuses a peer that is another user.
 pub fn split(stream: UnixStream) -> io::Result<(Reader, Writer)> {
     if stream.peer_cred()?.uid() != rustix::process::geteuid().as_raw() {
-        return Err(io::Error::new(io::ErrorKind::PermissionDenied, "the other end of the socket is another user"));
+        return Err(io::Error::new(
+            io::ErrorKind::PermissionDenied,
+            "the other end of the socket is another user",
+        ));
     }
     let (reader, writer) = repld_session::socket::split(stream.into_std()?)?;
     Ok((Reader(BufReader::new(reader).lines()), writer))
@@ -51,7 +54,11 @@ pub fn split(stream: UnixStream) -> io::Result<(Reader, Writer)> {
 impl Reader {
     /// Cancel-safe.
     pub async fn next<T: DeserializeOwned>(&mut self) -> io::Result<T> {
-        let line = self.0.next_line().await?.ok_or(io::ErrorKind::UnexpectedEof)?;
+        let line = self
+            .0
+            .next_line()
+            .await?
+            .ok_or(io::ErrorKind::UnexpectedEof)?;
         Ok(serde_json::from_str(&line)?)
     }
 }

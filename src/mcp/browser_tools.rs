@@ -14,16 +14,23 @@ pub struct BrowserTool {
 }
 
 pub fn all() -> Vec<BrowserTool> {
-    let Some(Value::Array(operations)) = super::tools::schema::<Operation>().remove("oneOf") else { return Vec::new() };
+    let Some(Value::Array(operations)) = super::tools::schema::<Operation>().remove("oneOf") else {
+        return Vec::new();
+    };
     let tool = |operation: Value| {
         let (name, schema) = operation["properties"].as_object()?.iter().next()?;
         let mut schema = schema.as_object()?.clone();
         schema.entry("properties").or_insert(json!({}));
-        Some(BrowserTool { name: name.clone(), description: operation["description"].as_str()?.into(), schema })
+        Some(BrowserTool {
+            name: name.clone(),
+            description: operation["description"].as_str()?.into(),
+            schema,
+        })
     };
     operations.into_iter().filter_map(tool).collect()
 }
 
 pub fn request(name: &str, arguments: &Value) -> serde_json::Result<Request> {
-    serde_json::from_value(json!({ name: arguments })).map(|operation| Request::Browser(Box::new(operation)))
+    serde_json::from_value(json!({ name: arguments }))
+        .map(|operation| Request::Browser(Box::new(operation)))
 }

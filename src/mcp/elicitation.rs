@@ -13,7 +13,9 @@ use crate::daemon::Connection;
 
 pub fn is_offered(peer: &Peer<RoleServer>) -> bool {
     let info = peer.peer_info();
-    let offer = info.as_ref().and_then(|info| info.capabilities.elicitation.as_ref());
+    let offer = info
+        .as_ref()
+        .and_then(|info| info.capabilities.elicitation.as_ref());
     offer.is_some_and(|modes| modes.form.is_some() || modes.url.is_none())
 }
 
@@ -27,20 +29,34 @@ pub async fn ask(
     let field = match gate.question.kind {
         GateKind::Ask => json!({"type": "string", "title": "Answer"}),
         GateKind::Confirm => json!({"type": "boolean", "title": "Yes"}),
-        GateKind::Choose => json!({"type": "string", "title": "Choice", "enum": gate.question.options}),
+        GateKind::Choose => {
+            json!({"type": "string", "title": "Choice", "enum": gate.question.options})
+        }
     };
     let schema = json!({"type": "object", "properties": {"answer": field}, "required": ["answer"]});
-    let params =
-        serde_json::from_value(json!({"mode": "form", "message": gate.question.prompt, "requestedSchema": schema}))
-            .ok()?;
+    let params = serde_json::from_value(
+        json!({"mode": "form", "message": gate.question.prompt, "requestedSchema": schema}),
+    )
+    .ok()?;
     let request = ServerRequest::ElicitRequest(ElicitRequest::new(params));
-    let mut asked = peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await.ok()?;
+    let mut asked = peer
+        .send_cancellable_request(request, PeerRequestOptions::no_options())
+        .await
+        .ok()?;
     let response = tokio::select! {
         response = &mut asked.rx => response,
         _ = closed => return asked.cancel(Some("The question is no longer open.".into())).await.ok(),
     };
-    let Ok(Ok(ClientResult::ElicitResult(result))) = response else { return None };
-    let text = match (result.action, result.content.as_ref().and_then(|content| content.get("answer"))) {
+    let Ok(Ok(ClientResult::ElicitResult(result))) = response else {
+        return None;
+    };
+    let text = match (
+        result.action,
+        result
+            .content
+            .as_ref()
+            .and_then(|content| content.get("answer")),
+    ) {
         (ElicitationAction::Accept, Some(Value::String(text)))
             if !text.is_empty() || gate.question.kind == GateKind::Ask =>
         {
@@ -50,5 +66,16 @@ pub async fn ask(
         (ElicitationAction::Decline, _) => None,
         _ => return None,
     };
-    daemon.call(Request::AnswerGate { gate_id: gate.gate_id, text }, false).reply().await.ok().map(drop)
+    daemon
+        .call(
+            Request::AnswerGate {
+                gate_id: gate.gate_id,
+                text,
+            },
+            false,
+        )
+        .reply()
+        .await
+        .ok()
+        .map(drop)
 }

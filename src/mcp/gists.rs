@@ -30,7 +30,12 @@ impl Gists {
         let mut library = Library::new(&places.project, super::tools::is_built_in, is_confined);
         library.refresh();
         let (tools, changes) = watch::channel(library.tools().cloned().collect());
-        let gists = Arc::new(Self { tools, changes, library: Mutex::new(library), told: Mutex::default() });
+        let gists = Arc::new(Self {
+            tools,
+            changes,
+            library: Mutex::new(library),
+            told: Mutex::default(),
+        });
         for folder in repld_gists::folders(&places.project) {
             tokio::spawn(gists.clone().follow(folder));
         }
@@ -40,8 +45,12 @@ impl Gists {
     /// Where the system has no watches left, changes still show whenever tools are listed or called.
     async fn follow(self: Arc<Self>, folder: std::path::PathBuf) -> Option<()> {
         let base = folder.ancestors().skip(1).find(|base| base.is_dir())?;
-        let mut watch =
-            Watch::saves(base.into(), &format!("{}/**/*.py", folder.strip_prefix(base).ok()?.display())).await.ok()?;
+        let mut watch = Watch::saves(
+            base.into(),
+            &format!("{}/**/*.py", folder.strip_prefix(base).ok()?.display()),
+        )
+        .await
+        .ok()?;
         loop {
             self.refresh();
             watch.next().await?;
@@ -71,17 +80,28 @@ impl Gists {
         self.tools
             .borrow()
             .iter()
-            .map(|tool| Tool::new(tool.name.clone(), tool.description.clone(), tool.schema.clone()))
+            .map(|tool| {
+                Tool::new(
+                    tool.name.clone(),
+                    tool.description.clone(),
+                    tool.schema.clone(),
+                )
+            })
             .collect()
     }
 
     /// `None` if there is no such tool.
-    pub fn request(&self, name: &str, mut arguments: JsonObject) -> Option<Result<Request, String>> {
+    pub fn request(
+        &self,
+        name: &str,
+        mut arguments: JsonObject,
+    ) -> Option<Result<Request, String>> {
         let mut library = self.library.lock();
         let (gist, tool) = library.tool(name)?;
         let schema = Value::from(tool.schema.clone());
         arguments.retain(|name, value| {
-            !value.is_null() || repld_gists::validate(value, &schema["properties"][name], name).is_ok()
+            !value.is_null()
+                || repld_gists::validate(value, &schema["properties"][name], name).is_ok()
         });
         let mut arguments = Value::from(arguments);
         repld_gists::make_whole(&mut arguments, &schema);

@@ -7,7 +7,9 @@ use std::sync::{Arc, OnceLock};
 use anyhow::Result;
 use parking_lot::Mutex;
 use repld_engine::api::{Event, Front, Push, Reply, Request, Verdict};
-use rmcp::model::{CustomNotification, ProgressNotificationParam, ProgressToken, RequestId, ServerNotification};
+use rmcp::model::{
+    CustomNotification, ProgressNotificationParam, ProgressToken, RequestId, ServerNotification,
+};
 use rmcp::service::RequestContext;
 use rmcp::{Peer, RoleServer};
 use serde_json::json;
@@ -60,7 +62,8 @@ impl Link {
         let hello = self.settings.hello(&places, Front::Mcp { client })?;
         let (connection, pushes) = Connection::reach(&places).await?.introduce(&hello).await?;
         let connection = current.insert(Arc::new(connection)).clone();
-        self.clone().spawn_forwarder(connection.clone(), pushes, peer.clone());
+        self.clone()
+            .spawn_forwarder(connection.clone(), pushes, peer.clone());
         Ok(connection)
     }
 
@@ -79,14 +82,25 @@ impl Link {
                     Push::GateOpened(gate) if elicitation::is_offered(&peer) => {
                         let (open, closed) = tokio::sync::oneshot::channel();
                         questions.insert(gate.gate_id.clone(), open);
-                        tokio::spawn(elicitation::ask(gate, peer.clone(), connection.clone(), closed));
+                        tokio::spawn(elicitation::ask(
+                            gate,
+                            peer.clone(),
+                            connection.clone(),
+                            closed,
+                        ));
                     }
                     Push::GateClosed(id) => drop(questions.remove(&id)),
                     push => self.forward(push, &peer).await,
                 }
             }
             drop(questions);
-            if self.connection.lock().await.as_ref().is_none_or(|current| !Arc::ptr_eq(current, &connection)) {
+            if self
+                .connection
+                .lock()
+                .await
+                .as_ref()
+                .is_none_or(|current| !Arc::ptr_eq(current, &connection))
+            {
                 return;
             }
             if self.modern_client.get().is_some() {
@@ -102,35 +116,72 @@ impl Link {
 
     async fn forward(&self, push: Push, peer: &Peer<RoleServer>) {
         match push {
-            Push::Event(Event { event_id, kind, content, mut meta }) => {
-                meta.extend([("kind".into(), kind), ("event_id".into(), event_id.to_string())]);
+            Push::Event(Event {
+                event_id,
+                kind,
+                content,
+                mut meta,
+            }) => {
+                meta.extend([
+                    ("kind".into(), kind),
+                    ("event_id".into(), event_id.to_string()),
+                ]);
                 let params = json!({"content": content, "meta": meta});
-                let notification = CustomNotification::new("notifications/claude/channel", Some(params));
-                let _ = peer.send_notification(ServerNotification::CustomNotification(notification)).await;
+                let notification =
+                    CustomNotification::new("notifications/claude/channel", Some(params));
+                let _ = peer
+                    .send_notification(ServerNotification::CustomNotification(notification))
+                    .await;
             }
-            Push::Progress { call, seconds, message } => {
-                let Some(token) = self.progress_tokens.lock().get(&call).cloned() else { return };
-                let _ =
-                    peer.notify_progress(ProgressNotificationParam::new(token, seconds).with_message(message)).await;
+            Push::Progress {
+                call,
+                seconds,
+                message,
+            } => {
+                let Some(token) = self.progress_tokens.lock().get(&call).cloned() else {
+                    return;
+                };
+                let _ = peer
+                    .notify_progress(
+                        ProgressNotificationParam::new(token, seconds).with_message(message),
+                    )
+                    .await;
             }
             Push::Activity(_) | Push::Terminal(_) | Push::GateOpened(_) | Push::GateClosed(_) => {}
         }
     }
 
-    pub async fn call(self: &Arc<Self>, request: Request, context: &RequestContext<RoleServer>) -> Reply {
+    pub async fn call(
+        self: &Arc<Self>,
+        request: Request,
+        context: &RequestContext<RoleServer>,
+    ) -> Reply {
         let result = self.try_call(request, context).await;
         result.unwrap_or_else(|error| Reply::error(Verdict::Failed, format!("repld: {error:#}.")))
     }
 
-    async fn try_call(self: &Arc<Self>, request: Request, context: &RequestContext<RoleServer>) -> Result<Reply> {
-        if context.meta.contains_key("io.modelcontextprotocol/protocolVersion") {
-            self.modern_client.get_or_init(|| context.client_info().map_or("mcp".into(), |client| client.name.clone()));
+    async fn try_call(
+        self: &Arc<Self>,
+        request: Request,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<Reply> {
+        if context
+            .meta
+            .contains_key("io.modelcontextprotocol/protocolVersion")
+        {
+            self.modern_client.get_or_init(|| {
+                context
+                    .client_info()
+                    .map_or("mcp".into(), |client| client.name.clone())
+            });
         }
         let has_moved = self.settings.sandbox.inherits() && self.follow_codex(context).await?;
         let connection = self.connection(&context.peer).await?;
         let token = context.meta.get_progress_token();
         let mut pending = connection.call(request, token.is_some());
-        self.progress_tokens.lock().extend(token.map(|token| (pending.id, token)));
+        self.progress_tokens
+            .lock()
+            .extend(token.map(|token| (pending.id, token)));
         let reply = tokio::select! {
             biased;
             () = context.ct.cancelled() => None,
@@ -150,7 +201,9 @@ impl Link {
                 .push("[Codex's sandbox policy changed, so sessions restarted under the new one; state lost]".into());
         }
         if !reply.events.is_empty() {
-            self.unconfirmed.lock().insert(context.id.clone(), (connection, pending.id));
+            self.unconfirmed
+                .lock()
+                .insert(context.id.clone(), (connection, pending.id));
         }
         Ok(reply)
     }
@@ -158,14 +211,23 @@ impl Link {
     /// Returns whether that meant leaving a daemon. Its code must not run on under the old policy.
     async fn follow_codex(&self, context: &RequestContext<RoleServer>) -> Result<bool> {
         let mut current = self.connection.lock().await;
-        let Places { project, policy: old, .. } = self.places.lock().clone();
-        let policy =
-            super::policy_of_call(&self.settings.sandbox, &project, context.meta.get(repld_sandbox::codex::KEY))?;
+        let Places {
+            project,
+            policy: old,
+            ..
+        } = self.places.lock().clone();
+        let policy = super::policy_of_call(
+            &self.settings.sandbox,
+            &project,
+            context.meta.get(repld_sandbox::codex::KEY),
+        )?;
         if policy == old {
             return Ok(false);
         }
         *self.places.lock() = Places::new(project, policy);
-        let Some(left) = current.take() else { return Ok(false) };
+        let Some(left) = current.take() else {
+            return Ok(false);
+        };
         let _ = left.ask(Request::Leave).await;
         left.hang_up();
         Ok(true)

@@ -26,12 +26,21 @@ impl Bridge {
             .map(|(name, description)| resource("browser", name, description));
         self.gists.refresh();
         let library = self.gists.library.lock();
-        let gists = library.gists.iter().map(|(name, gist)| resource("gists", name, &gist.module.headline()));
-        [resource("docs", "guide", "How to work with repld")].into_iter().chain(browser).chain(gists).collect()
+        let gists = library
+            .gists
+            .iter()
+            .map(|(name, gist)| resource("gists", name, &gist.module.headline()));
+        [resource("docs", "guide", "How to work with repld")]
+            .into_iter()
+            .chain(browser)
+            .chain(gists)
+            .collect()
     }
 
     pub async fn read(&self, uri: &str, context: &RequestContext<RoleServer>) -> Option<String> {
-        let latest = |query: &str| Operation::Sql { query: format!("{query} desc limit 50") };
+        let latest = |query: &str| Operation::Sql {
+            query: format!("{query} desc limit 50"),
+        };
         let operation = match uri.strip_prefix("repld://")?.split_once('/')? {
             ("docs", topic) => return manual::page(topic).map(Into::into),
             ("gists", name) => {
@@ -49,12 +58,25 @@ impl Bridge {
             ("browser", "network") => latest(
                 "select request_id, target, method, substr(url, 1, 200) as url, status from requests where not is_asset order by started",
             ),
-            ("browser", "console") => {
-                latest("select target, level, source, substr(text, 1, 300) as text from console order by time")
-            }
+            ("browser", "console") => latest(
+                "select target, level, source, substr(text, 1, 300) as text from console order by time",
+            ),
             _ => return None,
         };
-        let reply = self.link.call(self.has_browser.then(|| Request::Browser(Box::new(operation)))?, context).await;
-        Some([&*reply.output].into_iter().chain(reply.notes.texts()).collect::<Vec<_>>().join("\n"))
+        let reply = self
+            .link
+            .call(
+                self.has_browser
+                    .then(|| Request::Browser(Box::new(operation)))?,
+                context,
+            )
+            .await;
+        Some(
+            [&*reply.output]
+                .into_iter()
+                .chain(reply.notes.texts())
+                .collect::<Vec<_>>()
+                .join("\n"),
+        )
     }
 }

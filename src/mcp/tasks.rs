@@ -33,7 +33,12 @@ fn now() -> String {
 impl Tasks {
     /// Takes a reply that says only that its cell runs on. One that tells of a gate must reach the agent now.
     pub fn adopt(&self, reply: &mut Reply) -> Option<CreateTaskResult> {
-        let id = reply.task.as_ref().filter(|_| reply.verdict == Verdict::Running)?.task_id.clone();
+        let id = reply
+            .task
+            .as_ref()
+            .filter(|_| reply.verdict == Verdict::Running)?
+            .task_id
+            .clone();
         reply.notes.take(Topic::Standing).first()?;
         reply.notes.take(Topic::Event);
         let task = Task::new(id, TaskStatus::Working, now(), now()).with_poll_interval_ms(POLL_MS);
@@ -43,14 +48,27 @@ impl Tasks {
         {
             entries.remove(oldest);
         }
-        entries.push_back(Entry { task: task.clone(), first: std::mem::take(reply), end: None });
+        entries.push_back(Entry {
+            task: task.clone(),
+            first: std::mem::take(reply),
+            end: None,
+        });
         Some(CreateTaskResult::new(task))
     }
 
     fn with<T>(&self, id: &str, act: impl FnOnce(&mut Entry) -> T) -> Result<T, ErrorData> {
-        let unknown =
-            || ErrorData::invalid_params(format!("There is no task {id:?} here; try the get_task tool."), None);
-        self.0.lock().iter_mut().rfind(|entry| entry.task.task_id == id).map(act).ok_or_else(unknown)
+        let unknown = || {
+            ErrorData::invalid_params(
+                format!("There is no task {id:?} here; try the get_task tool."),
+                None,
+            )
+        };
+        self.0
+            .lock()
+            .iter_mut()
+            .rfind(|entry| entry.task.task_id == id)
+            .map(act)
+            .ok_or_else(unknown)
     }
 
     pub async fn get(
@@ -61,15 +79,30 @@ impl Tasks {
     ) -> Result<GetTaskResult, ErrorData> {
         if self.with(id, |entry| entry.end.is_none())? {
             // Unlike a look at the task itself, this marks nothing as seen.
-            let status = link.call(Request::Status, context).await.data.unwrap_or_default();
+            let status = link
+                .call(Request::Status, context)
+                .await
+                .data
+                .unwrap_or_default();
             if !is_working(&status, id) {
-                let last =
-                    link.call(Request::GetTask(GetTask { task_id: id.into(), lines: None, grep: None }), context).await;
+                let last = link
+                    .call(
+                        Request::GetTask(GetTask {
+                            task_id: id.into(),
+                            lines: None,
+                            grep: None,
+                        }),
+                        context,
+                    )
+                    .await;
                 self.with(id, |entry| entry.finish(last))?;
             }
         }
         self.with(id, |entry| {
-            GetTaskResult::new(DetailedTask::new(entry.task.clone(), entry.end.clone().unwrap_or(TaskPayload::Working)))
+            GetTaskResult::new(DetailedTask::new(
+                entry.task.clone(),
+                entry.end.clone().unwrap_or(TaskPayload::Working),
+            ))
         })
     }
 
@@ -80,14 +113,28 @@ impl Tasks {
         context: &RequestContext<RoleServer>,
     ) -> Result<(), ErrorData> {
         self.with(id, |_| ())?;
-        let reply = link.call(Request::Cancel(Cancel { task_id: Some(id.into()), ..Cancel::default() }), context).await;
+        let reply = link
+            .call(
+                Request::Cancel(Cancel {
+                    task_id: Some(id.into()),
+                    ..Cancel::default()
+                }),
+                context,
+            )
+            .await;
         if !reply.events.is_empty() {
             // The answer to a cancel has no room for them.
             link.confirm(&context.id, false);
         }
-        let has_stopped =
-            reply.task.is_some_and(|task| matches!(task.state, TaskState::Cancelled | TaskState::Dropped));
-        self.with(id, |entry| entry.end = entry.end.take().or(has_stopped.then_some(TaskPayload::Cancelled)))
+        let has_stopped = reply
+            .task
+            .is_some_and(|task| matches!(task.state, TaskState::Cancelled | TaskState::Dropped));
+        self.with(id, |entry| {
+            entry.end = entry
+                .end
+                .take()
+                .or(has_stopped.then_some(TaskPayload::Cancelled))
+        })
     }
 }
 
@@ -105,8 +152,15 @@ impl Entry {
 
 /// A prompt or a gate ends the MCP task, so that the agent hears of it. The cell goes on.
 fn is_working(status: &Value, id: &str) -> bool {
-    let has_it = |list: &Value| list.as_array().into_iter().flatten().any(|item| item["task_id"] == id);
+    let has_it = |list: &Value| {
+        list.as_array()
+            .into_iter()
+            .flatten()
+            .any(|item| item["task_id"] == id)
+    };
     let mut sessions = status["sessions"].as_array().into_iter().flatten();
     !has_it(&status["gates"])
-        && sessions.any(|session| session["state"] != json!(TaskState::Asking) && has_it(&session["tasks"]))
+        && sessions.any(|session| {
+            session["state"] != json!(TaskState::Asking) && has_it(&session["tasks"])
+        })
 }

@@ -93,13 +93,20 @@ pub fn schema<T: JsonSchema>() -> JsonObject {
                 choices.retain(|choice| !choice.is_null() && choice != "null");
             }
         }
-        if let Some([only]) = schema.get("type").and_then(Value::as_array).map(Vec::as_slice) {
+        if let Some([only]) = schema
+            .get("type")
+            .and_then(Value::as_array)
+            .map(Vec::as_slice)
+        {
             schema.insert("type".into(), only.clone());
         }
     });
-    let settings =
-        SchemaSettings::default().with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None));
-    let mut schema = settings.with_transform(trim).into_generator().into_root_schema_for::<T>();
+    let settings = SchemaSettings::default()
+        .with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None));
+    let mut schema = settings
+        .with_transform(trim)
+        .into_generator()
+        .into_root_schema_for::<T>();
     std::mem::take(schema.ensure_object())
 }
 
@@ -108,26 +115,52 @@ browser_* tools work in the person's logged-in Chrome. In code: tab = await brow
 
 pub fn list(has_browser: bool) -> Vec<Tool> {
     let describe = |name: String, description: String, schema, read_only| {
-        Tool::new(name, description, schema).with_annotations(ToolAnnotations::new().read_only(read_only))
+        Tool::new(name, description, schema)
+            .with_annotations(ToolAnnotations::new().read_only(read_only))
     };
-    let own =
-        TOOLS.iter().map(|tool| describe(tool.name.into(), tool.description.into(), (tool.schema)(), tool.read_only));
-    let browser = has_browser.then(browser_tools::all).into_iter().flatten().map(|tool| {
-        let read_only = repld_browser::api::READ_ONLY.contains(&tool.name.as_str());
-        describe(format!("{PREFIX}{}", tool.name), tool.description, tool.schema, read_only)
+    let own = TOOLS.iter().map(|tool| {
+        describe(
+            tool.name.into(),
+            tool.description.into(),
+            (tool.schema)(),
+            tool.read_only,
+        )
     });
+    let browser = has_browser
+        .then(browser_tools::all)
+        .into_iter()
+        .flatten()
+        .map(|tool| {
+            let read_only = repld_browser::api::READ_ONLY.contains(&tool.name.as_str());
+            describe(
+                format!("{PREFIX}{}", tool.name),
+                tool.description,
+                tool.schema,
+                read_only,
+            )
+        });
     own.chain(browser).collect()
 }
 
 pub fn is_built_in(name: &str) -> bool {
-    static BROWSER: LazyLock<Vec<String>> =
-        LazyLock::new(|| browser_tools::all().into_iter().map(|tool| tool.name).collect());
+    static BROWSER: LazyLock<Vec<String>> = LazyLock::new(|| {
+        browser_tools::all()
+            .into_iter()
+            .map(|tool| tool.name)
+            .collect()
+    });
     TOOLS.iter().any(|tool| tool.name == name)
-        || name.strip_prefix(PREFIX).is_some_and(|name| BROWSER.iter().any(|known| known == name))
+        || name
+            .strip_prefix(PREFIX)
+            .is_some_and(|name| BROWSER.iter().any(|known| known == name))
 }
 
 /// For a built-in tool. `None` if it is not on offer.
-pub fn request(name: &str, mut arguments: JsonObject, has_browser: bool) -> Option<Result<Request, String>> {
+pub fn request(
+    name: &str,
+    mut arguments: JsonObject,
+    has_browser: bool,
+) -> Option<Result<Request, String>> {
     // Some models send null for each argument that they mean to leave out.
     arguments.retain(|_, value| !value.is_null());
     let arguments = Value::from(arguments);
@@ -137,14 +170,23 @@ pub fn request(name: &str, mut arguments: JsonObject, has_browser: bool) -> Opti
     };
     // The schema's complaint names the argument, which the parser's does not.
     let complaint = || {
-        let tool = list(has_browser).into_iter().find(|tool| tool.name == name)?;
+        let tool = list(has_browser)
+            .into_iter()
+            .find(|tool| tool.name == name)?;
         repld_gists::validate(&arguments, &tool.schema_as_json_value(), "").err()
     };
     Some(parsed.map_err(|error| complaint().unwrap_or_else(|| error.to_string())))
 }
 
 pub fn result(reply: Reply) -> CallToolResult {
-    let Reply { output: mut text, mut notes, images, verdict, task, .. } = reply;
+    let Reply {
+        output: mut text,
+        mut notes,
+        images,
+        verdict,
+        task,
+        ..
+    } = reply;
     let (mut pictures, mut paths) = (Vec::new(), Notes::default());
     for path in images {
         match super::image(&path) {
@@ -152,23 +194,39 @@ pub fn result(reply: Reply) -> CallToolResult {
                 pictures.push(picture);
                 paths.push(format!("[image: {}]", path.display()));
             }
-            Err(error) => notes.push(format!("[cannot read the image {}: {error}]", path.display())),
+            Err(error) => notes.push(format!(
+                "[cannot read the image {}: {error}]",
+                path.display()
+            )),
         }
     }
     notes.put_first(paths);
     text.truncate(text.trim_end_matches('\n').len());
-    if text.is_empty() && pictures.is_empty() && task.as_ref().is_some_and(|task| task.state == TaskState::Done) {
+    if text.is_empty()
+        && pictures.is_empty()
+        && task
+            .as_ref()
+            .is_some_and(|task| task.state == TaskState::Done)
+    {
         text.push_str("(no output)");
     }
     for note in notes.texts() {
         text += if text.is_empty() { "" } else { "\n" };
         text += note;
     }
-    let content = [ContentBlock::text(text)].into_iter().chain(pictures).collect();
+    let content = [ContentBlock::text(text)]
+        .into_iter()
+        .chain(pictures)
+        .collect();
     let failed = matches!(verdict, Verdict::Failed | Verdict::Refused);
-    let mut result = if failed { CallToolResult::error(content) } else { CallToolResult::success(content) };
+    let mut result = if failed {
+        CallToolResult::error(content)
+    } else {
+        CallToolResult::success(content)
+    };
     if let Some(task) = task
-        && let Value::Object(meta) = json!({"task_id": task.task_id, "done": task.done, "spill_path": task.spill_path})
+        && let Value::Object(meta) =
+            json!({"task_id": task.task_id, "done": task.done, "spill_path": task.spill_path})
     {
         result.meta = Some(MetaObject(meta));
     }

@@ -10,8 +10,8 @@ use std::sync::atomic::Ordering;
 
 use repld_session::socket::{self, Writer};
 use rmcp::model::{
-    CallToolRequest, ClientJsonRpcMessage, ClientNotification, ClientRequest, ErrorCode, JsonRpcMessage,
-    JsonRpcRequest, RequestId, ServerJsonRpcMessage,
+    CallToolRequest, ClientJsonRpcMessage, ClientNotification, ClientRequest, ErrorCode,
+    JsonRpcMessage, JsonRpcRequest, RequestId, ServerJsonRpcMessage,
 };
 use rmcp::transport::Transport;
 use rmcp::{ErrorData, RoleServer};
@@ -40,30 +40,51 @@ struct Envelope {
 impl Stdio {
     pub fn new(link: Option<Arc<Link>>, is_modern: bool) -> io::Result<Self> {
         let input: Box<dyn AsyncRead + Send + Unpin> = match socket::unblock(io::stdin())? {
-            true => Box::new(pipe::Receiver::from_owned_fd_unchecked(io::stdin().as_fd().try_clone_to_owned()?)?),
+            true => Box::new(pipe::Receiver::from_owned_fd_unchecked(
+                io::stdin().as_fd().try_clone_to_owned()?,
+            )?),
             false => Box::new(tokio::io::stdin()),
         };
         let output = Writer::new(io::stdout().as_fd().try_clone_to_owned()?)?;
-        Ok(Self { input: BufReader::new(input), line: Vec::new(), output, link, is_modern })
+        Ok(Self {
+            input: BufReader::new(input),
+            line: Vec::new(),
+            output,
+            link,
+            is_modern,
+        })
     }
 }
 
 fn parse(line: &[u8], is_modern: bool) -> Result<ClientJsonRpcMessage, Box<ServerJsonRpcMessage>> {
     let Envelope { id, method } = serde_json::from_slice(line).unwrap_or_default();
-    let refuse = |code, message| Box::new(JsonRpcMessage::error(ErrorData::new(code, message, None), id.clone()));
+    let refuse = |code, message| {
+        Box::new(JsonRpcMessage::error(
+            ErrorData::new(code, message, None),
+            id.clone(),
+        ))
+    };
     let message = match method.as_deref() {
         // This answer, unlike rmcp's, makes a newer client fall back to `initialize`.
         Some("server/discover") if !is_modern => {
-            return Err(refuse(ErrorCode::METHOD_NOT_FOUND, "Use initialize.".to_owned()));
+            return Err(refuse(
+                ErrorCode::METHOD_NOT_FOUND,
+                "Use initialize.".to_owned(),
+            ));
         }
         // The general parser tries every kind of message in turn.
-        Some("tools/call") => serde_json::from_slice(line).map(|call: JsonRpcRequest<CallToolRequest>| {
-            JsonRpcMessage::request(ClientRequest::CallToolRequest(call.request), call.id)
-        }),
+        Some("tools/call") => {
+            serde_json::from_slice(line).map(|call: JsonRpcRequest<CallToolRequest>| {
+                JsonRpcMessage::request(ClientRequest::CallToolRequest(call.request), call.id)
+            })
+        }
         _ => serde_json::from_slice(line),
     };
     message.map_err(|error| match error.is_data() {
-        true => refuse(ErrorCode::INVALID_REQUEST, format!("Not a valid MCP message: {error}")),
+        true => refuse(
+            ErrorCode::INVALID_REQUEST,
+            format!("Not a valid MCP message: {error}"),
+        ),
         false => refuse(ErrorCode::PARSE_ERROR, format!("Not valid JSON: {error}")),
     })
 }
@@ -71,7 +92,10 @@ fn parse(line: &[u8], is_modern: bool) -> Result<ClientJsonRpcMessage, Box<Serve
 impl Transport<RoleServer> for Stdio {
     type Error = io::Error;
 
-    fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
+    fn send(
+        &mut self,
+        message: ServerJsonRpcMessage,
+    ) -> impl Future<Output = io::Result<()>> + Send + 'static {
         let (output, link) = (self.output.clone(), self.link.clone());
         async move {
             output.send(&message)?;
@@ -87,7 +111,9 @@ impl Transport<RoleServer> for Stdio {
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
         loop {
             if !matches!(self.input.read_until(b'\n', &mut self.line).await, Ok(1..)) {
-                self.link.iter().for_each(|link| link.client_has_gone.store(true, Ordering::Relaxed));
+                self.link
+                    .iter()
+                    .for_each(|link| link.client_has_gone.store(true, Ordering::Relaxed));
                 return None;
             }
             let line = std::mem::take(&mut self.line);
@@ -97,7 +123,8 @@ impl Transport<RoleServer> for Stdio {
             match parse(&line, self.is_modern) {
                 Ok(message) => {
                     if let JsonRpcMessage::Notification(notice) = &message
-                        && let ClientNotification::CancelledNotification(cancelled) = &notice.notification
+                        && let ClientNotification::CancelledNotification(cancelled) =
+                            &notice.notification
                         && let Some(id) = &cancelled.params.request_id
                     {
                         self.link.iter().for_each(|link| link.confirm(id, false));

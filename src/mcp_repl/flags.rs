@@ -14,7 +14,13 @@ use super::oversized::Oversized;
 #[command(name = "mcp-repl", version, args_override_self = true)]
 #[command(mut_arg("sandbox", |flag| flag.help("Confine the session [default: workspace-write]")))]
 pub struct Flags {
-    #[arg(long, env = "MCP_REPL_INTERPRETER", value_enum, ignore_case = true, default_value = "r")]
+    #[arg(
+        long,
+        env = "MCP_REPL_INTERPRETER",
+        value_enum,
+        ignore_case = true,
+        default_value = "r"
+    )]
     interpreter: Interpreter,
     #[arg(long, value_enum, default_value = "pager")]
     pub oversized_output: Oversized,
@@ -38,16 +44,28 @@ enum Interpreter {
 
 impl Flags {
     pub fn read(arguments: &[OsString]) -> Result<Self> {
-        let matches = Self::command().get_matches_from([&"mcp-repl".into()].into_iter().chain(arguments));
+        let matches =
+            Self::command().get_matches_from([&"mcp-repl".into()].into_iter().chain(arguments));
         let mut flags = Self::from_arg_matches(&matches)?;
-        let sandbox_flag_at =
-            matches.index_of("sandbox").filter(|_| matches.value_source("sandbox") == Some(ValueSource::CommandLine));
+        let sandbox_flag_at = matches
+            .index_of("sandbox")
+            .filter(|_| matches.value_source("sandbox") == Some(ValueSource::CommandLine));
         let (sandbox, mut roots, mut domains) = (&mut flags.sandbox, Vec::new(), Vec::new());
         sandbox.sandbox.get_or_insert(Mode::WorkspaceWrite);
-        for (setting, at) in flags.config.iter().zip(matches.indices_of("config").into_iter().flatten()) {
-            let (key, value) =
-                setting.split_once('=').with_context(|| format!("--config takes KEY=VALUE, not {setting:?}"))?;
-            let truth = || value.trim().parse::<bool>().with_context(|| format!("{key} is true or false"));
+        for (setting, at) in flags
+            .config
+            .iter()
+            .zip(matches.indices_of("config").into_iter().flatten())
+        {
+            let (key, value) = setting
+                .split_once('=')
+                .with_context(|| format!("--config takes KEY=VALUE, not {setting:?}"))?;
+            let truth = || {
+                value
+                    .trim()
+                    .parse::<bool>()
+                    .with_context(|| format!("{key} is true or false"))
+            };
             let list = || {
                 serde_json::from_str::<Vec<String>>(value)
                     .with_context(|| format!(r#"{key} is a list, such as ["a", "b"]"#))
@@ -62,7 +80,9 @@ impl Flags {
                 "features.use_linux_sandbox_bwrap" => drop(truth()?),
                 "sandbox_mode" => {
                     let mode = Mode::from_str(value.trim().trim_matches('"'), false);
-                    let mode = mode.ok().with_context(|| format!("{value} is no mode that --sandbox takes"))?;
+                    let mode = mode
+                        .ok()
+                        .with_context(|| format!("{value} is no mode that --sandbox takes"))?;
                     if sandbox_flag_at.is_none_or(|flag_at| flag_at < at) {
                         sandbox.sandbox = Some(mode);
                     }
@@ -70,7 +90,9 @@ impl Flags {
                 _ => bail!("--config has no key {key:?}; `repld help mcp-repl` lists the keys"),
             }
         }
-        sandbox.add_writable_root.extend(roots.into_iter().map(Into::into));
+        sandbox
+            .add_writable_root
+            .extend(roots.into_iter().map(Into::into));
         sandbox.add_allowed_domain.extend(domains);
         if !sandbox.inherits() {
             sandbox.policy(&std::env::current_dir()?)?;

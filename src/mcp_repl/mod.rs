@@ -15,8 +15,8 @@ use anyhow::Result;
 use flags::Flags;
 use repl::Repl;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ListToolsResult, PaginatedRequestParams,
-    ProtocolVersion, ServerConfig, Tool, ToolAnnotations,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ListToolsResult,
+    PaginatedRequestParams, ProtocolVersion, ServerConfig, Tool, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -69,11 +69,10 @@ impl ServerHandler for Server {
             if self.0.flags.is_r() { "R" } else { "Python" },
             self.0.flags.oversized_output.advice(),
         );
-        let properties =
-            json!({"input": {"type": "string"}, "timeout_ms": {"type": ["integer", "null"], "minimum": 0}});
-        let schema =
-            json!({"type": "object", "properties": properties, "required": ["input"], "additionalProperties": false});
-        let is_confined = self.0.flags.sandbox.sandbox != Some(repld_sandbox::Mode::DangerFullAccess);
+        let properties = json!({"input": {"type": "string"}, "timeout_ms": {"type": ["integer", "null"], "minimum": 0}});
+        let schema = json!({"type": "object", "properties": properties, "required": ["input"], "additionalProperties": false});
+        let is_confined =
+            self.0.flags.sandbox.sandbox != Some(repld_sandbox::Mode::DangerFullAccess);
         let hints = ToolAnnotations::new()
             .read_only(false)
             .destructive(!is_confined)
@@ -91,12 +90,20 @@ impl ServerHandler for Server {
         if call.name != "repl" {
             return Err(ErrorData::invalid_params("The only tool is `repl`.", None));
         }
-        let Arguments { input, timeout_ms } = serde_json::from_value(call.arguments.unwrap_or_default().into())
-            .map_err(|error| ErrorData::invalid_params(format!("Bad arguments for repl: {error}."), None))?;
+        let Arguments { input, timeout_ms } =
+            serde_json::from_value(call.arguments.unwrap_or_default().into()).map_err(|error| {
+                ErrorData::invalid_params(format!("Bad arguments for repl: {error}."), None)
+            })?;
         let timeout = Duration::from_millis(timeout_ms.unwrap_or(60_000));
-        let result = match self.0.call(&input, timeout, context.meta.get(repld_sandbox::codex::KEY)).await {
+        let result = match self
+            .0
+            .call(&input, timeout, context.meta.get(repld_sandbox::codex::KEY))
+            .await
+        {
             Ok(blocks) => CallToolResult::success(blocks),
-            Err(error) => CallToolResult::error(vec![ContentBlock::text(format!("[repl] {error:#}"))]),
+            Err(error) => {
+                CallToolResult::error(vec![ContentBlock::text(format!("[repl] {error:#}"))])
+            }
         };
         Ok(result.into())
     }

@@ -17,8 +17,12 @@ pub enum Oversized {
 impl Oversized {
     pub fn advice(self) -> &'static str {
         match self {
-            Self::Pager => "Long output is paged: empty input goes on, and `:help` lists the pager's commands.",
-            Self::Files => "Long output is cut in the middle, and the reply gives the path of all of it.",
+            Self::Pager => {
+                "Long output is paged: empty input goes on, and `:help` lists the pager's commands."
+            }
+            Self::Files => {
+                "Long output is cut in the middle, and the reply gives the path of all of it."
+            }
         }
     }
 }
@@ -39,14 +43,24 @@ pub fn save(folder: &Path, text: &str, images: &[PathBuf]) -> Result<(Reader, Pa
 /// The last lines of `text`, under a heading that says what they hold.
 pub fn ending(what: &str, text: &str) -> String {
     let end = &text[text.ceil_char_boundary(text.len().saturating_sub(500))..];
-    let start = end.trim_end().rmatch_indices('\n').nth(4).map_or(0, |(place, _)| place + 1);
+    let start = end
+        .trim_end()
+        .rmatch_indices('\n')
+        .nth(4)
+        .map_or(0, |(place, _)| place + 1);
     format!("[pager] the output ends in {what}:\n{}", &end[start..])
 }
 
 pub fn truncated(reader: &Reader, path: &Path) -> Result<String> {
     let ends = reader.ends(INLINE * 3 / 5, INLINE / 4)?;
-    let (total, newline) = (ends.total_lines, if ends.head.ends_with('\n') { "" } else { "\n" });
-    let shown = format!("shown lines 1-{} and {}-{total} of {total} total", ends.head_last_line, ends.tail_first_line);
+    let (total, newline) = (
+        ends.total_lines,
+        if ends.head.ends_with('\n') { "" } else { "\n" },
+    );
+    let shown = format!(
+        "shown lines 1-{} and {}-{total} of {total} total",
+        ends.head_last_line, ends.tail_first_line
+    );
     Ok(format!(
         "{}{newline}...[middle truncated; {shown}; full output: {}]...\n{}",
         ends.head,

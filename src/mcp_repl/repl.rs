@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use parking_lot::Mutex;
 use repld_engine::api::{
-    Action, Cancel, Exec, Front, Hello, MAIN, R, Reply, Request, SessionRequest, TaskState, Topic, Wait,
+    Action, Cancel, Exec, Front, Hello, MAIN, R, Reply, Request, SessionRequest, TaskState, Topic,
+    Wait,
 };
 use repld_engine::{Client, Engine};
 use repld_sandbox::Policy;
@@ -69,7 +70,13 @@ impl World {
 impl Repl {
     pub fn new(flags: Flags) -> Result<Self> {
         let places = Places::new(std::env::current_dir()?, None);
-        Ok(Self { flags, places, folder: PrivateFolder::make()?, world: Mutex::new(None), turn: Default::default() })
+        Ok(Self {
+            flags,
+            places,
+            folder: PrivateFolder::make()?,
+            world: Mutex::new(None),
+            turn: Default::default(),
+        })
     }
 
     fn session(&self) -> String {
@@ -92,7 +99,10 @@ impl Repl {
                 return Ok(world);
             }
             world.engine.close().await;
-            *turn = Turn { outputs: turn.outputs, ..Turn::default() };
+            *turn = Turn {
+                outputs: turn.outputs,
+                ..Turn::default()
+            };
             turn.say("[repl] the sandbox policy changed; new session started\n");
         }
         let engine = Engine::open(self.folder.folders(&self.places)?, policy.clone())?;
@@ -101,16 +111,34 @@ impl Repl {
             init: None,
             ..Settings::from_environment().hello(&self.places, Front::Private)?
         };
-        let world = Arc::new(World { policy, client: engine.connect(hello, None), engine });
+        let world = Arc::new(World {
+            policy,
+            client: engine.connect(hello, None),
+            engine,
+        });
         Ok(self.world.lock().insert(world).clone())
     }
 
-    pub async fn call(&self, input: &str, timeout: Duration, codex: Option<&Value>) -> Result<Vec<ContentBlock>> {
-        let interrupt = || Request::Cancel(Cancel { session: Some(self.session()), ..Cancel::default() });
+    pub async fn call(
+        &self,
+        input: &str,
+        timeout: Duration,
+        codex: Option<&Value>,
+    ) -> Result<Vec<ContentBlock>> {
+        let interrupt = || {
+            Request::Cancel(Cancel {
+                session: Some(self.session()),
+                ..Cancel::default()
+            })
+        };
         let mut turn = match self.turn.try_lock() {
             Ok(turn) => turn,
             Err(_) => {
-                let world = self.world.lock().clone().filter(|_| input.starts_with(['\x03', '\x04']));
+                let world = self
+                    .world
+                    .lock()
+                    .clone()
+                    .filter(|_| input.starts_with(['\x03', '\x04']));
                 world.inspect(|world| world.client.interrupt_all());
                 self.turn.lock().await
             }
@@ -126,7 +154,9 @@ impl Repl {
             return Ok(std::mem::take(&mut turn.blocks));
         }
         turn.pager.take_if(|_| !input.is_empty());
-        let code = input.strip_prefix(['\x03', '\x04']).map_or(input, |rest| rest.strip_prefix('\n').unwrap_or(rest));
+        let code = input
+            .strip_prefix(['\x03', '\x04'])
+            .map_or(input, |rest| rest.strip_prefix('\n').unwrap_or(rest));
         if input.starts_with('\x04') {
             world
                 .ask(Request::Session(SessionRequest {
@@ -136,12 +166,24 @@ impl Repl {
                 }))
                 .await;
             (turn.busy, turn.last, turn.is_asking, turn.prompt) = (None, None, false, None);
-            turn.say(format!("[repl] new session started{}", if code.is_empty() { "" } else { "\n" }));
+            turn.say(format!(
+                "[repl] new session started{}",
+                if code.is_empty() { "" } else { "\n" }
+            ));
         } else if input.starts_with('\x03') && (turn.busy.is_some() || turn.is_asking) {
             self.tell(world.ask(interrupt()).await, &mut turn, code.is_empty())?;
         } else if let Some((task, _)) = turn.busy.clone() {
-            let patience = if code.is_empty() { timeout } else { timeout.min(BUSY_GRACE) };
-            let reply = world.ask(Request::Wait(Wait { task_id: Some(task), timeout: patience.as_secs_f64() })).await;
+            let patience = if code.is_empty() {
+                timeout
+            } else {
+                timeout.min(BUSY_GRACE)
+            };
+            let reply = world
+                .ask(Request::Wait(Wait {
+                    task_id: Some(task),
+                    timeout: patience.as_secs_f64(),
+                }))
+                .await;
             self.tell(reply, &mut turn, code.is_empty())?;
             // The input was not written for a prompt that has only now appeared.
             if turn.is_asking && !code.is_empty() {
@@ -150,11 +192,19 @@ impl Repl {
             }
         } else if code.is_empty() && (!turn.is_asking || turn.prompt.is_some()) {
             if let Some(task) = turn.last.take() {
-                let reply = world.ask(Request::Wait(Wait { task_id: Some(task), timeout: 0.0 })).await;
+                let reply = world
+                    .ask(Request::Wait(Wait {
+                        task_id: Some(task),
+                        timeout: 0.0,
+                    }))
+                    .await;
                 self.tell(reply, &mut turn, false)?;
             }
             turn.say("<<repl status: idle>>");
-            let prompt = turn.prompt.clone().or(self.flags.is_r().then(|| "> ".into()));
+            let prompt = turn
+                .prompt
+                .clone()
+                .or(self.flags.is_r().then(|| "> ".into()));
             prompt.into_iter().for_each(|prompt| turn.say(prompt));
         }
 
@@ -178,7 +228,14 @@ impl Repl {
 
     /// `is_last` is false when more input runs in this call, so that the prompt is not yet due.
     fn tell(&self, reply: Reply, turn: &mut Turn, is_last: bool) -> Result<()> {
-        let Reply { output: mut text, mut notes, images, task, events, .. } = reply;
+        let Reply {
+            output: mut text,
+            mut notes,
+            images,
+            task,
+            events,
+            ..
+        } = reply;
         let sent = turn.busy.take().map_or_else(Instant::now, |(_, sent)| sent);
         let Some(task) = task else {
             if text.is_empty() {
@@ -186,7 +243,10 @@ impl Repl {
             }
             return Ok(());
         };
-        for event in events.iter().filter(|event| !["task_done", "awaiting_input"].contains(&event.kind.as_str())) {
+        for event in events
+            .iter()
+            .filter(|event| !["task_done", "awaiting_input"].contains(&event.kind.as_str()))
+        {
             turn.say(format!("[repl] {}\n", event.content));
         }
         turn.is_asking = task.state == TaskState::Asking;
@@ -200,16 +260,21 @@ impl Repl {
                 ))
             }
             (TaskState::Lost | TaskState::Exited, Some(0)) => Some("[repl] session ended\n".into()),
-            (TaskState::Lost, Some(status)) => Some(format!("[repl] worker exited with status {status}\n")),
-            (TaskState::Lost | TaskState::Dropped, _) => {
-                notes.take(Topic::Standing).first().map(|note| format!("[repl] {}\n", note.trim_matches(['[', ']'])))
+            (TaskState::Lost, Some(status)) => {
+                Some(format!("[repl] worker exited with status {status}\n"))
             }
+            (TaskState::Lost | TaskState::Dropped, _) => notes
+                .take(Topic::Standing)
+                .first()
+                .map(|note| format!("[repl] {}\n", note.trim_matches(['[', ']']))),
             _ => None,
         };
         turn.last = status.is_none().then_some(task.task_id);
         let ending = match task.state {
             TaskState::Failed => Some(oversized::ending("an error", &text)),
-            _ if turn.is_asking && turn.prompt.is_none() => Some(oversized::ending("a question", &text)),
+            _ if turn.is_asking && turn.prompt.is_none() => {
+                Some(oversized::ending("a question", &text))
+            }
             _ => None,
         };
         let prompt = task
@@ -234,7 +299,10 @@ impl Repl {
                 turn.say(oversized::truncated(&reader, &path)?);
             } else {
                 let mut pager = Pager::new(reader, self.flags.page_chars as usize, ending);
-                pager.first_page()?.into_iter().for_each(|text| turn.say(text));
+                pager
+                    .first_page()?
+                    .into_iter()
+                    .for_each(|text| turn.say(text));
                 turn.pager = Some(pager);
             }
         } else if !text.is_empty() || (status.is_none() && images.is_empty() && is_last) {
@@ -244,7 +312,9 @@ impl Repl {
             turn.blocks.push(crate::mcp::image(path)?);
         }
         let ours = notes.take(Topic::Warning).into_iter();
-        ours.chain(prompt.filter(|_| !images.is_empty())).chain(status).for_each(|text| turn.say(text));
+        ours.chain(prompt.filter(|_| !images.is_empty()))
+            .chain(status)
+            .for_each(|text| turn.say(text));
         Ok(())
     }
 }

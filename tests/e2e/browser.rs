@@ -19,14 +19,26 @@ impl Visit {
     fn to(pages: &[(&str, &str)]) -> Self {
         let (project, site) = (Project::new(), Site::serve(pages));
         let mut mcp = project.mcp_with(&["--chrome-port", "0"]);
-        let target = mcp.ok(&format!("tab = await browser.open('{}/{}')\nprint(tab.target_id)", site.url, pages[0].0));
-        Self { mcp, target, site, project }
+        let target = mcp.ok(&format!(
+            "tab = await browser.open('{}/{}')\nprint(tab.target_id)",
+            site.url, pages[0].0
+        ));
+        Self {
+            mcp,
+            target,
+            site,
+            project,
+        }
     }
 
     fn tool(&mut self, name: &str, mut arguments: Value) -> String {
         arguments["target"] = self.target.as_str().into();
         let reply = self.mcp.call(&format!("browser_{name}"), arguments);
-        format!("{}{}", if reply.is_error { "ERROR " } else { "" }, reply.text)
+        format!(
+            "{}{}",
+            if reply.is_error { "ERROR " } else { "" },
+            reply.text
+        )
     }
 
     fn click(&mut self, selector: &str) -> String {
@@ -38,20 +50,37 @@ impl Visit {
 fn a_login_is_captured_hop_by_hop_and_masked_for_tools() {
     let form = "<form method=post action=/login><label>User <input name=user></label><input name=password type=password placeholder=Password><button>Go</button></form>";
     let mut visit = Visit::to(&[("start", form)]);
-    assert_has!(visit.tool("type", json!({"selector": "label=User", "text": "é\"');x"})), "= \"é\\\"');x\"");
-    let reply = visit.tool("type", json!({"selector": "placeholder=Password", "text": "hunter2", "press_enter": true}));
+    assert_has!(
+        visit.tool("type", json!({"selector": "label=User", "text": "é\"');x"})),
+        "= \"é\\\"');x\""
+    );
+    let reply = visit.tool(
+        "type",
+        json!({"selector": "placeholder=Password", "text": "hunter2", "press_enter": true}),
+    );
     assert_has!(reply, "Now at", "/api/landed", "POST", "-> 302");
     assert_lacks!(reply, "hunter2", "body-secret");
 
-    visit.mcp.ok(&format!("await tab.navigate('{}/start')\nlanded, hop, login = tab.network()[1:4]", visit.site.url));
+    visit.mcp.ok(&format!(
+        "await tab.navigate('{}/start')\nlanded, hop, login = tab.network()[1:4]",
+        visit.site.url
+    ));
     let facts = "login.status, login.post_data[-16:], login.response_headers['Set-Cookie'], 'cookie' in login.request_headers, hop.status, hop.request_headers['COOKIE'], landed.json()['name']";
     assert_eq!(
         visit.mcp.ok(facts),
         "(302, 'password=hunter2', 'sid=cookie-secret-1', False, 302, 'sid=cookie-secret-1', 'landed')"
     );
     let id = visit.mcp.ok("print(login.request_id)");
-    assert_lacks!(visit.tool("request", json!({"request_id": id})), "hunter2", "cookie-secret");
-    assert_has!(visit.tool("request", json!({"request_id": id, "reveal": true})), "hunter2", "cookie-secret");
+    assert_lacks!(
+        visit.tool("request", json!({"request_id": id})),
+        "hunter2",
+        "cookie-secret"
+    );
+    assert_has!(
+        visit.tool("request", json!({"request_id": id, "reveal": true})),
+        "hunter2",
+        "cookie-secret"
+    );
     let sql = visit.tool(
         "network",
         json!({"sql": "select status, request_headers ->> 'Cookie' from requests where url like '%hop'"}),
@@ -69,7 +98,10 @@ fn a_login_is_captured_hop_by_hop_and_masked_for_tools() {
         .mcp
         .ok("r = await tab.fetch('/api/me', 'POST', {'a': 1})\nr['ok'], r['body']['logged_in'], r['body']['got']");
     assert_eq!(fetched, r#"(True, True, '{"a": 1}')"#);
-    assert_eq!(visit.mcp.ok("[c['name'] for c in await tab.cookies()]"), "['sid']");
+    assert_eq!(
+        visit.mcp.ok("[c['name'] for c in await tab.cookies()]"),
+        "['sid']"
+    );
     visit.mcp.ok("tab.har('out.har');");
     let har: Value = serde_json::from_str(&visit.project.read("out.har")).unwrap();
     let login = har["log"]["entries"]
@@ -99,16 +131,41 @@ fn hard_to_reach_elements_are_clicked_or_explained() {
     assert_has!(visit.click("text=Broken"), "console error: ReferenceError");
     let ambiguous = visit.click("button:has-text('Del')");
     assert_has!(ambiguous, "ERROR 2 elements", "in \"Two Delete\"");
-    let second = format!("ref={}", ambiguous.rsplit_once("ref=").unwrap().1.split_once(']').unwrap().0);
+    let second = format!(
+        "ref={}",
+        ambiguous
+            .rsplit_once("ref=")
+            .unwrap()
+            .1
+            .split_once(']')
+            .unwrap()
+            .0
+    );
     assert_has!(visit.click(&second), "+ second");
     assert_has!(visit.click(&second), "Nothing changed");
 
     assert_has!(visit.click("text=Ask"), "confirm dialog", "Sure?");
-    assert_has!(visit.tool("js", json!({"code": "1"})), "ERROR", "browser_dialog");
-    assert_has!(visit.tool("dialog", json!({"accept": true})), "+ answer true");
-    assert_has!(visit.tool("type", json!({"selector": "#short", "text": "abc"})), "ERROR", "now holds \"ab\"");
+    assert_has!(
+        visit.tool("js", json!({"code": "1"})),
+        "ERROR",
+        "browser_dialog"
+    );
+    assert_has!(
+        visit.tool("dialog", json!({"accept": true})),
+        "+ answer true"
+    );
+    assert_has!(
+        visit.tool("type", json!({"selector": "#short", "text": "abc"})),
+        "ERROR",
+        "now holds \"ab\""
+    );
     assert_has!(visit.mcp.ok("await tab.select('select', 'b')"), "+ bee");
-    assert_has!(visit.mcp.ok("await tab.set_files('[type=file]', 'pyproject.toml')"), "+ pyproject.toml");
+    assert_has!(
+        visit
+            .mcp
+            .ok("await tab.set_files('[type=file]', 'pyproject.toml')"),
+        "+ pyproject.toml"
+    );
     assert_has!(
         visit.tool("tree", json!({})),
         "- Two [button \"Delete\" ref=",
@@ -116,8 +173,17 @@ fn hard_to_reach_elements_are_clicked_or_explained() {
         "[button \"Inner\""
     );
 
-    let picture = visit.mcp.call("browser_screenshot", json!({"target": visit.target, "full_page": true}));
-    assert!((1590..=1600).contains(&image::load_from_memory(&picture.images[0]).unwrap().height()));
+    let picture = visit.mcp.call(
+        "browser_screenshot",
+        json!({"target": visit.target, "full_page": true}),
+    );
+    assert!(
+        (1590..=1600).contains(
+            &image::load_from_memory(&picture.images[0])
+                .unwrap()
+                .height()
+        )
+    );
     visit.mcp.ok("await tab.reload();");
     assert_has!(visit.click(&second), "ERROR", "not on the page any more");
 }
@@ -132,9 +198,16 @@ fn streams_sockets_frames_and_workers_are_captured() {
         var controlled = new Promise(done => navigator.serviceWorker.oncontrollerchange = done);
         navigator.serviceWorker.register('/worker.js');
         console.warn('odd \\ud800', {a: 1});</script>";
-    let mut visit = Visit::to(&[("start", page), ("inner", "<script>fetch('/api/frame')</script>"), ("blank", "")]);
+    let mut visit = Visit::to(&[
+        ("start", page),
+        ("inner", "<script>fetch('/api/frame')</script>"),
+        ("blank", ""),
+    ]);
     let code = "await Promise.all([ticks, echoed, worked, controlled]); await fetch('/api/blob', {method: 'POST', body: new Blob(['in a blob'])}); (await fetch('/from-worker')).text()";
-    assert_eq!(visit.tool("js", json!({"code": code})), "made by the worker");
+    assert_eq!(
+        visit.tool("js", json!({"code": code})),
+        "made by the worker"
+    );
     assert_has!(visit.click("button"), "+ [button \"Pressed\"");
     visit.mcp.ok("await tab.js(\"await fetch('/api/last').then(r => r.text()).then(() => { location = '/blank' })\")");
     for (url, expected) in [
@@ -145,16 +218,34 @@ fn streams_sockets_frames_and_workers_are_captured() {
         ("/from-worker", "made by"),
         ("/api/last", "last"),
     ] {
-        assert_has!(visit.mcp.ok(&format!("tab.network(url='{url}')[-1].text()")), expected);
+        assert_has!(
+            visit
+                .mcp
+                .ok(&format!("tab.network(url='{url}')[-1].text()")),
+            expected
+        );
     }
     assert_has!(
-        visit.mcp.ok("[row['data'] for row in browser.sql('select data from messages')]"),
+        visit
+            .mcp
+            .ok("[row['data'] for row in browser.sql('select data from messages')]"),
         "'tick 0'",
         "'tick 3'"
     );
-    assert_eq!(visit.mcp.ok("tab.network(url='/api/blob')[-1].post_data"), "'in a blob'");
-    assert_has!(visit.tool("console", json!({"level": "warn"})), "odd \u{fffd} {a: 1}");
-    assert_has!(visit.mcp.request("resources/read", json!({"uri": "repld://browser/network"})), "/api/last");
+    assert_eq!(
+        visit.mcp.ok("tab.network(url='/api/blob')[-1].post_data"),
+        "'in a blob'"
+    );
+    assert_has!(
+        visit.tool("console", json!({"level": "warn"})),
+        "odd \u{fffd} {a: 1}"
+    );
+    assert_has!(
+        visit
+            .mcp
+            .request("resources/read", json!({"uri": "repld://browser/network"})),
+        "/api/last"
+    );
 }
 
 #[test]
@@ -165,22 +256,34 @@ fn a_stream_has_its_start_or_says_that_it_does_not() {
     }</script>";
     let mut visit = Visit::to(&[("start", page)]);
     let mut body_of = |code: &str| {
-        let id = visit.mcp.ok(&format!("await tab.js({code:?})\nprint(tab.network(url='/lines')[0].request_id)"));
-        (visit.tool("body", json!({"request_id": id})), visit.mcp.ok(&format!("print(tab.body('{id}'))")))
+        let id = visit.mcp.ok(&format!(
+            "await tab.js({code:?})\nprint(tab.network(url='/lines')[0].request_id)"
+        ));
+        (
+            visit.tool("body", json!({"request_id": id})),
+            visit.mcp.ok(&format!("print(tab.body('{id}'))")),
+        )
     };
-    assert!(body_of("read('/lines?late')").0.starts_with("{\"i\":0}\n{\"i\":1}"));
+    assert!(
+        body_of("read('/lines?late')")
+            .0
+            .starts_with("{\"i\":0}\n{\"i\":1}")
+    );
     for _ in 0..5 {
         let (tool, python) = body_of("read('/lines')");
         for body in [tool, python] {
-            assert_ne!(body.contains("{\"i\":0}"), body.contains("start of this body is missing"), "{body}");
+            assert_ne!(
+                body.contains("{\"i\":0}"),
+                body.contains("start of this body is missing"),
+                "{body}"
+            );
         }
     }
 }
 
 #[test]
 fn logged_credentials_and_pins_are_masked_but_paging_tokens_are_not() {
-    let page =
-        "<script>console.log({password: 'one, OBJSECRET', api_key: 'KEYSECRET', pin: 987654, user: 'me'})</script>";
+    let page = "<script>console.log({password: 'one, OBJSECRET', api_key: 'KEYSECRET', pin: 987654, user: 'me'})</script>";
     let mut visit = Visit::to(&[("start", page)]);
     assert_has!(
         visit.tool("console", json!({})),
@@ -196,16 +299,32 @@ fn logged_credentials_and_pins_are_masked_but_paging_tokens_are_not() {
 
 #[test]
 fn a_request_ends_when_its_page_leaves() {
-    let mut visit = Visit::to(&[("start", "<script>setInterval(() => fetch('/api/poll'), 5)</script>"), ("next", "")]);
+    let mut visit = Visit::to(&[
+        (
+            "start",
+            "<script>setInterval(() => fetch('/api/poll'), 5)</script>",
+        ),
+        ("next", ""),
+    ]);
     visit.tool("js", json!({"code": "fetch('/never'); 0"}));
     assert_lacks!(visit.tool("navigate", json!({"url": "/next"})), "pending");
-    assert_has!(visit.tool("network", json!({"url": "/never"})), "the page left");
-    assert_eq!(visit.mcp.ok("[row for row in tab.network() if not (row.status or row.error)]"), "[]");
+    assert_has!(
+        visit.tool("network", json!({"url": "/never"})),
+        "the page left"
+    );
+    assert_eq!(
+        visit
+            .mcp
+            .ok("[row for row in tab.network() if not (row.status or row.error)]"),
+        "[]"
+    );
 }
 
 #[test]
 fn a_reply_shows_a_change_in_a_long_line_and_debounced_work() {
-    let boxes: String = (0..30).map(|n| format!("<label><input type=checkbox>Option {n}</label>")).collect();
+    let boxes: String = (0..30)
+        .map(|n| format!("<label><input type=checkbox>Option {n}</label>"))
+        .collect();
     let page = format!(
         "{boxes}<input id=q oninput=\"clearTimeout(window.timer); timer = setTimeout(fetch, 300, '/api/search')\">"
     );
@@ -213,18 +332,28 @@ fn a_reply_shows_a_change_in_a_long_line_and_debounced_work() {
     let reply = visit.click("label=Option 20");
     assert_has!(reply, "+ …", "\"Option 20\" checked");
     assert_lacks!(reply, "Option 10", "Option 29");
-    assert_has!(visit.tool("type", json!({"selector": "#q", "text": "cats"})), "= \"cats\"", "/api/search -> 200");
+    assert_has!(
+        visit.tool("type", json!({"selector": "#q", "text": "cats"})),
+        "= \"cats\"",
+        "/api/search -> 200"
+    );
 }
 
 #[test]
 fn downloads_and_empty_responses_are_not_failures() {
     let page = "<a href=/download>Get</a> <a href=/api/a download=named.json>Save</a> <a href=/empty>Ping</a>";
     let mut visit = Visit::to(&[("start", page)]);
-    for reply in [visit.click("text=Get"), visit.tool("navigate", json!({"url": "/download"}))] {
+    for reply in [
+        visit.click("text=Get"),
+        visit.tool("navigate", json!({"url": "/download"})),
+    ] {
         assert_has!(reply, "Downloaded \"report.txt\"", "-> 200 Download");
     }
     assert_has!(visit.click("text=Save"), "Downloaded \"named.json\"");
-    for reply in [visit.click("text=Ping"), visit.tool("navigate", json!({"url": "/empty"}))] {
+    for reply in [
+        visit.click("text=Ping"),
+        visit.tool("navigate", json!({"url": "/empty"})),
+    ] {
         assert_has!(reply, "-> 204 Document");
     }
 }
@@ -232,32 +361,74 @@ fn downloads_and_empty_responses_are_not_failures() {
 #[test]
 fn bodies_keep_their_charset_and_their_bytes() {
     let mut visit = Visit::to(&[("start", "")]);
-    assert_eq!(visit.mcp.ok("(await tab.fetch('/latin'))['body'], tab.network()[0].text()"), "('café', 'café')");
-    assert_eq!(visit.mcp.ok(r"(await tab.fetch('/echo', 'POST', b'\xff\x00'))['body']"), r"b'\xff\x00'");
+    assert_eq!(
+        visit
+            .mcp
+            .ok("(await tab.fetch('/latin'))['body'], tab.network()[0].text()"),
+        "('café', 'café')"
+    );
+    assert_eq!(
+        visit
+            .mcp
+            .ok(r"(await tab.fetch('/echo', 'POST', b'\xff\x00'))['body']"),
+        r"b'\xff\x00'"
+    );
 }
 
 #[test]
 fn a_wrong_move_is_told_the_right_one() {
-    let mut visit = Visit::to(&[("start", "<select><option>a</select><label>Photo <input type=file></label>")]);
-    assert_has!(visit.click("input"), "ERROR [file \"Photo\"", "tab.set_files");
-    assert_has!(visit.tool("type", json!({"selector": "select", "text": "a"})), "ERROR", "tab.select");
-    assert_has!(visit.mcp.exec("await tab.set_files('input', '/no/such.png')").text, "no file /no/such.png");
-    assert_has!(visit.project.run(&["browser", "network"]).err, "Usage: repld browser network");
+    let mut visit = Visit::to(&[(
+        "start",
+        "<select><option>a</select><label>Photo <input type=file></label>",
+    )]);
+    assert_has!(
+        visit.click("input"),
+        "ERROR [file \"Photo\"",
+        "tab.set_files"
+    );
+    assert_has!(
+        visit.tool("type", json!({"selector": "select", "text": "a"})),
+        "ERROR",
+        "tab.select"
+    );
+    assert_has!(
+        visit
+            .mcp
+            .exec("await tab.set_files('input', '/no/such.png')")
+            .text,
+        "no file /no/such.png"
+    );
+    assert_has!(
+        visit.project.run(&["browser", "network"]).err,
+        "Usage: repld browser network"
+    );
 }
 
 #[test]
 fn a_stuck_or_crashed_tab_holds_up_no_other() {
     let mut visit = Visit::to(&[("start", "<title>First</title>"), ("second", "")]);
-    visit.mcp.ok(&format!("other = await browser.open('{}/second')", visit.site.url.replace("127.0.0.1", "localhost")));
-    let stuck = visit.mcp.begin("browser_js", json!({"target": "*second", "code": "for (;;) {}"}));
+    visit.mcp.ok(&format!(
+        "other = await browser.open('{}/second')",
+        visit.site.url.replace("127.0.0.1", "localhost")
+    ));
+    let stuck = visit.mcp.begin(
+        "browser_js",
+        json!({"target": "*second", "code": "for (;;) {}"}),
+    );
     assert_eq!(
-        visit.mcp.ok("await tab.js('Promise.resolve([document.title, 2n ** 64n])')"),
+        visit
+            .mcp
+            .ok("await tab.js('Promise.resolve([document.title, 2n ** 64n])')"),
         "['First', '18446744073709551616']"
     );
     visit.mcp.ok("await other.close()");
     assert!(visit.mcp.finish(stuck).is_error);
 
-    assert_has!(visit.tool("cdp", json!({"method": "Page.crash"})), "ERROR", "crashed");
+    assert_has!(
+        visit.tool("cdp", json!({"method": "Page.crash"})),
+        "ERROR",
+        "crashed"
+    );
     assert_has!(visit.tool("js", json!({"code": "1"})), "ERROR", "crashed");
     assert_has!(visit.tool("navigate", json!({"url": "/start"})), "First");
 }
@@ -272,17 +443,36 @@ fn the_persons_chrome_is_found_and_found_again() {
     mcp.action("restart", "main");
     let code = "tab = await browser.get(\"*shop*\"); reqs = tab.network(url=\"*/api/*\"); reqs[0].request_headers[\"Authorization\"]";
     assert_eq!(mcp.ok(code), "'Bearer abcdefgh12'");
-    assert_has!(project.ok(&["browser", "tabs"]), format!("{}:", chrome.port), "Shop");
-    assert_has!(project.ok(&["browser", "network", "*shop", "--status", "200", "--url", "api"]), "GET", "/api/a");
+    assert_has!(
+        project.ok(&["browser", "tabs"]),
+        format!("{}:", chrome.port),
+        "Shop"
+    );
+    assert_has!(
+        project.ok(&[
+            "browser", "network", "*shop", "--status", "200", "--url", "api"
+        ]),
+        "GET",
+        "/api/a"
+    );
 
-    let pending =
-        mcp.begin("browser_js", json!({"target": "*shop", "code": "fetch('/api/begun'); new Promise(() => {})"}));
-    eventually("the call", || project.ok(&["browser", "network", "*shop"]).contains("begun"));
+    let pending = mcp.begin(
+        "browser_js",
+        json!({"target": "*shop", "code": "fetch('/api/begun'); new Promise(() => {})"}),
+    );
+    eventually("the call", || {
+        project
+            .ok(&["browser", "network", "*shop"])
+            .contains("begun")
+    });
     drop(chrome);
     assert_has!(mcp.finish(pending).text, "connection to Chrome is lost");
     assert_has!(mcp.ok("tab.network(url='/api/a')[0].json()['name']"), "'a'");
     let _chrome = Chrome::start(&project, &format!("{}/shop", site.url));
-    assert_eq!(mcp.ok("await (await browser.get('*shop*', timeout=20)).js('1 + 1')"), "2");
+    assert_eq!(
+        mcp.ok("await (await browser.get('*shop*', timeout=20)).js('1 + 1')"),
+        "2"
+    );
 }
 
 #[test]
@@ -293,60 +483,109 @@ fn a_chrome_that_asks_permission_is_dialled_by_its_file() {
     let advertised = project.read("../.config/chromium/DevToolsActivePort");
     project.write(
         "../.config/chromium/DevToolsActivePort",
-        advertised.replacen(&chrome.port, &listener.local_addr().unwrap().port().to_string(), 1),
+        advertised.replacen(
+            &chrome.port,
+            &listener.local_addr().unwrap().port().to_string(),
+            1,
+        ),
     );
     let mut mcp = project.mcp();
     let call = mcp.begin("browser_pages", json!({}));
 
     let mut probe = listener.accept().unwrap().0;
     assert!(probe.read(&mut [0; 1024]).unwrap() > 0);
-    probe.write_all(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n").unwrap();
+    probe
+        .write_all(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n")
+        .unwrap();
     let client = listener.accept().unwrap().0;
     assert_eq!(mcp.ok("'not held up'"), "'not held up'");
     let server = TcpStream::connect(format!("127.0.0.1:{}", chrome.port)).unwrap();
-    for (mut from, mut to) in
-        [(&client, &server), (&server, &client)].map(|(from, to)| (from.try_clone().unwrap(), to.try_clone().unwrap()))
+    for (mut from, mut to) in [(&client, &server), (&server, &client)]
+        .map(|(from, to)| (from.try_clone().unwrap(), to.try_clone().unwrap()))
     {
         std::thread::spawn(move || std::io::copy(&mut from, &mut to));
     }
     assert_has!(mcp.finish(call).text, "about:blank");
-    assert_has!(mcp.call("browser_tabs", json!({})).text, "No tab is attached");
+    assert_has!(
+        mcp.call("browser_tabs", json!({})).text,
+        "No tab is attached"
+    );
 }
 
 #[test]
 fn without_a_browser_the_reply_says_why() {
     let project = Project::new();
     let mut mcp = project.mcp_with(&["--chrome-port", "0", "--chrome", "/nowhere"]);
-    assert_has!(mcp.call("browser_attach", json!({"pattern": "*"})).text, "browser_open");
-    assert_has!(mcp.call("browser_open", json!({"url": "about:blank"})).text, "Install Chrome", "chrome://inspect");
+    assert_has!(
+        mcp.call("browser_attach", json!({"pattern": "*"})).text,
+        "browser_open"
+    );
+    assert_has!(
+        mcp.call("browser_open", json!({"url": "about:blank"})).text,
+        "Install Chrome",
+        "chrome://inspect"
+    );
     let tools = mcp.request("tools/list", json!({}))["result"]["tools"].take();
     assert_eq!(tools.as_array().unwrap().len(), 26);
     assert!(tools.to_string().len() + mcp.info["instructions"].to_string().len() <= 12_000);
 
     let mut confined = project.mcp_with(&["--sandbox", "read-only", "--chrome-port", "0"]);
     assert_lacks!(confined.request("tools/list", json!({})), "browser_");
-    assert_has!(confined.exec("await browser.pages()").text, "sandbox denied");
-    project.ok(&["start", "one", "--sandbox", "read-only", "--chrome-port", "0"]);
+    assert_has!(
+        confined.exec("await browser.pages()").text,
+        "sandbox denied"
+    );
+    project.ok(&[
+        "start",
+        "one",
+        "--sandbox",
+        "read-only",
+        "--chrome-port",
+        "0",
+    ]);
     assert_has!(mcp.exec_in("one", "browser.tabs").text, "sandbox denied");
 }
 
 #[test]
 fn code_that_leaves_the_page_is_told_so() {
     let mut visit = Visit::to(&[("start", "")]);
-    for code in ["new Promise(() => location.reload())", "await new Promise(() => location.reload())"] {
-        assert_has!(visit.tool("js", json!({"code": code})), "ERROR The page navigated while the code ran");
+    for code in [
+        "new Promise(() => location.reload())",
+        "await new Promise(() => location.reload())",
+    ] {
+        assert_has!(
+            visit.tool("js", json!({"code": code})),
+            "ERROR The page navigated while the code ran"
+        );
     }
 }
 
 #[test]
 fn queries_hide_nothing_and_urls_may_hold_urls() {
     let mut visit = Visit::to(&[("start", "<script>console.error('x')</script>")]);
-    visit.mcp.ok("for n in 'abc': await tab.fetch(f'/api/{n}', headers={'X-Key': n} if n < 'c' else {})");
-    assert_eq!(visit.mcp.ok("[row.url[-1] for row in tab.network(header='x-key', limit=1)]"), "['b']");
-    assert_has!(visit.tool("console", json!({"level": "errors"})), "levels here are error");
+    visit.mcp.ok(
+        "for n in 'abc': await tab.fetch(f'/api/{n}', headers={'X-Key': n} if n < 'c' else {})",
+    );
+    assert_eq!(
+        visit
+            .mcp
+            .ok("[row.url[-1] for row in tab.network(header='x-key', limit=1)]"),
+        "['b']"
+    );
+    assert_has!(
+        visit.tool("console", json!({"level": "errors"})),
+        "levels here are error"
+    );
     assert_has!(visit.tool("network", json!({"type": "ajax"})), "Fetch");
-    assert_has!(visit.tool("network", json!({"sql": "select 1", "url": "a"})), "ERROR", "WHERE");
-    assert_eq!(visit.tool("network", json!({"sql": "select 1 as a, 2 as a"})), "a\ta:1\n1\t2");
+    assert_has!(
+        visit.tool("network", json!({"sql": "select 1", "url": "a"})),
+        "ERROR",
+        "WHERE"
+    );
+    assert_eq!(
+        visit.tool("network", json!({"sql": "select 1 as a, 2 as a"})),
+        "a\ta:1\n1\t2"
+    );
     assert_has!(
         visit.tool("navigate", json!({"url": "/start?next=http://a.test"})),
         format!("{}/start?next", visit.site.url)
@@ -356,7 +595,10 @@ fn queries_hide_nothing_and_urls_may_hold_urls() {
 #[test]
 fn a_detached_tab_is_attached_again_by_a_later_pattern() {
     let mut visit = Visit::to(&[
-        ("start", "<script>new BroadcastChannel('go').onmessage = () => location = '/wanted'</script>"),
+        (
+            "start",
+            "<script>new BroadcastChannel('go').onmessage = () => location = '/wanted'</script>",
+        ),
         ("wanted", ""),
         ("other", ""),
     ]);
@@ -364,6 +606,14 @@ fn a_detached_tab_is_attached_again_by_a_later_pattern() {
         "await browser.detach(); await browser.watch('*/wanted'); other = await browser.open('{}/other')",
         visit.site.url
     ));
-    visit.mcp.ok("await other.js(\"new BroadcastChannel('go').postMessage(1)\")");
-    eventually("the attachment", || visit.mcp.call("browser_tabs", json!({})).text.contains("/wanted"));
+    visit
+        .mcp
+        .ok("await other.js(\"new BroadcastChannel('go').postMessage(1)\")");
+    eventually("the attachment", || {
+        visit
+            .mcp
+            .call("browser_tabs", json!({}))
+            .text
+            .contains("/wanted")
+    });
 }

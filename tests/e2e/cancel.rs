@@ -22,21 +22,35 @@ fn stops_every_kind_of_wait_and_keeps_variables() {
         "async def spin():\n    while True: pass\nawait asyncio.gather(spin())",
     ];
     for (index, code) in blockers.iter().enumerate() {
-        let task = mcp.start(&format!("open('{index}', 'w').close()\n{code}")).task();
+        let task = mcp
+            .start(&format!("open('{index}', 'w').close()\n{code}"))
+            .task();
         project.await_file(&index.to_string());
         let reply = mcp.cancel(&task);
         assert!(reply.done() && !reply.is_error, "{code}: {reply:?}");
         assert_has!(reply.text, "stopped");
-        assert_eq!(mcp.ok("before = n; time.sleep(0.02); n == before"), "True", "{code}");
+        assert_eq!(
+            mcp.ok("before = n; time.sleep(0.02); n == before"),
+            "True",
+            "{code}"
+        );
     }
 }
 
 #[test]
 fn stops_a_parallel_cell() {
     let (project, mut mcp) = session();
-    for (index, code) in ["while True: pass", "import time; time.sleep(60)"].iter().enumerate() {
+    for (index, code) in ["while True: pass", "import time; time.sleep(60)"]
+        .iter()
+        .enumerate()
+    {
         let code = format!("open('{index}', 'w').close()\n{code}");
-        let task = mcp.call("exec", json!({"code": code, "parallel": true, "timeout": 0})).task();
+        let task = mcp
+            .call(
+                "exec",
+                json!({"code": code, "parallel": true, "timeout": 0}),
+            )
+            .task();
         project.await_file(&index.to_string());
         assert_has!(mcp.cancel(&task).text, "stopped");
     }
@@ -46,7 +60,9 @@ fn stops_a_parallel_cell() {
 fn spares_the_children_of_earlier_cells() {
     let (project, mut mcp) = session();
     mcp.ok("import subprocess, time\nserver = subprocess.Popen(['sleep', '60'])");
-    let task = mcp.start("child = subprocess.Popen(['sleep', '60']); open('busy', 'w'); time.sleep(60)").task();
+    let task = mcp
+        .start("child = subprocess.Popen(['sleep', '60']); open('busy', 'w'); time.sleep(60)")
+        .task();
     project.await_file("busy");
     mcp.cancel(&task);
     assert_eq!(mcp.ok("child.wait(), server.poll()"), "(-2, None)");
@@ -62,7 +78,11 @@ fn code_that_cannot_be_interrupted_needs_force() {
     let reply = mcp.cancel(&task);
     assert_has!(reply.text, "did not stop", "force");
     assert_lacks!(reply.text, "stopped");
-    assert_has!(mcp.call("cancel", json!({"session": "main", "force": true})).text, "state lost");
+    assert_has!(
+        mcp.call("cancel", json!({"session": "main", "force": true}))
+            .text,
+        "state lost"
+    );
     assert_has!(mcp.exec("x").text, "NameError");
 }
 
@@ -74,13 +94,19 @@ fn a_task_that_has_not_started_or_has_ended() {
     assert_has!(mcp.cancel(&queued).text, "did not run");
     assert_has!(mcp.cancel(&first).text, "stopped");
     assert_has!(mcp.cancel(&first).text, "already ended");
-    assert_has!(mcp.call("cancel", json!({"session": "main"})).text, "Nothing is running");
+    assert_has!(
+        mcp.call("cancel", json!({"session": "main"})).text,
+        "Nothing is running"
+    );
 }
 
 #[test]
 fn a_cell_that_is_cancelled_while_python_starts_never_runs() {
     let project = Project::new();
-    let slow = format!("#!/bin/sh\nuntil [ -e go ]; do sleep 0.01; done\nexec {:?} \"$@\"", python());
+    let slow = format!(
+        "#!/bin/sh\nuntil [ -e go ]; do sleep 0.01; done\nexec {:?} \"$@\"",
+        python()
+    );
     let slow = project.write("slow-python", slow);
     project.shell("chmod +x slow-python");
     let mut mcp = project.mcp_with(&["--python", slow.to_str().unwrap()]);
@@ -122,9 +148,17 @@ fn a_line_that_was_just_typed_stops_and_the_next_is_whole() {
     let (_project, mut mcp) = session();
     mcp.launch("sh", "bash --norc");
     for _ in 0..20 {
-        let task = mcp.call("exec", json!({"session": "sh", "code": "sleep 60", "timeout": 0})).task();
+        let task = mcp
+            .call(
+                "exec",
+                json!({"session": "sh", "code": "sleep 60", "timeout": 0}),
+            )
+            .task();
         assert_has!(mcp.cancel(&task).text, "stopped");
-        assert_eq!(mcp.exec_in("sh", "echo whole").text, "whole\n[exit status 0]");
+        assert_eq!(
+            mcp.exec_in("sh", "echo whole").text,
+            "whole\n[exit status 0]"
+        );
     }
 }
 
@@ -132,7 +166,12 @@ fn a_line_that_was_just_typed_stops_and_the_next_is_whole() {
 fn a_flood_that_has_just_begun_stops() {
     let (_project, mut mcp) = session();
     mcp.launch("sh", "bash --norc");
-    let task = mcp.call("exec", json!({"session": "sh", "code": "yes", "timeout": 0})).task();
+    let task = mcp
+        .call(
+            "exec",
+            json!({"session": "sh", "code": "yes", "timeout": 0}),
+        )
+        .task();
     mcp.cancel(&task);
     assert_has!(mcp.wait(&task).text, "stopped");
 }
@@ -140,7 +179,10 @@ fn a_flood_that_has_just_begun_stops() {
 #[test]
 fn a_cancelled_request_interrupts_its_cell() {
     let (project, mut mcp) = session();
-    let id = mcp.begin("exec", json!({"code": "import time; open('busy', 'w'); time.sleep(60)", "timeout": 50}));
+    let id = mcp.begin(
+        "exec",
+        json!({"code": "import time; open('busy', 'w'); time.sleep(60)", "timeout": 50}),
+    );
     project.await_file("busy");
     mcp.notify("notifications/cancelled", json!({"requestId": id}));
     assert_has!(mcp.push("task_done").0, "stopped");
@@ -150,8 +192,11 @@ fn a_cancelled_request_interrupts_its_cell() {
 fn background_jobs_end_and_survivors_are_named() {
     let (project, mut mcp) = session();
     let script = "sleep 60 & echo $! > job; trap : INT; touch busy; while :; do sleep 0.1; done";
-    let task =
-        mcp.start(&format!("import subprocess, time\nsubprocess.Popen({script:?}, shell=True); time.sleep(60)")).task();
+    let task = mcp
+        .start(&format!(
+            "import subprocess, time\nsubprocess.Popen({script:?}, shell=True); time.sleep(60)"
+        ))
+        .task();
     project.await_file("busy");
     mcp.cancel(&task);
     assert_has!(mcp.push("bg_task_error").0, "outlived", "sh (pid");

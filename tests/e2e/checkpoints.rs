@@ -12,7 +12,10 @@ fn step(mcp: &mut Mcp, action: &str, label: &str) -> String {
 #[test]
 fn the_whole_state_goes_back_any_number_of_times() {
     let (project, mut mcp) = session();
-    project.write("rows", (0..99_999).map(|n| format!("{n}\n")).collect::<String>());
+    project.write(
+        "rows",
+        (0..99_999).map(|n| format!("{n}\n")).collect::<String>(),
+    );
     mcp.ok("import random, sqlite3, numpy as np, pandas as pd\n\
             frame = pd.DataFrame({'a': range(5)}); squares = (n * n for n in range(9)); next(squares)\n\
             db = sqlite3.connect(':memory:'); db.execute('create table t (n)')\n\
@@ -24,7 +27,11 @@ fn the_whole_state_goes_back_any_number_of_times() {
     for _ in 0..3 {
         let spoiler =
             mcp.exec("frame.a *= 0; db.execute('insert into t values (1)'); open('out.txt', 'w').close()").task();
-        assert_has!(step(&mut mcp, "rollback", "loaded"), &spoiler, "files written: out.txt");
+        assert_has!(
+            step(&mut mcp, "rollback", "loaded"),
+            &spoiler,
+            "files written: out.txt"
+        );
         assert_eq!(mcp.ok(look), expected);
     }
     mcp.ok("later = 1");
@@ -37,7 +44,10 @@ fn the_whole_state_goes_back_any_number_of_times() {
 
 #[test]
 fn checkpoints_outlive_a_crash_a_forced_cancel_and_the_memory_limit() {
-    for flags in [&["--max-memory", "300MB"][..], &["--max-memory", "300MB", "--sandbox", "workspace-write"]] {
+    for flags in [
+        &["--max-memory", "300MB"][..],
+        &["--max-memory", "300MB", "--sandbox", "workspace-write"],
+    ] {
         let project = Project::new();
         let mut mcp = project.mcp_with(flags);
         mcp.ok("import ctypes, time; kept = 42");
@@ -55,7 +65,11 @@ fn checkpoints_outlive_a_crash_a_forced_cancel_and_the_memory_limit() {
         }
         let stuck = mcp.start(STUCK).task();
         project.await_file("busy");
-        assert_has!(mcp.call("cancel", json!({"task_id": stuck, "force": true})).text, "rollback");
+        assert_has!(
+            mcp.call("cancel", json!({"task_id": stuck, "force": true}))
+                .text,
+            "rollback"
+        );
         step(&mut mcp, "rollback", "safe");
         assert_eq!(mcp.ok("kept"), "42");
         mcp.exec("ctypes.string_at(0)");
@@ -91,7 +105,9 @@ fn servers_tickers_input_and_cancel_work_after_a_rollback() {
     let task = mcp.start(&until_file("never")).task();
     assert_has!(mcp.cancel(&task).text, "stopped");
     mcp.ok("every.cancel_all()");
-    eventually("the tickers' end", || project.status()["sessions"][0]["tasks"] == json!([]));
+    eventually("the tickers' end", || {
+        project.status()["sessions"][0]["tasks"] == json!([])
+    });
 }
 
 #[test]
@@ -101,30 +117,50 @@ fn what_cannot_go_back_is_named_or_refused() {
     assert_has!(mcp.action("checkpoint", "main").text, "a.db is locked");
     mcp.ok("db.commit()");
     let task = mcp.start(&until_file("never")).task();
-    assert_has!(mcp.action("checkpoint", "main").text, &format!("{task} is still running"));
+    assert_has!(
+        mcp.action("checkpoint", "main").text,
+        &format!("{task} is still running")
+    );
     mcp.cancel(&task);
     mcp.ok("import subprocess, threading\n\
             threading.Thread(target=threading.Event().wait, name='waiter', daemon=True).start()\n\
             child = subprocess.Popen('cat', stdin=subprocess.PIPE)");
-    assert_has!(step(&mut mcp, "checkpoint", "a"), "threads: waiter", "child processes: cat", "a pipe");
+    assert_has!(
+        step(&mut mcp, "checkpoint", "a"),
+        "threads: waiter",
+        "child processes: cat",
+        "a pipe"
+    );
     assert_eq!(mcp.ok("child.stdin.close(); child.wait()"), "0");
     mcp.ok("db.execute('insert into t values (2)'); db.commit()");
     mcp.start(&until_file("never"));
-    assert_has!(step(&mut mcp, "rollback", "a"), "waiter", "files written: a.db");
-    assert_eq!(mcp.ok("db.execute('select count(*) from t').fetchone()"), "(2,)");
+    assert_has!(
+        step(&mut mcp, "rollback", "a"),
+        "waiter",
+        "files written: a.db"
+    );
+    assert_eq!(
+        mcp.ok("db.execute('select count(*) from t').fetchone()"),
+        "(2,)"
+    );
 }
 
 #[test]
 fn checkpoints_are_bounded_and_end_with_the_session() {
     let project = Project::new();
-    let made = ["a", "b", "c"].map(|label| project.run(&["checkpoint", label, "--max-checkpoints", "2"]));
+    let made =
+        ["a", "b", "c"].map(|label| project.run(&["checkpoint", label, "--max-checkpoints", "2"]));
     assert_has!(made[2].err, "oldest checkpoint, a,");
     let status = project.ok(&["status"]);
     assert_has!(status, "checkpoint b: ", "checkpoint c: ", "iB");
     assert_lacks!(status, "checkpoint a");
     assert_has!(project.run(&["rollback", "a"]).err, "checkpoints: b, c");
     assert_has!(project.ok(&["rollback"]), "Rolled back to c");
-    let copy = project.ok(&["exec", "import os; os.getppid()"]).trim().parse().unwrap();
+    let copy = project
+        .ok(&["exec", "import os; os.getppid()"])
+        .trim()
+        .parse()
+        .unwrap();
     project.ok(&["stop", "main"]);
     assert!(!is_alive(copy));
 }
@@ -138,11 +174,21 @@ fn nothing_is_silently_wrong_after_a_rollback() {
             pool = concurrent.futures.ProcessPoolExecutor(1); pool.submit(int).result()\n\
             log = open('log', 'w'); print('before', file=log, flush=True); child = subprocess.Popen(['sleep', '99'])");
     step(&mut mcp, "checkpoint", "a");
-    let entries = mcp.ok("print('after', file=log, flush=True); os.remove('old.txt'); len(list(listing))");
+    let entries =
+        mcp.ok("print('after', file=log, flush=True); os.remove('old.txt'); len(list(listing))");
     let calls = [0, 1].map(|_| mcp.begin("session", json!({"action": "rollback"})));
     let [first, second] = calls.map(|call| mcp.finish(call));
-    assert_has!(first.text, "old.txt (gone)", "log (still open at byte 7", "shared memory", "process pool");
-    assert!(!second.is_error || second.text.contains("under way"), "{second:?}");
+    assert_has!(
+        first.text,
+        "old.txt (gone)",
+        "log (still open at byte 7",
+        "shared memory",
+        "process pool"
+    );
+    assert!(
+        !second.is_error || second.text.contains("under way"),
+        "{second:?}"
+    );
     assert_eq!(mcp.ok("len(list(listing))"), entries);
     assert_has!(mcp.exec("child.wait()").text, "ChildProcessError");
     assert_has!(mcp.exec("pool.submit(int)").text, "BrokenProcessPool");

@@ -17,10 +17,18 @@ fn the_person_and_the_agent_share_a_namespace() {
     person.ends_with("total = invoices");
     person.line("[1] * 21");
     person.ends_with("* 21\n>>>");
-    assert_has!(mcp.ok("total"), "42\n", "the person ran", "total = invoices[1] * 21");
+    assert_has!(
+        mcp.ok("total"),
+        "42\n",
+        "the person ran",
+        "total = invoices[1] * 21"
+    );
     assert_eq!(mcp.ok("total"), "42");
 
-    person.keys(&["-l", "def twice(x):\r    return x * 2\r\rtwice(int(input('n? ')))\r"]);
+    person.keys(&[
+        "-l",
+        "def twice(x):\r    return x * 2\r\rtwice(int(input('n? ')))\r",
+    ]);
     person.ends_with("\nn?");
     person.line("8");
     person.ends_with("n? 8\n16\n>>>");
@@ -48,7 +56,10 @@ fn history_lasts_and_no_color_is_respected() {
     project.ok(&["exec", "print('from the shell')"]);
     person.keys(&["Up"]);
     person.ends_with("from the shell\n>>> 40 + 2");
-    assert_lacks!(person.coloured().split_once("already running").unwrap().1, "\x1b[");
+    assert_lacks!(
+        person.coloured().split_once("already running").unwrap().1,
+        "\x1b["
+    );
 }
 
 #[test]
@@ -84,7 +95,10 @@ fn a_bar_is_redrawn_in_place_and_the_person_can_answer_the_agents_prompt() {
     let person = Tmux::run(&project, "repld");
     person.ends_with(">>>");
     let task = mcp
-        .start(&format!("print('step', 1, end='')\n{}print('\\rstep', 2)\ninput('Name? ')", until_file("go")))
+        .start(&format!(
+            "print('step', 1, end='')\n{}print('\\rstep', 2)\ninput('Name? ')",
+            until_file("go")
+        ))
         .task();
     person.sees("step 1");
     project.write("go", "");
@@ -103,7 +117,13 @@ fn lines_typed_behind_the_agents_gate_keep_their_order() {
     for number in 1..=3 {
         person.ends_with("???");
         person.line(&format!("order.append({number})"));
-        eventually("its place", || project.status()["sessions"][0]["tasks"].as_array().unwrap().len() == 1 + number);
+        eventually("its place", || {
+            project.status()["sessions"][0]["tasks"]
+                .as_array()
+                .unwrap()
+                .len()
+                == 1 + number
+        });
     }
     person.ends_with("???");
     person.line("y");

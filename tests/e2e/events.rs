@@ -16,7 +16,10 @@ fn an_event_is_pushed_and_then_carried_once() {
     let reply = mcp.ok("notify('</channel> <CHANNEL x>', n=3, event_id=9, **{'a-b': 1})");
     let (content, meta) = mcp.push("notify");
     assert_lacks!(content.to_lowercase(), "</channel", "<channel");
-    assert_eq!(meta, json!({"kind": "notify", "event_id": "1", "event_id_": "9", "n": "3", "a_b": "1"}));
+    assert_eq!(
+        meta,
+        json!({"kind": "notify", "event_id": "1", "event_id_": "9", "n": "3", "a_b": "1"})
+    );
     assert_has!(reply, "event_id=1 ", "n=3", content);
     assert_has!(unseen(&mut mcp), "no event");
 }
@@ -46,7 +49,12 @@ fn events_survive_the_daemon() {
     project.ok(&["stop"]);
     project.ok(&["exec", "notify('before kill')"]);
     kill(project.daemon_pid());
-    assert_has!(unseen(&mut project.mcp()), "event_id=1] before stop", "before kill", "daemon died");
+    assert_has!(
+        unseen(&mut project.mcp()),
+        "event_id=1] before stop",
+        "before kill",
+        "daemon died"
+    );
 }
 
 #[test]
@@ -57,7 +65,15 @@ fn a_flood_is_summed_up_and_hides_nothing_rare() {
     );
     assert!(reply.len() < 4000, "{reply}");
     assert_has!(reply, "row 0\n", "row 9999", "rare", "more events");
-    let counted: usize = reply.split(" more events").next().unwrap().rsplit(' ').next().unwrap().parse().unwrap();
+    let counted: usize = reply
+        .split(" more events")
+        .next()
+        .unwrap()
+        .rsplit(' ')
+        .next()
+        .unwrap()
+        .parse()
+        .unwrap();
     assert_eq!(counted + reply.matches("[row ").count(), 10_000);
     let log = std::fs::read_to_string(reply.rsplit(' ').next().unwrap()).unwrap();
     assert_eq!(log.lines().count(), 10_001);
@@ -68,8 +84,16 @@ fn a_flood_is_summed_up_and_hides_nothing_rare() {
 #[test]
 fn the_shell_wakes_an_agent_that_has_no_channel() {
     let (project, mut mcp) = session();
-    let mut follower = Running(project.command(&["wait", "--follow"]).stdout(Stdio::piped()).spawn().unwrap());
-    let mut lines = BufReader::new(follower.0.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let mut follower = Running(
+        project
+            .command(&["wait", "--follow"])
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap(),
+    );
+    let mut lines = BufReader::new(follower.0.stdout.take().unwrap())
+        .lines()
+        .map(Result::unwrap);
     eventually("the follower", || project.status()["clients"] == 2);
     mcp.start("import time; time.sleep(0.1); notify('two\\nlines')");
     assert_has!(lines.next().unwrap(), "two\\nlines");
@@ -79,13 +103,20 @@ fn the_shell_wakes_an_agent_that_has_no_channel() {
 #[test]
 fn failures_are_events_with_tracebacks() {
     let project = Project::new();
-    project.write("repl.py", "def load():\n    raise KeyError('config')\nload()");
+    project.write(
+        "repl.py",
+        "def load():\n    raise KeyError('config')\nload()",
+    );
     assert_eq!(project.run(&["--init", "repl.py", "--no-display"]).code, 1);
     let mut mcp = project.mcp();
     assert_has!(mcp.push("init_error").0, "in load", "KeyError: 'config'");
 
     mcp.ok("async def fail():\n    await asyncio.sleep(0.01)\n    raise ValueError('in task')\nkept = asyncio.create_task(fail())");
-    assert_has!(mcp.push("bg_task_error").0, "in fail", "ValueError: in task");
+    assert_has!(
+        mcp.push("bg_task_error").0,
+        "in fail",
+        "ValueError: in task"
+    );
     mcp.ok("import threading\nthreading.Timer(0.2, lambda: 1 / 0).start()");
     assert_has!(mcp.push("bg_task_error").0, "ZeroDivisionError");
 }
@@ -95,24 +126,47 @@ fn an_inbox_of_the_first_format_opens() {
     let project = Project::new();
     project.ok(&["--no-display"]);
     project.ok(&["stop"]);
-    let folder = project.home.path().join(".local/state/repld").read_dir().unwrap().next().unwrap().unwrap().path();
+    let folder = project
+        .home
+        .path()
+        .join(".local/state/repld")
+        .read_dir()
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
     let event = |id, content| {
         format!(
             r#"{{"event_id":{id},"kind":"k","content":"{content}","meta":{{}},"to":null,"about":null,"unseen_by":[],"had":false,"folded":0}}"#
         )
     };
-    let head =
-        r#""format":1,"log_length":0,"next_task":7,"live_sessions":[],"last_event":1,"last_reader":0,"readers":[]"#;
-    std::fs::write(folder.join("inbox.json"), format!(r#"{{{head},"entries":[{}]}}"#, event(1, "saved"))).unwrap();
-    std::fs::write(folder.join("events.jsonl"), format!("{}\n{}\n{{\"cut", event(1, "saved"), event(2, "logged")))
-        .unwrap();
-    assert_eq!(unseen(&mut project.mcp()), "[k event_id=1] saved\n[k event_id=2] logged");
+    let head = r#""format":1,"log_length":0,"next_task":7,"live_sessions":[],"last_event":1,"last_reader":0,"readers":[]"#;
+    std::fs::write(
+        folder.join("inbox.json"),
+        format!(r#"{{{head},"entries":[{}]}}"#, event(1, "saved")),
+    )
+    .unwrap();
+    std::fs::write(
+        folder.join("events.jsonl"),
+        format!("{}\n{}\n{{\"cut", event(1, "saved"), event(2, "logged")),
+    )
+    .unwrap();
+    assert_eq!(
+        unseen(&mut project.mcp()),
+        "[k event_id=1] saved\n[k event_id=2] logged"
+    );
 }
 
 #[test]
 fn one_failure_shows_among_many_successes() {
     let (project, mut mcp) = session();
     let first = mcp.ok("for n in range(400): defer(lambda n=n: 1 / (n - 200))");
-    eventually("their end", || project.status()["sessions"][0]["tasks"] == json!([]));
-    assert_has!((0..20).fold(first, |text, _| text + &unseen(&mut mcp)), "ZeroDivisionError");
+    eventually("their end", || {
+        project.status()["sessions"][0]["tasks"] == json!([])
+    });
+    assert_has!(
+        (0..20).fold(first, |text, _| text + &unseen(&mut mcp)),
+        "ZeroDivisionError"
+    );
 }

@@ -5,10 +5,18 @@ use crate::harness::*;
 
 pub fn example(name: &str) -> Project {
     let project = Project::new();
-    for file in std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("examples").join(name).read_dir().unwrap() {
+    for file in std::path::Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("examples")
+        .join(name)
+        .read_dir()
+        .unwrap()
+    {
         let path = file.unwrap().path();
         if path.is_file() {
-            project.write(path.file_name().unwrap().to_str().unwrap(), std::fs::read(&path).unwrap());
+            project.write(
+                path.file_name().unwrap().to_str().unwrap(),
+                std::fs::read(&path).unwrap(),
+            );
         }
     }
     project
@@ -17,18 +25,30 @@ pub fn example(name: &str) -> Project {
 /// Each Python block of a Markdown page, with the text block that follows it.
 pub fn cells(page: &str) -> Vec<(&str, &str)> {
     let block = |text, start| {
-        str::split_once(text, start).and_then(|(_, rest)| rest.split_once("```")).map_or("", |(block, _)| block)
+        str::split_once(text, start)
+            .and_then(|(_, rest)| rest.split_once("```"))
+            .map_or("", |(block, _)| block)
     };
     page.split("```python\n")
         .skip(1)
-        .map(|part| (part.split_once("```").unwrap().0, block(part, "```text\n").trim_end()))
+        .map(|part| {
+            (
+                part.split_once("```").unwrap().0,
+                block(part, "```text\n").trim_end(),
+            )
+        })
         .collect()
 }
 
 #[test]
 fn the_agent_calls_inspects_and_patches_a_live_app() {
     let project = example("shop");
-    assert_eq!(project.shell("PORT=0 repld --init repl.py --no-display").code, 0);
+    assert_eq!(
+        project
+            .shell("PORT=0 repld --init repl.py --no-display")
+            .code,
+        0
+    );
     let mut mcp = project.mcp();
     let readme = project.read("README.md");
     assert_eq!(cells(&readme).len(), 3);
@@ -55,34 +75,66 @@ fn a_sites_traffic_becomes_a_gist_and_a_tool() {
     use std::io::BufRead;
     let project = example("learn_an_api");
     let mut site = Running(
-        project.program(python()).args(["-u", "site_server.py"]).stdout(std::process::Stdio::piped()).spawn().unwrap(),
+        project
+            .program(python())
+            .args(["-u", "site_server.py"])
+            .stdout(std::process::Stdio::piped())
+            .spawn()
+            .unwrap(),
     );
-    let url = std::io::BufReader::new(site.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let url = std::io::BufReader::new(site.0.stdout.take().unwrap())
+        .lines()
+        .next()
+        .unwrap()
+        .unwrap();
     let mut mcp = project.mcp_with(&["--chrome-port", "0"]);
     let readme = project.read("README.md");
-    let [(browse, _), (call, output)] = cells(&readme)[..] else { panic!("the README has two cells") };
+    let [(browse, _), (call, output)] = cells(&readme)[..] else {
+        panic!("the README has two cells")
+    };
     mcp.ok(&format!("URL = '{url}'\n{browse}"));
 
-    assert_has!(project.ok(&["gist", "shop", "--from-traffic", "*/api/*"]), "3 endpoint");
+    assert_has!(
+        project.ok(&["gist", "shop", "--from-traffic", "*/api/*"]),
+        "3 endpoint"
+    );
     let gist = project.read("gists/shop.py");
     assert_has!(gist, "order_id: str | int", "total: float");
     for value in ["4711", "kettle", "hunter2", "Bearer", "tok-"] {
         assert!(!gist.contains(value), "{value} is in:\n{gist}");
     }
     let ruff = Ran::from(
-        project.program(environments().join("lint/bin/ruff")).args(["check", "--isolated", "gists"]).output().unwrap(),
+        project
+            .program(environments().join("lint/bin/ruff"))
+            .args(["check", "--isolated", "gists"])
+            .output()
+            .unwrap(),
     );
     assert_eq!(ruff.code, 0, "{}", ruff.out);
 
     assert_has!(mcp.ok(call), output);
     mcp.message(|message| message["method"] == "notifications/tools/list_changed");
     let reply = mcp.call("shop_get_orders_by_id", json!({"order_id": 4712}));
-    assert_has!(if reply.done() { reply } else { mcp.wait(&reply.task()) }.text, r#""item": "mug""#);
+    assert_has!(
+        if reply.done() {
+            reply
+        } else {
+            mcp.wait(&reply.task())
+        }
+        .text,
+        r#""item": "mug""#
+    );
 }
 
 #[test]
 fn the_readme_transcript_is_true() {
-    let transcript = include_str!("../../README.md").split_once("```console").unwrap().1.split_once("```").unwrap().0;
+    let transcript = include_str!("../../README.md")
+        .split_once("```console")
+        .unwrap()
+        .1
+        .split_once("```")
+        .unwrap()
+        .0;
     let project = Project::new();
     for step in transcript.split("\n$ ").skip(1) {
         let (command, expected) = step.split_once('\n').unwrap_or((step, ""));
@@ -95,8 +147,13 @@ fn the_readme_transcript_is_true() {
 #[test]
 fn an_init_file_runs_from_an_accented_path_in_an_ascii_locale() {
     let project = Project::named("café folder");
-    project.write("my init.py", "\u{feff}import fractions\r\nword = 'café'\r\n");
-    let ran = project.shell("LC_ALL=C PYTHONUTF8=0 PYTHONCOERCECLOCALE=0 repld --init 'my init.py' exec 'print(word)'");
+    project.write(
+        "my init.py",
+        "\u{feff}import fractions\r\nword = 'café'\r\n",
+    );
+    let ran = project.shell(
+        "LC_ALL=C PYTHONUTF8=0 PYTHONCOERCECLOCALE=0 repld --init 'my init.py' exec 'print(word)'",
+    );
     assert_eq!(ran.out, "café\n", "{}", ran.err);
 }
 

@@ -22,12 +22,20 @@ fn a_python_session_becomes_a_notebook_a_script_and_markdown() {
     assert_eq!(mcp.ok(validate), "(4, ['image/png'])");
     let ran = Ran::from(project.program(python()).arg("s.py").output().unwrap());
     assert_eq!(ran.out, "``` 9001\n", "{}", ran.err);
-    assert_has!(project.read("s.md"), "````text\n``` 9001", "ZeroDivisionError", "data:image/png");
+    assert_has!(
+        project.read("s.md"),
+        "````text\n``` 9001",
+        "ZeroDivisionError",
+        "data:image/png"
+    );
     assert_has!(project.run(&["export", "s.py"]).err, "--force");
     assert_has!(project.run(&["export", "s.R"]).err, ".ipynb, .py or .md");
 
     project.ok(&["exec", "--keep-tasks", "2", "1"]);
-    assert_has!(project.run(&["export", "s.py", "--force"]).err, "earliest cells are missing");
+    assert_has!(
+        project.run(&["export", "s.py", "--force"]).err,
+        "earliest cells are missing"
+    );
     project.ok(&["restart"]);
     assert_eq!(project.run(&["export", "s.py", "--force"]).err, "");
 }

@@ -19,7 +19,10 @@ fn an_import_gives_the_latest_good_code() {
     project.write("gists/mine.py", "");
     let edits = "for n in range(3):\n    with open('gists/mine.py', 'w') as f: f.write(f'VALUE = {n}')\n    from mine import VALUE\n    print(VALUE)";
     assert_eq!(mcp.ok(edits), "0\n1\n2");
-    assert_eq!(mcp.ok("import mine\nbefore = mine\nimport mine\nmine is before"), "True");
+    assert_eq!(
+        mcp.ok("import mine\nbefore = mine\nimport mine\nmine is before"),
+        "True"
+    );
     for broken in ["VALUE = (", "VALUE = 9\n1 / 0"] {
         project.write("gists/mine.py", broken);
         assert!(mcp.exec("import mine").is_error);
@@ -29,7 +32,10 @@ fn an_import_gives_the_latest_good_code() {
     }
 
     project.write("gists/mine.py", "VALUE = 1");
-    project.write("gists/pack/__init__.py", "from .part import total\nfrom __main__ import browser");
+    project.write(
+        "gists/pack/__init__.py",
+        "from .part import total\nfrom __main__ import browser",
+    );
     project.write("gists/pack/part.py", "import mine\ntotal = mine.VALUE + 10");
     assert_eq!(mcp.ok("import pack; pack.total"), "11");
     project.write("gists/mine.py", "VALUE = 2");
@@ -39,8 +45,15 @@ fn an_import_gives_the_latest_good_code() {
 #[test]
 fn a_gist_never_shadows_silently() {
     let (project, mut mcp) = session();
-    project.write("gists/wave.py", "def _tool_ripple(): return 'from the gist'");
-    assert_has!(mcp.ok("import wave; wave.Error.__name__"), "'Error'", "gist wave is hidden");
+    project.write(
+        "gists/wave.py",
+        "def _tool_ripple(): return 'from the gist'",
+    );
+    assert_has!(
+        mcp.ok("import wave; wave.Error.__name__"),
+        "'Error'",
+        "gist wave is hidden"
+    );
     assert_eq!(call(&mut mcp, "ripple", json!({})).1, "from the gist");
     assert_has!(project.run(&["gist", "--list"]).err, "wave is hidden");
     assert_has!(project.run(&["gist", "json"]).err, "another module");
@@ -58,10 +71,14 @@ fn discovery_runs_no_code() {
         "async def get(self, n: int = 1) -> str",
         "Gets one."
     );
-    assert_eq!(project.ok(&["gist", "--list"]), "cafe: Talks to the café.\n");
+    assert_eq!(
+        project.ok(&["gist", "--list"]),
+        "cafe: Talks to the café.\n"
+    );
     assert!(!project.root.join("ran").exists());
 
-    (0..200).for_each(|number| drop(project.write(&format!("gists/gist_{number}.py"), "'A gist.'")));
+    (0..200)
+        .for_each(|number| drop(project.write(&format!("gists/gist_{number}.py"), "'A gist.'")));
     assert!(project.mcp().info["instructions"].as_str().unwrap().len() < 2048);
 }
 
@@ -88,11 +105,28 @@ def _tool_slow():
     mcp.message(|message| message["method"] == "notifications/tools/list_changed");
     assert_has!(mcp.ok("1"), "exec is a built-in tool");
     let tools = mcp.request("tools/list", json!({}))["result"]["tools"].take();
-    let typed = &tools.as_array().unwrap().iter().find(|tool| tool["name"] == "typed").unwrap()["inputSchema"];
-    assert_eq!(typed["properties"]["a"], json!({"type": "integer", "description": "A count"}));
-    assert_eq!((&typed["required"], &typed["properties"]["tags"]["description"]), (&json!(["a"]), &json!("Labels")));
+    let typed = &tools
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|tool| tool["name"] == "typed")
+        .unwrap()["inputSchema"];
+    assert_eq!(
+        typed["properties"]["a"],
+        json!({"type": "integer", "description": "A count"})
+    );
+    assert_eq!(
+        (
+            &typed["required"],
+            &typed["properties"]["tags"]["description"]
+        ),
+        (&json!(["a"]), &json!("Labels"))
+    );
 
-    assert_eq!(call(&mut mcp, "old", json!({"n": 2})), (false, "n is 2".into()));
+    assert_eq!(
+        call(&mut mcp, "old", json!({"n": 2})),
+        (false, "n is 2".into())
+    );
     assert_eq!(
         call(&mut mcp, "typed", json!({"a": 2, "tags": ["é"]})).1,
         r#"{"share": 0.5, "mode": "x", "tags": ["é"]}"#
@@ -122,9 +156,18 @@ fn a_scaffold_works_and_overwrites_nothing() {
     let project = Project::new();
     project.ok(&["gist", "fresh"]);
     let mut mcp = project.mcp();
-    assert_eq!(call(&mut mcp, "fresh_greet", json!({"name": "Ada"})).1, "Hello, Ada!");
+    assert_eq!(
+        call(&mut mcp, "fresh_greet", json!({"name": "Ada"})).1,
+        "Hello, Ada!"
+    );
     project.write("gists/fresh.py", "mine");
-    assert_eq!((project.run(&["gist", "fresh"]).code, project.read("gists/fresh.py").as_str()), (1, "mine"));
+    assert_eq!(
+        (
+            project.run(&["gist", "fresh"]).code,
+            project.read("gists/fresh.py").as_str()
+        ),
+        (1, "mine")
+    );
     assert_eq!(project.run(&["gist", "../up"]).code, 2);
 }
 
@@ -142,11 +185,20 @@ fn text_from_a_site_stays_data() {
     let (text, _) = repld_gists::traffic::client("odd", "https://shop.test", &[sample]);
     assert_lacks!(text, "secret", "alice", "example.org");
     project.write("gists/odd.py", text);
-    assert_has!(project.ok(&["exec", "import odd; dir(odd.Client)[-1]"]), "post_class");
+    assert_has!(
+        project.ok(&["exec", "import odd; dir(odd.Client)[-1]"]),
+        "post_class"
+    );
     assert!(!project.root.join("ran").exists());
 }
 
-fn sample(method: &str, path: &str, headers: Value, sent: Option<&str>, body: Value) -> repld_gists::traffic::Sample {
+fn sample(
+    method: &str,
+    path: &str,
+    headers: Value,
+    sent: Option<&str>,
+    body: Value,
+) -> repld_gists::traffic::Sample {
     repld_gists::traffic::Sample {
         method: method.into(),
         url: format!("https://shop.test{path}"),
@@ -158,29 +210,64 @@ fn sample(method: &str, path: &str, headers: Value, sent: Option<&str>, body: Va
 
 #[test]
 fn a_client_tells_names_from_data() {
-    let paths = ["2fa/status", "s3/buckets", "ec2/all", "i18n/all", "caf%C3%A9", "base64", "rpc/list"];
-    let mut samples = Vec::from(paths.map(|path| sample("GET", &format!("/b/{path}"), json!({}), None, json!(1))));
+    let paths = [
+        "2fa/status",
+        "s3/buckets",
+        "ec2/all",
+        "i18n/all",
+        "caf%C3%A9",
+        "base64",
+        "rpc/list",
+    ];
+    let mut samples = Vec::from(
+        paths.map(|path| sample("GET", &format!("/b/{path}"), json!({}), None, json!(1))),
+    );
     let body = json!({"users": {"alice": {"n": 1}, "carol": {"n": 2}}, "owner": "dave", "scores": {"dave": 1}});
     let sent = r#"{"action": "list", "prénom": 1, "名前": 1}"#;
     samples.push(sample("POST", "/b/rpc", json!({}), Some(sent), body));
     let (text, _) = repld_gists::traffic::client("shop", "https://shop.test", &samples);
     assert_lacks!(text, "_id:", "alice", "carol", "dave");
-    assert_has!(text, "users: {<key>: {n: int}}", "get_b_café", "get_b_rpc_list", "prénom: int", "名前: int");
+    assert_has!(
+        text,
+        "users: {<key>: {n: int}}",
+        "get_b_café",
+        "get_b_rpc_list",
+        "prénom: int",
+        "名前: int"
+    );
 }
 
 #[test]
 fn a_client_sends_what_each_endpoint_was_sent() {
     let (project, mut mcp) = session();
-    let special =
-        json!({"X-HTTP-Method-Override": "DELETE", "X-Idempotency-Key": "old", "X-Part": "p", "X-Api-Key": "k"});
-    let typed = json!({"Content-Type": "application/vnd.api+json", "Accept": "application/vnd.api+json"});
+    let special = json!({"X-HTTP-Method-Override": "DELETE", "X-Idempotency-Key": "old", "X-Part": "p", "X-Api-Key": "k"});
+    let typed =
+        json!({"Content-Type": "application/vnd.api+json", "Accept": "application/vnd.api+json"});
     let multipart = json!({"Content-Type": "multipart/form-data; boundary=x"});
     let parts = "--x\r\nContent-Disposition: form-data; name=\"title\"\r\n\r\nt\r\n--x\r\nContent-Disposition: form-data; name=\"f\"; filename=\"a\"\r\n\r\n\r\n--x--";
     let samples = [
         sample("POST", "/item", special, None, json!(1)),
-        sample("POST", "/note", typed.clone(), Some(r#"{"note": null, "_csrf": "old", "tag": "a"}"#), json!(1)),
-        sample("POST", "/note", typed, Some(r#"{"note": null, "_csrf": "old"}"#), json!(1)),
-        sample("POST", "/mixed", json!({}), Some(r#"{"title": "t"}"#), json!(1)),
+        sample(
+            "POST",
+            "/note",
+            typed.clone(),
+            Some(r#"{"note": null, "_csrf": "old", "tag": "a"}"#),
+            json!(1),
+        ),
+        sample(
+            "POST",
+            "/note",
+            typed,
+            Some(r#"{"note": null, "_csrf": "old"}"#),
+            json!(1),
+        ),
+        sample(
+            "POST",
+            "/mixed",
+            json!({}),
+            Some(r#"{"title": "t"}"#),
+            json!(1),
+        ),
         sample("POST", "/mixed", json!({}), Some("[1]"), json!(1)),
         sample("POST", "/upload", multipart, Some(parts), json!(1)),
     ];
@@ -203,11 +290,19 @@ api = shop.Client(Tab())"#);
         "type': 'application/vnd"
     );
     assert_lacks!(note, "override", "idempotency", "x-part");
-    assert_has!(mcp.ok("await api.post_mixed(title='y'), await api.post_mixed(body=[2])"), "{'title': 'y'}", "[2]");
+    assert_has!(
+        mcp.ok("await api.post_mixed(title='y'), await api.post_mixed(body=[2])"),
+        "{'title': 'y'}",
+        "[2]"
+    );
     let item = mcp.ok("print(await api.delete_item())");
     assert_has!(item, "DELETE", "x-idempotency-key", "x-part");
     assert_lacks!(item, "old");
-    assert_has!(mcp.ok("print(await api.post_upload(title='hi'))"), "name=\"title\"", "form-data; boundary=");
+    assert_has!(
+        mcp.ok("print(await api.post_upload(title='hi'))"),
+        "name=\"title\"",
+        "form-data; boundary="
+    );
 }
 
 #[test]
@@ -227,12 +322,20 @@ async def _tool_stream(): yield 1
 "#,
     );
     assert_eq!(
-        call(&mut mcp, "take", json!({"p": "a/b", "s": [1], "t": [1, "x"], "c": "a", "d": "2020-01-02"})).1,
+        call(
+            &mut mcp,
+            "take",
+            json!({"p": "a/b", "s": [1], "t": [1, "x"], "c": "a", "d": "2020-01-02"})
+        )
+        .1,
         "('b', {1}, (1, 'x'), <C.A: 'a'>, datetime.date(2020, 1, 2))"
     );
     assert_eq!(call(&mut mcp, "pos", json!({"a": 1.0})).1, "3");
     assert_has!(call(&mut mcp, "pos", json!({"a": 1e25})).1, "64 bits");
-    assert_eq!(call(&mut mcp, "give", json!({})).1, r#"{"2020-01-02": null, "a": ["a"]}"#);
+    assert_eq!(
+        call(&mut mcp, "give", json!({})).1,
+        r#"{"2020-01-02": null, "a": ["a"]}"#
+    );
     assert_eq!(call(&mut mcp, "stream", json!({})).1, "[1]");
 }
 
@@ -254,7 +357,11 @@ def _tool_a(args): pass
 def _tool_b(args): pass
 "#,
     );
-    std::fs::write(project.root.join("gists/old.py"), b"# coding: latin-1\n'\xe9'").unwrap();
+    std::fs::write(
+        project.root.join("gists/old.py"),
+        b"# coding: latin-1\n'\xe9'",
+    )
+    .unwrap();
     let problems = project.run(&["gist", "--list"]).err;
     assert_has!(
         problems,
@@ -266,7 +373,10 @@ def _tool_b(args): pass
         "not enforced",
         "as UTF-8"
     );
-    assert_has!(project.mcp().request("tools/call", json!({"name": "a"})), "and 4 more");
+    assert_has!(
+        project.mcp().request("tools/call", json!({"name": "a"})),
+        "and 4 more"
+    );
     assert_has!(project.run(&["gist", "repld"]).err, "another module");
     assert_has!(project.run(&["gist", "café"]).err, "ASCII");
 }
@@ -277,7 +387,10 @@ fn a_replaced_module_can_be_reloaded() {
     project.write("gists/e.py", "V = 1");
     mcp.ok("import e, importlib");
     project.write("gists/e.py", "V = 2");
-    assert_eq!(mcp.ok("from e import V\nimportlib.reload(e).V, e.V"), "(2, 2)");
+    assert_eq!(
+        mcp.ok("from e import V\nimportlib.reload(e).V, e.V"),
+        "(2, 2)"
+    );
 }
 
 #[test]
@@ -287,6 +400,13 @@ fn a_tool_is_the_one_that_python_imports_and_takes_members_of_an_enum() {
     let code = "import enum, typing\nclass Color(enum.Enum):\n    RED = 'red'\ndef _tool_mix(color: typing.Literal[Color.RED]): return color.name";
     project.write("gists/paint/__init__.py", code);
     assert_lacks!(project.ok(&["gist", "list", "--json"]), "stale");
-    assert_eq!(call(&mut project.mcp(), "mix", json!({"color": "red"})), (false, "RED".into()));
-    assert_has!(call(&mut project.mcp(), "mix", json!({"color": "blue"})).1, "`color`", "one of ['red']");
+    assert_eq!(
+        call(&mut project.mcp(), "mix", json!({"color": "red"})),
+        (false, "RED".into())
+    );
+    assert_has!(
+        call(&mut project.mcp(), "mix", json!({"color": "blue"})).1,
+        "`color`",
+        "one of ['red']"
+    );
 }

@@ -6,7 +6,9 @@ use crate::{assert_has, assert_lacks};
 #[test]
 fn a_cell_waits_for_the_one_before() {
     let (project, mut mcp) = session();
-    let slow = mcp.start(&format!("{}data = 'new'", until_file("go"))).task();
+    let slow = mcp
+        .start(&format!("{}data = 'new'", until_file("go")))
+        .task();
     let queued = mcp.start("print(data)");
     assert_has!(queued.text, format!("queued behind {slow}"));
     project.write("go", "");
@@ -42,7 +44,9 @@ fn each_call_in_a_long_queue_gets_its_answer() {
     let (project, mut mcp) = session();
     mcp.start(&format!("{}n = 0", until_file("go")));
     let code = |number| if number == 1000 { "1 / 0" } else { "n += 1; n" };
-    let calls: Vec<u64> = (1..=2000).map(|n| mcp.begin("exec", json!({"code": code(n), "timeout": 50}))).collect();
+    let calls: Vec<u64> = (1..=2000)
+        .map(|n| mcp.begin("exec", json!({"code": code(n), "timeout": 50})))
+        .collect();
     assert_has!(mcp.start("n = -1").text, "queued");
     project.write("go", "");
     for (number, call) in (1..).zip(calls) {
@@ -70,20 +74,31 @@ fn a_call_that_waits_in_the_queue_is_shown_a_prompt_ahead_of_it() {
 fn an_overdue_await_frees_the_queue() {
     let (_project, mut mcp) = session();
     mcp.ok("gate = asyncio.Event()");
-    let task = mcp.start("await gate.wait()\nnotify('done', kind='migration')").task();
+    let task = mcp
+        .start("await gate.wait()\nnotify('done', kind='migration')")
+        .task();
     assert_has!(mcp.ok("1"), "1\n", format!("still running: {task}"));
     mcp.ok("gate.set()");
     assert_eq!(mcp.push("migration").0, "done");
     let (_, meta) = mcp.push("task_done");
-    assert_eq!((&meta["task_id"], &meta["error"]), (&json!(task), &json!("0")));
+    assert_eq!(
+        (&meta["task_id"], &meta["error"]),
+        (&json!(task), &json!("0"))
+    );
 }
 
 #[test]
 fn a_reply_names_async_code_that_blocks_the_loop() {
     let (_project, mut mcp) = session();
-    let task = mcp.start("import time\nawait asyncio.sleep(0)\ntime.sleep(60)").task();
+    let task = mcp
+        .start("import time\nawait asyncio.sleep(0)\ntime.sleep(60)")
+        .task();
     assert_has!(mcp.push("loop_blocked").0, "time.sleep(60)");
-    assert_has!(mcp.start("1").text, format!("{task} blocks the event loop"), "time.sleep(60)");
+    assert_has!(
+        mcp.start("1").text,
+        format!("{task} blocks the event loop"),
+        "time.sleep(60)"
+    );
 }
 
 #[test]
@@ -93,7 +108,11 @@ fn input_pdb_and_help_take_answers() {
     assert_has!(asked.text, "Name: ", "waiting for input");
     assert_eq!(mcp.exec("Ada").text, "hi Ada");
 
-    assert_has!(mcp.exec("marker = 5\nbreakpoint()\nmarker += 1").text, "(Pdb)", "waiting for input");
+    assert_has!(
+        mcp.exec("marker = 5\nbreakpoint()\nmarker += 1").text,
+        "(Pdb)",
+        "waiting for input"
+    );
     assert_has!(mcp.exec("l").text, "marker += 1");
     while !mcp.exec("n").done() {}
     assert_eq!(mcp.ok("marker"), "6");
@@ -106,7 +125,9 @@ fn input_pdb_and_help_take_answers() {
 #[test]
 fn only_a_client_that_saw_the_prompt_answers_it() {
     let (project, mut mcp) = session();
-    let asking = mcp.start(&format!("{}answer = input('Delete? ')", until_file("go"))).task();
+    let asking = mcp
+        .start(&format!("{}answer = input('Delete? ')", until_file("go")))
+        .task();
     let queued = mcp.start("'queued'").task();
     project.write("go", "");
     assert_has!(mcp.push("awaiting_input").0, "Delete?");

@@ -9,16 +9,26 @@ use crate::assert_has;
 use crate::harness::*;
 
 fn socket_of(project: &Project) -> PathBuf {
-    let spill = project.mcp().exec("1").meta["spill_path"].as_str().map(PathBuf::from).unwrap();
+    let spill = project.mcp().exec("1").meta["spill_path"]
+        .as_str()
+        .map(PathBuf::from)
+        .unwrap();
     let key = spill.parent().unwrap().file_name().unwrap().display();
-    format!("/tmp/repld-{}/{key}.sock", rustix::process::geteuid().as_raw()).into()
+    format!(
+        "/tmp/repld-{}/{key}.sock",
+        rustix::process::geteuid().as_raw()
+    )
+    .into()
 }
 
 #[test]
 fn a_death_is_reported_with_its_last_output() {
     let (_project, mut mcp) = session();
-    let deaths =
-        [("os._exit(3)", "status 3"), ("ctypes.string_at(0)", "SIGSEGV"), ("os.kill(os.getpid(), 9)", "SIGKILL")];
+    let deaths = [
+        ("os._exit(3)", "status 3"),
+        ("ctypes.string_at(0)", "SIGSEGV"),
+        ("os.kill(os.getpid(), 9)", "SIGKILL"),
+    ];
     for (code, cause) in deaths {
         let reply = mcp.exec(&format!("import ctypes, os\nprint('a', end='')\n{code}"));
         assert!(reply.is_error && reply.text.starts_with("a\n"), "{reply:?}");
@@ -52,7 +62,10 @@ fn clients_that_start_together_share_one_daemon() {
     let ran = project
         .shell("unset XDG_RUNTIME_DIR; for i in $(seq 8); do repld exec 'import os; os.getpid()' | cat & done; wait");
     let pids: Vec<_> = ran.out.lines().collect();
-    assert!(pids.len() == 8 && pids.iter().all(|pid| *pid == pids[0]), "{ran:?}");
+    assert!(
+        pids.len() == 8 && pids.iter().all(|pid| *pid == pids[0]),
+        "{ran:?}"
+    );
 }
 
 #[test]
@@ -60,13 +73,18 @@ fn a_killed_daemon_leaves_no_orphan_and_the_bridge_goes_on() {
     let (project, mut mcp) = session();
     let pids = mcp
         .ok("import os, subprocess\nprint(os.getpid(), os.getppid(), subprocess.Popen(['setsid', 'sleep', '60']).pid)");
-    let call = mcp.begin("exec", json!({"code": "open('busy', 'w')\nwhile True: pass", "timeout": 50}));
+    let call = mcp.begin(
+        "exec",
+        json!({"code": "open('busy', 'w')\nwhile True: pass", "timeout": 50}),
+    );
     project.await_file("busy");
     kill(project.daemon_pid());
     let reply = mcp.finish(call);
     assert!(reply.is_error);
     assert_has!(reply.text, "daemon has ended");
-    eventually("the session's end", || pids.split(' ').all(|pid| !is_alive(pid.parse().unwrap())));
+    eventually("the session's end", || {
+        pids.split(' ').all(|pid| !is_alive(pid.parse().unwrap()))
+    });
     assert_has!(mcp.ok("1"), "1\n", "main ended when the daemon died");
 }
 
@@ -81,11 +99,22 @@ fn the_daemon_exits_when_unused() {
 
 #[test]
 fn cancel_works_however_the_daemon_was_started() {
-    for starter in ["setsid -w repld exec 1", "nohup repld exec 1", "repld exec 1 & wait"] {
+    for starter in [
+        "setsid -w repld exec 1",
+        "nohup repld exec 1",
+        "repld exec 1 & wait",
+    ] {
         let project = Project::new();
         assert_eq!(project.shell(starter).out, "1\n");
         assert_eq!(
-            project.run(&["exec", "--timeout", "0", "import os; os.system('touch busy; exec sleep 60')"]).code,
+            project
+                .run(&[
+                    "exec",
+                    "--timeout",
+                    "0",
+                    "import os; os.system('touch busy; exec sleep 60')"
+                ])
+                .code,
             124
         );
         project.await_file("busy");
@@ -124,17 +153,28 @@ fn the_socket_is_private_and_another_version_is_named() {
     }
     project.ok(&["stop"]);
     let listener = UnixListener::bind(&socket).unwrap();
-    let other =
-        std::thread::spawn(move || writeln!(listener.accept().unwrap().0, r#"{{"version": "0.0.1", "pid": 0}}"#));
+    let other = std::thread::spawn(move || {
+        writeln!(
+            listener.accept().unwrap().0,
+            r#"{{"version": "0.0.1", "pid": 0}}"#
+        )
+    });
     assert_has!(project.run(&["exec", "1"]).err, "0.0.1", "repld stop");
     other.join().unwrap().unwrap();
-    assert_eq!(project.ok(&["exec", "1"]), "1\n", "a stale socket is replaced");
+    assert_eq!(
+        project.ok(&["exec", "1"]),
+        "1\n",
+        "a stale socket is replaced"
+    );
 }
 
 #[test]
 fn init_runs_once_and_at_each_restart() {
     let project = Project::new();
-    project.write("repl.py", "\u{feff}with open('runs', 'a') as runs:\r\n    runs.write('é')\r\n");
+    project.write(
+        "repl.py",
+        "\u{feff}with open('runs', 'a') as runs:\r\n    runs.write('é')\r\n",
+    );
     project.ok(&["exec", "1"]);
     for _ in 0..2 {
         project.mcp_with(&["--init", "repl.py"]).ok("1");
@@ -142,13 +182,24 @@ fn init_runs_once_and_at_each_restart() {
     assert_eq!(project.read("runs"), "é");
     project.ok(&["restart"]);
     assert_eq!(project.read("runs"), "éé");
-    assert_has!(project.run(&["--init", "missing.py", "--no-display"]).err, "missing.py", "no such file");
+    assert_has!(
+        project.run(&["--init", "missing.py", "--no-display"]).err,
+        "missing.py",
+        "no such file"
+    );
 }
 
 #[test]
 fn the_interpreter_is_the_projects_own() {
     let project = Project::new();
-    assert!(project.program(python()).args(["-m", "venv", "--without-pip", ".venv"]).status().unwrap().success());
+    assert!(
+        project
+            .program(python())
+            .args(["-m", "venv", "--without-pip", ".venv"])
+            .status()
+            .unwrap()
+            .success()
+    );
     assert_has!(
         project
             .shell("unset VIRTUAL_ENV; mkdir sub; cd sub; repld exec 'import sys, os; print(sys.prefix, os.getcwd())'")
@@ -156,9 +207,15 @@ fn the_interpreter_is_the_projects_own() {
         format!("{0}/.venv {0}\n", project.root.display())
     );
     let other = python().display().to_string();
-    assert_has!(project.mcp_with(&["--python", &other]).exec("1").text, "repld restart");
+    assert_has!(
+        project.mcp_with(&["--python", &other]).exec("1").text,
+        "repld restart"
+    );
     assert_has!(project.ok(&["restart", "--python", &other]), other);
-    assert_has!(project.run(&["start", "broken", "--python", "false"]).err, "status 1");
+    assert_has!(
+        project.run(&["start", "broken", "--python", "false"]).err,
+        "status 1"
+    );
 }
 
 #[test]

@@ -5,7 +5,11 @@ use crate::harness::*;
 
 fn connect(project: &Project, flags: &[&str]) -> Mcp {
     project.ok(&["link", "bin"]);
-    let errors = std::fs::File::options().append(true).create(true).open(project.home.path().join("stderr")).unwrap();
+    let errors = std::fs::File::options()
+        .append(true)
+        .create(true)
+        .open(project.home.path().join("stderr"))
+        .unwrap();
     let mut command = project.program(project.root.join("bin/mcp-repl"));
     command
         .env_remove("XDG_RUNTIME_DIR")
@@ -19,11 +23,17 @@ fn connect(project: &Project, flags: &[&str]) -> Mcp {
 
 /// The reply's blocks, joined by `|`. It must be the very next line.
 fn repl_for(mcp: &mut Mcp, input: &str, timeout_ms: u64) -> String {
-    let response =
-        mcp.request("tools/call", json!({"name": "repl", "arguments": {"input": input, "timeout_ms": timeout_ms}}));
+    let response = mcp.request(
+        "tools/call",
+        json!({"name": "repl", "arguments": {"input": input, "timeout_ms": timeout_ms}}),
+    );
     assert_eq!(mcp.backlog, Vec::<Value>::new());
     let blocks = response["result"]["content"].as_array().unwrap();
-    blocks.iter().map(|block| block["text"].as_str().unwrap_or("IMAGE")).collect::<Vec<_>>().join("|")
+    blocks
+        .iter()
+        .map(|block| block["text"].as_str().unwrap_or("IMAGE"))
+        .collect::<Vec<_>>()
+        .join("|")
 }
 
 fn repl(mcp: &mut Mcp, input: &str) -> String {
@@ -35,8 +45,15 @@ fn r_speaks_as_mcp_repl_does() {
     let project = Project::new();
     let mut mcp = connect(&project, &[]);
     let tools = mcp.request("tools/list", json!({}))["result"]["tools"].take();
-    let properties: Vec<_> = tools[0]["inputSchema"]["properties"].as_object().unwrap().keys().collect();
-    assert_eq!((tools.as_array().unwrap().len(), properties), (1, vec![&"input".into(), &"timeout_ms".into()]));
+    let properties: Vec<_> = tools[0]["inputSchema"]["properties"]
+        .as_object()
+        .unwrap()
+        .keys()
+        .collect();
+    assert_eq!(
+        (tools.as_array().unwrap().len(), properties),
+        (1, vec![&"input".into(), &"timeout_ms".into()])
+    );
     for (input, reply) in [
         ("1+1", "[1] 2\n> "),
         ("f <- function() {", "+ "),
@@ -46,7 +63,10 @@ fn r_speaks_as_mcp_repl_does() {
         ("c", "> "),
         ("plot(1)", "IMAGE|> "),
         ("\u{4}", "[repl] new session started"),
-        ("\u{4}exists('f')", "[repl] new session started\n|[1] FALSE\n> "),
+        (
+            "\u{4}exists('f')",
+            "[repl] new session started\n|[1] FALSE\n> ",
+        ),
         ("quit()", "[repl] session ended\n"),
         ("quit(status = 3)", "[repl] worker exited with status 3\n"),
     ] {
@@ -64,7 +84,10 @@ fn python_is_busy_interrupted_and_ended() {
         repl_for(&mut mcp, &format!("{}print('end')", until_file("go")), 50),
         "<<repl status: busy, write_stdin timeout reached; elapsed_ms="
     );
-    assert_has!(repl(&mut mcp, "x = 2"), ">>|[repl] input discarded while worker busy");
+    assert_has!(
+        repl(&mut mcp, "x = 2"),
+        ">>|[repl] input discarded while worker busy"
+    );
     project.write("go", "");
     assert_eq!(repl(&mut mcp, ""), "end\n");
     repl_for(&mut mcp, "time.sleep(60)", 50);
@@ -74,7 +97,10 @@ fn python_is_busy_interrupted_and_ended() {
         ("input('n? ')", "n? "),
         ("", "''\n"),
         ("quit()", "[repl] session ended\n"),
-        ("import os; os._exit(3)", "[repl] worker exited with status 3\n"),
+        (
+            "import os; os._exit(3)",
+            "[repl] worker exited with status 3\n",
+        ),
         ("1+1", "2\n"),
     ] {
         assert_eq!(repl(&mut mcp, input), reply, "{input}");
@@ -85,7 +111,10 @@ fn python_is_busy_interrupted_and_ended() {
 fn long_output_goes_to_a_file_or_a_pager() {
     let project = Project::new();
     let code = "for n in range(1, 3001): print('line', n)";
-    let mut files = connect(&project, &["--interpreter=python", "--oversized-output=files"]);
+    let mut files = connect(
+        &project,
+        &["--interpreter=python", "--oversized-output=files"],
+    );
     let reply = repl(&mut files, code);
     assert_has!(
         reply,
@@ -94,7 +123,13 @@ fn long_output_goes_to_a_file_or_a_pager() {
         "-3000 of 3000 total; full output: ",
         "line 3000\n"
     );
-    let path = reply.split_once("full output: ").unwrap().1.split_once("]...").unwrap().0;
+    let path = reply
+        .split_once("full output: ")
+        .unwrap()
+        .1
+        .split_once("]...")
+        .unwrap()
+        .0;
     let whole = std::fs::read_to_string(path).unwrap();
     assert!(path.ends_with("/transcript.txt") && whole.lines().count() == 3000);
 
@@ -122,16 +157,27 @@ fn connections_share_nothing_and_take_their_processes_with_them() {
         assert_eq!(repl(mcp, "'child' in globals()"), "False\n");
         repl(
             mcp,
-            &format!("import subprocess\nchild = subprocess.Popen(['setsid', 'sh', '-c', 'sleep 60; : {marker}'])"),
+            &format!(
+                "import subprocess\nchild = subprocess.Popen(['setsid', 'sh', '-c', 'sleep 60; : {marker}'])"
+            ),
         );
     }
-    let children =
-        || project.program("pgrep").args(["-cf", &format!("^sh -c sleep 60; : {marker}")]).output().unwrap().stdout;
+    let children = || {
+        project
+            .program("pgrep")
+            .args(["-cf", &format!("^sh -c sleep 60; : {marker}")])
+            .output()
+            .unwrap()
+            .stdout
+    };
     eventually("their start", || children() == b"2\n");
     connections[0].input = None;
     connections[1].process.0.kill().unwrap();
     eventually("their end", || children() == b"0\n");
-    assert_has!(project.run(&["mcp-repl", "--config", "no.such.key=1"]).err, "no.such.key");
+    assert_has!(
+        project.run(&["mcp-repl", "--config", "no.such.key=1"]).err,
+        "no.such.key"
+    );
 }
 
 #[test]
@@ -141,7 +187,9 @@ fn an_idle_poll_returns_background_output() {
     let wait = until_file("go").replace('\n', "\n ");
     repl(
         &mut mcp,
-        &format!("import threading\ndef late():\n {wait}print('BG')\nthreading.Thread(target=late).start()"),
+        &format!(
+            "import threading\ndef late():\n {wait}print('BG')\nthreading.Thread(target=late).start()"
+        ),
     );
     project.write("go", "");
     eventually("the output", || repl(&mut mcp, "").contains("BG"));
@@ -153,11 +201,19 @@ fn the_pager_shows_how_the_output_ends_and_outlasts_it() {
     let project = Project::new();
     let mut mcp = connect(&project, &[]);
     let long = "for (i in 1:3000) cat(i, '\\n')";
-    assert_has!(repl(&mut mcp, &format!("{long}; stop('E')")), "Error: E", "--More--");
+    assert_has!(
+        repl(&mut mcp, &format!("{long}; stop('E')")),
+        "Error: E",
+        "--More--"
+    );
     assert_has!(repl(&mut mcp, ":tail"), "(END");
     assert_has!(repl(&mut mcp, ":p"), "[pager]");
     assert_has!(repl(&mut mcp, ":seek 50%"), "--More--");
-    assert_has!(repl(&mut mcp, &format!("{long}; readline('q? ')")), "q? ", "--More--");
+    assert_has!(
+        repl(&mut mcp, &format!("{long}; readline('q? ')")),
+        "q? ",
+        "--More--"
+    );
     assert_has!(repl(&mut mcp, ":q"), "q? ");
     assert_eq!(repl(&mut mcp, "a"), "[1] \"a\"\n> ");
 }
@@ -171,14 +227,27 @@ fn other_spellings_in_a_config_are_taken() {
         "--config=sandbox_mode=\"read-only\"",
         "--config=features.use_linux_sandbox_bwrap=true",
     ];
-    assert_has!(repl(&mut connect(&project, &flags), "open('made', 'w')"), "Read-only");
-    let mut mcp = connect(&project, &["--interpreter=python", "--add-writeable-root=../run"]);
+    assert_has!(
+        repl(&mut connect(&project, &flags), "open('made', 'w')"),
+        "Read-only"
+    );
+    let mut mcp = connect(
+        &project,
+        &["--interpreter=python", "--add-writeable-root=../run"],
+    );
     assert_eq!(repl(&mut mcp, "open('../run/made', 'w').write('a')"), "1\n");
 }
 
 #[test]
 fn an_earlier_sandbox_mode_does_not_override_the_flag() {
     let project = Project::new();
-    let flags = ["--interpreter=python", "--config=sandbox_mode=danger-full-access", "--sandbox=read-only"];
-    assert_has!(repl(&mut connect(&project, &flags), "open('made', 'w')"), "Read-only");
+    let flags = [
+        "--interpreter=python",
+        "--config=sandbox_mode=danger-full-access",
+        "--sandbox=read-only",
+    ];
+    assert_has!(
+        repl(&mut connect(&project, &flags), "open('made', 'w')"),
+        "Read-only"
+    );
 }

@@ -13,7 +13,10 @@ fn values_and_history() {
     assert_eq!(mcp.ok("(_, __, _2)"), "(22, 21, 21)");
     assert_eq!(mcp.ok("for i in range(2):\n    print(i)"), "0\n1");
     assert_eq!(mcp.ok("    y = 1\n    y"), "1");
-    assert_eq!(mcp.ok("from __main__ import notify as a\nfrom repld import notify as b\na is b"), "True");
+    assert_eq!(
+        mcp.ok("from __main__ import notify as a\nfrom repld import notify as b\na is b"),
+        "True"
+    );
 }
 
 #[test]
@@ -22,7 +25,10 @@ fn what_a_script_keeps_between_lines_lasts_between_cells() {
     mcp.ok("from __future__ import annotations\nimport decimal, contextvars\ndecimal.getcontext().prec = 3");
     mcp.ok("def f(x: Unknown): pass\nvar = contextvars.ContextVar('v')");
     mcp.ok("await asyncio.sleep(0)\ntoken = var.set(7)");
-    assert_eq!(mcp.ok("print(decimal.Decimal(1) / 3, var.get(), f.__annotations__)"), "0.333 7 {'x': 'Unknown'}");
+    assert_eq!(
+        mcp.ok("print(decimal.Decimal(1) / 3, var.get(), f.__annotations__)"),
+        "0.333 7 {'x': 'Unknown'}"
+    );
 }
 
 #[test]
@@ -47,8 +53,14 @@ fn tracebacks_show_source_and_no_worker_frames() {
 #[test]
 fn exit_is_reported_and_keeps_variables() {
     let (_project, mut mcp) = session();
-    assert_has!(mcp.exec("x = 1\nimport sys\nsys.exit(4)").text, "SystemExit: 4");
-    assert_has!(mcp.exec("await asyncio.sleep(0)\nexit()").text, "SystemExit");
+    assert_has!(
+        mcp.exec("x = 1\nimport sys\nsys.exit(4)").text,
+        "SystemExit: 4"
+    );
+    assert_has!(
+        mcp.exec("await asyncio.sleep(0)\nexit()").text,
+        "SystemExit"
+    );
     assert_eq!(mcp.ok("x"), "1");
 }
 
@@ -57,7 +69,10 @@ fn sqlite_and_signals_work_across_cells() {
     let (_project, mut mcp) = session();
     mcp.ok("import sqlite3, signal\ndb = sqlite3.connect(':memory:')\nsignal.signal(signal.SIGUSR1, lambda *a: print('got'));");
     assert_eq!(mcp.ok("db.execute('select 1').fetchone()"), "(1,)");
-    assert_eq!(mcp.ok("await asyncio.sleep(0.01)\ndb.execute('select 2').fetchone()"), "(2,)");
+    assert_eq!(
+        mcp.ok("await asyncio.sleep(0.01)\ndb.execute('select 2').fetchone()"),
+        "(2,)"
+    );
     assert_eq!(mcp.ok("signal.raise_signal(signal.SIGUSR1)"), "got");
 }
 
@@ -103,9 +118,14 @@ asyncio.create_task(server.serve([listener]))
 fn process_pools_find_functions_from_cells() {
     let (_project, mut mcp) = session();
     mcp.ok("import multiprocessing, concurrent.futures\ndef square(n): return n * n");
-    assert_eq!(mcp.ok("multiprocessing.Pool(2).map(square, [2, 3])"), "[4, 9]");
+    assert_eq!(
+        mcp.ok("multiprocessing.Pool(2).map(square, [2, 3])"),
+        "[4, 9]"
+    );
     // The pool's own thread may be the last to let go of it.
-    eventually("the unnamed pool ended", || mcp.ok("len(multiprocessing.active_children())") == "0");
+    eventually("the unnamed pool ended", || {
+        mcp.ok("len(multiprocessing.active_children())") == "0"
+    });
     let executor = "with concurrent.futures.ProcessPoolExecutor(2) as pool: print(list(pool.map(square, [4])))";
     assert_eq!(mcp.ok(executor), "[16]");
 }
@@ -132,37 +152,67 @@ fn a_changed_module_is_mentioned_once() {
     project.write("mine.py", "VALUE = 22");
     assert_has!(mcp.ok("mine.VALUE"), "1\n", "changed on disk", "mine");
     assert_eq!(mcp.ok("mine.VALUE"), "1");
-    assert_eq!(mcp.ok("import importlib\nimportlib.reload(mine).VALUE"), "22");
+    assert_eq!(
+        mcp.ok("import importlib\nimportlib.reload(mine).VALUE"),
+        "22"
+    );
 }
 
 #[test]
 fn a_missing_module_names_the_interpreter_and_the_command() {
     let (_project, mut mcp) = session();
-    assert_has!(mcp.exec("import sklearn").text, python().to_str().unwrap(), "install", "scikit-learn");
+    assert_has!(
+        mcp.exec("import sklearn").text,
+        python().to_str().unwrap(),
+        "install",
+        "scikit-learn"
+    );
 }
 
 #[test]
 fn figures_arrive_once_and_within_limits() {
     let (project, mut mcp) = session();
     mcp.ok("import pandas, matplotlib.pyplot as plt\ndf = pandas.DataFrame({'a': [1, 3]})");
-    for (code, count) in
-        [("df.plot()\nplt.show()", 1), ("df.plot()", 1), ("1", 0), ("plt.savefig('f.png')", 0), ("plt.title('t')", 1)]
-    {
+    for (code, count) in [
+        ("df.plot()\nplt.show()", 1),
+        ("df.plot()", 1),
+        ("1", 0),
+        ("plt.savefig('f.png')", 0),
+        ("plt.title('t')", 1),
+    ] {
         assert_eq!(mcp.exec(code).images.len(), count, "{code}");
     }
-    assert!(image::open(project.root.join("f.png")).unwrap().to_luma8().pixels().any(|pixel| pixel.0[0] < 128));
-    let reply = mcp.exec("from PIL import Image\nfor n in range(6): display(Image.new('RGB', (3200, 100 + n)))");
+    assert!(
+        image::open(project.root.join("f.png"))
+            .unwrap()
+            .to_luma8()
+            .pixels()
+            .any(|pixel| pixel.0[0] < 128)
+    );
+    let reply = mcp.exec(
+        "from PIL import Image\nfor n in range(6): display(Image.new('RGB', (3200, 100 + n)))",
+    );
     assert_eq!(reply.images.len(), 4);
-    assert_eq!(image::load_from_memory(&reply.images[0]).unwrap().width(), 1600);
+    assert_eq!(
+        image::load_from_memory(&reply.images[0]).unwrap().width(),
+        1600
+    );
     assert_has!(reply.text, "2 earlier image");
 }
 
 #[test]
 fn vars_and_parallel_look_at_a_running_job() {
     let (project, mut mcp) = session();
-    mcp.ok("import pandas\ndf = pandas.DataFrame({'a': [1, 2, 3], 'b': 0})\nitems = list(range(1000))");
+    mcp.ok(
+        "import pandas\ndf = pandas.DataFrame({'a': [1, 2, 3], 'b': 0})\nitems = list(range(1000))",
+    );
     mcp.ok("class Stuck:\n    def __repr__(self):\n        while True: pass\nstuck = Stuck()");
-    let task = mcp.start(&format!("step = 1\nopen('busy', 'w')\n{}", until_file("go"))).task();
+    let task = mcp
+        .start(&format!(
+            "step = 1\nopen('busy', 'w')\n{}",
+            until_file("go")
+        ))
+        .task();
     project.await_file("busy");
     assert_has!(
         mcp.action("vars", "main").text,
@@ -171,9 +221,21 @@ fn vars_and_parallel_look_at_a_running_job() {
         "step: int = 1",
         "not described in time"
     );
-    assert_has!(mcp.call("exec", json!({"code": "step + 1", "parallel": true, "timeout": 50})).text, "2\n", task);
     assert_has!(
-        mcp.call("exec", json!({"code": "await asyncio.sleep(0, 5)", "parallel": true, "timeout": 50})).text,
+        mcp.call(
+            "exec",
+            json!({"code": "step + 1", "parallel": true, "timeout": 50})
+        )
+        .text,
+        "2\n",
+        task
+    );
+    assert_has!(
+        mcp.call(
+            "exec",
+            json!({"code": "await asyncio.sleep(0, 5)", "parallel": true, "timeout": 50})
+        )
+        .text,
         "5\n"
     );
 }
@@ -182,7 +244,11 @@ fn vars_and_parallel_look_at_a_running_job() {
 fn named_sessions_are_independent() {
     let (_project, mut mcp) = session();
     mcp.ok("x = 1");
-    assert_has!(mcp.exec_in("other", "x").text, "no session \"other\"", "start");
+    assert_has!(
+        mcp.exec_in("other", "x").text,
+        "no session \"other\"",
+        "start"
+    );
     assert_has!(mcp.action("start", "other").text, "started");
     assert_has!(mcp.exec_in("other", "x").text, "NameError");
     assert_has!(mcp.action("stop", "other").text, "stopped");

@@ -7,8 +7,18 @@ use crate::harness::*;
 #[test]
 fn a_session_outlives_its_ssh_connection() {
     let project = Project::new();
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
-    assert_eq!(project.shell("ssh-keygen -qN '' -t ed25519 -f host && ssh-keygen -qN '' -t ed25519 -f user").code, 0);
+    let port = std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port()
+        .to_string();
+    assert_eq!(
+        project
+            .shell("ssh-keygen -qN '' -t ed25519 -f host && ssh-keygen -qN '' -t ed25519 -f user")
+            .code,
+        0
+    );
     let root = project.root.display();
     let config = format!(
         "ListenAddress 127.0.0.1:{port}\nHostKey {root}/host\nAuthorizedKeysFile {root}/user.pub\nStrictModes no\nPidFile none\n"
@@ -17,8 +27,16 @@ fn a_session_outlives_its_ssh_connection() {
     if rustix::process::geteuid().is_root() {
         std::fs::create_dir_all("/run/sshd").unwrap();
     }
-    let _server = Running(server.arg("-Df").arg(project.write("sshd_config", config)).spawn().unwrap());
-    eventually("sshd", || std::net::TcpStream::connect(format!("127.0.0.1:{port}")).is_ok());
+    let _server = Running(
+        server
+            .arg("-Df")
+            .arg(project.write("sshd_config", config))
+            .spawn()
+            .unwrap(),
+    );
+    eventually("sshd", || {
+        std::net::TcpStream::connect(format!("127.0.0.1:{port}")).is_ok()
+    });
 
     let remote = format!(
         "HOME={} {REPLD} bridge --project {root} --python {}",
@@ -34,11 +52,16 @@ fn a_session_outlives_its_ssh_connection() {
         mcp.initialize("far", json!({}));
         mcp
     };
-    let task = connect().start(&format!("{}\nanswer = 42", until_file("go"))).task();
+    let task = connect()
+        .start(&format!("{}\nanswer = 42", until_file("go")))
+        .task();
     project.write("go", "");
     let mut mcp = connect();
     assert!(mcp.wait(&task).done());
-    assert_eq!(mcp.ok("import os; answer, 'SSH_CONNECTION' in os.environ"), "(42, True)");
+    assert_eq!(
+        mcp.ok("import os; answer, 'SSH_CONNECTION' in os.environ"),
+        "(42, True)"
+    );
 }
 
 #[test]

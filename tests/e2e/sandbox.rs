@@ -13,7 +13,10 @@ const WRITE: &[&str] = &["--sandbox", "workspace-write"];
 #[track_caller]
 fn denied(mcp: &mut Mcp, code: &str) {
     let reply = mcp.exec(code);
-    assert!(reply.is_error && reply.text.contains("sandbox denied"), "{code}: {reply:?}");
+    assert!(
+        reply.is_error && reply.text.contains("sandbox denied"),
+        "{code}: {reply:?}"
+    );
 }
 
 /// Answers this many requests with the first line and the Host header of each.
@@ -22,9 +25,16 @@ fn web_server(requests: usize) -> u16 {
     let port = listener.local_addr().unwrap().port();
     std::thread::spawn(move || {
         for mut stream in listener.incoming().take(requests).flatten() {
-            let head: Vec<_> =
-                BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-            let _ = write!(stream, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\nserved {}", head.join("|"));
+            let head: Vec<_> = BufReader::new(&stream)
+                .lines()
+                .map_while(Result::ok)
+                .take_while(|line| !line.is_empty())
+                .collect();
+            let _ = write!(
+                stream,
+                "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\nserved {}",
+                head.join("|")
+            );
         }
     });
     port
@@ -45,8 +55,13 @@ fn writes_go_only_where_they_are_allowed() {
         ] {
             project.write(name, "");
         }
-        let mut mcp =
-            project.mcp_with(&[WRITE, &["--add-writable-root", "../added", "--init", "setup/repl.py"]].concat());
+        let mut mcp = project.mcp_with(
+            &[
+                WRITE,
+                &["--add-writable-root", "../added", "--init", "setup/repl.py"],
+            ]
+            .concat(),
+        );
         mcp.ok("import os, tempfile\nfor path in ['new', 'setup/new', '../added/a', tempfile.mktemp()]: open(path, 'w').close()");
         for path in [
             ".git/config",
@@ -69,11 +84,21 @@ fn writes_go_only_where_they_are_allowed() {
         mcp.ok("import tempfile\nopen(tempfile.mktemp(), 'w'), open('../outside/a').read()");
         denied(&mut mcp, "open('new', 'w')");
         mcp.launch("sh", "bash");
-        assert_has!(mcp.exec_in("sh", "touch other").text, "sandbox denied", "exit status 1");
-        assert_has!(mcp.exec_in("r", "writeLines('', 'other')").text, "sandbox denied");
+        assert_has!(
+            mcp.exec_in("sh", "touch other").text,
+            "sandbox denied",
+            "exit status 1"
+        );
+        assert_has!(
+            mcp.exec_in("r", "writeLines('', 'other')").text,
+            "sandbox denied"
+        );
 
         let home = project.home.path().to_str().unwrap();
-        denied(&mut project.mcp_with(&[WRITE, &["--project", home]].concat()), "open('new', 'w')");
+        denied(
+            &mut project.mcp_with(&[WRITE, &["--project", home]].concat()),
+            "open('new', 'w')",
+        );
         project.ok(&["stop", "--all", "--project", home]);
     }
 }
@@ -99,7 +124,10 @@ fn credentials_and_other_sessions_output_are_unreadable() {
 fn no_socket_or_process_outside_is_in_reach() {
     for project in Project::for_each_user() {
         let (stream, datagram) = (project.root.join("stream"), project.root.join("datagram"));
-        let _sockets = (UnixListener::bind(&stream).unwrap(), UnixDatagram::bind(&datagram).unwrap());
+        let _sockets = (
+            UnixListener::bind(&stream).unwrap(),
+            UnixDatagram::bind(&datagram).unwrap(),
+        );
         for path in [&stream, &datagram] {
             std::fs::set_permissions(path, PermissionsExt::from_mode(0o777)).unwrap();
         }
@@ -109,11 +137,21 @@ fn no_socket_or_process_outside_is_in_reach() {
         let mut mcp = project.mcp_with(WRITE);
         mcp.ok("import multiprocessing, os, socket\ndef square(n): return n * n");
         denied(&mut mcp, "socket.socket(socket.AF_UNIX).connect('stream')");
-        denied(&mut mcp, "socket.socketpair(type=socket.SOCK_DGRAM)[0].sendto(b'', 'datagram')");
-        denied(&mut mcp, &format!("socket.create_connection(('127.0.0.1', {port}))"));
-        assert_has!(mcp.exec(&format!("os.kill({}, 0)", outsider.0.id())).text, "ProcessLookupError");
+        denied(
+            &mut mcp,
+            "socket.socketpair(type=socket.SOCK_DGRAM)[0].sendto(b'', 'datagram')",
+        );
+        denied(
+            &mut mcp,
+            &format!("socket.create_connection(('127.0.0.1', {port}))"),
+        );
+        assert_has!(
+            mcp.exec(&format!("os.kill({}, 0)", outsider.0.id())).text,
+            "ProcessLookupError"
+        );
 
-        let echo = "server = await asyncio.start_server(lambda r, w: w.write(b'inside'), '127.0.0.1', 0)
+        let echo =
+            "server = await asyncio.start_server(lambda r, w: w.write(b'inside'), '127.0.0.1', 0)
 reader, writer = await asyncio.open_connection(*server.sockets[0].getsockname())
 await reader.read(6)";
         assert_eq!(mcp.ok(echo), "b'inside'");
@@ -125,8 +163,13 @@ await reader.read(6)";
         project.await_file("busy");
         assert_has!(mcp.cancel(&task).text, "stopped");
 
-        let get = format!("import urllib.request\nurllib.request.urlopen('http://127.0.0.1:{port}').read(6)");
-        assert_eq!(project.mcp_with(&[WRITE, &["--network"]].concat()).ok(&get), "b'served'");
+        let get = format!(
+            "import urllib.request\nurllib.request.urlopen('http://127.0.0.1:{port}').read(6)"
+        );
+        assert_eq!(
+            project.mcp_with(&[WRITE, &["--network"]].concat()).ok(&get),
+            "b'served'"
+        );
     }
 }
 
@@ -134,10 +177,15 @@ await reader.read(6)";
 fn only_allowed_domains_are_reached() {
     for project in Project::for_each_user() {
         let port = web_server(2);
-        let mut mcp = project.mcp_with(&[WRITE, &["--add-allowed-domain", "*.good.localhost"]].concat());
+        let mut mcp =
+            project.mcp_with(&[WRITE, &["--add-allowed-domain", "*.good.localhost"]].concat());
         mcp.launch("sh", "dash");
         let mut curl = |arguments: &str| {
-            mcp.exec_in("sh", &format!("curl -sS {}", arguments.replace("PORT", &port.to_string()))).text
+            mcp.exec_in(
+                "sh",
+                &format!("curl -sS {}", arguments.replace("PORT", &port.to_string())),
+            )
+            .text
         };
         let plain = curl("-H 'Host: bad.localhost' http://a.good.localhost:PORT/path");
         assert_has!(plain, "served GET /path", "Host: a.good.localhost");
@@ -161,7 +209,13 @@ fn a_run_leaves_a_repository_clean() {
     project.shell("git init -q && git add . && git -c user.name=t -c user.email=t@example.org commit -qm start");
     let mut mcp = project.mcp_with(WRITE);
     let plotted = mcp.exec("import mine, matplotlib.pyplot as plt\nplt.plot([1]);");
-    assert_eq!((plotted.images.len(), mcp.exec_in("r", "plot(1)").images.len()), (1, 1));
+    assert_eq!(
+        (
+            plotted.images.len(),
+            mcp.exec_in("r", "plot(1)").images.len()
+        ),
+        (1, 1)
+    );
     assert_lacks!(plotted.text, "writable");
     assert_eq!(project.shell("git status --porcelain --ignored").out, "");
 }
@@ -171,14 +225,26 @@ fn each_policy_has_its_own_daemon_and_cannot_be_shed() {
     let project = Project::new();
     project.ok(&["exec", "x = 'free'"]);
     project.mcp_with(WRITE).ok("x = 'confined'");
-    assert_eq!(project.ok(&[&["exec", "x"], WRITE].concat()), "'confined'\n");
+    assert_eq!(
+        project.ok(&[&["exec", "x"], WRITE].concat()),
+        "'confined'\n"
+    );
     assert_has!(project.ok(&["status"]), "(--sandbox workspace-write)");
 
     project.ok(&["start", "one", "--sandbox", "read-only"]);
     let mut mcp = project.mcp();
-    mcp.call("session", json!({"action": "restart", "name": "one", "command": "dash"}));
+    mcp.call(
+        "session",
+        json!({"action": "restart", "name": "one", "command": "dash"}),
+    );
     assert_has!(mcp.exec_in("one", "touch new").text, "sandbox denied");
-    assert!(mcp.call("session", json!({"action": "restart", "name": "one", "sandbox": "danger-full-access"})).is_error);
+    assert!(
+        mcp.call(
+            "session",
+            json!({"action": "restart", "name": "one", "sandbox": "danger-full-access"})
+        )
+        .is_error
+    );
     assert_has!(project.run(&["stop"]).err, "--all");
 }
 
@@ -187,35 +253,61 @@ fn what_cannot_be_enforced_is_refused() {
     let project = Project::new();
     for flags in [
         &["--network"][..],
-        &["--sandbox", "danger-full-access", "--add-allowed-domain", "a.test"],
+        &[
+            "--sandbox",
+            "danger-full-access",
+            "--add-allowed-domain",
+            "a.test",
+        ],
         &["--sandbox", "inherit"],
     ] {
         assert_eq!(project.run(&[&["exec", "1"], flags].concat()).code, 2);
     }
     project.write("../elsewhere/config", "");
     project.shell("ln -s ../elsewhere .git");
-    assert_has!(project.run(&[&["exec", "1"], WRITE].concat()).err, ".git", "symbolic link");
+    assert_has!(
+        project.run(&[&["exec", "1"], WRITE].concat()).err,
+        ".git",
+        "symbolic link"
+    );
 }
 
 #[test]
 fn codex_sends_the_policy_with_each_call() {
     let project = Project::new();
     let mut mcp = project.mcp_with(&["--sandbox", "inherit-codex"]);
-    assert_eq!(mcp.info["capabilities"]["experimental"]["codex/sandbox-state-meta"], json!({"version": "1.0.0"}));
+    assert_eq!(
+        mcp.info["capabilities"]["experimental"]["codex/sandbox-state-meta"],
+        json!({"version": "1.0.0"})
+    );
     assert_has!(mcp.exec("1").text, "nothing was run");
     let special = |kind, access| json!({"path": {"type": "special", "value": {"kind": kind}}, "access": access});
     let mut exec = |code: &str, more: Value| {
         let file_system = json!({"type": "restricted", "entries": [special("root", "read"), more]});
-        let profile = json!({"type": "managed", "file_system": file_system, "network": "restricted"});
+        let profile =
+            json!({"type": "managed", "file_system": file_system, "network": "restricted"});
         let state = json!({"sandboxCwd": format!("file://{}", project.root.display()), "permissionProfile": profile});
         let params = json!({"name": "exec", "arguments": {"code": code, "timeout": 25}, "_meta": {"codex/sandbox-state-meta": state}});
         let id = mcp.send("tools/call", params);
         mcp.finish(id).text
     };
-    assert_eq!(exec("open('new', 'w').close()", special("project_roots", "write")), "(no output)");
-    assert_has!(exec("open('new', 'w')", special("tmpdir", "write")), "sandbox denied", "policy changed");
+    assert_eq!(
+        exec(
+            "open('new', 'w').close()",
+            special("project_roots", "write")
+        ),
+        "(no output)"
+    );
     assert_has!(
-        exec("1", json!({"path": {"type": "glob_pattern", "pattern": "*.env"}, "access": "deny"})),
+        exec("open('new', 'w')", special("tmpdir", "write")),
+        "sandbox denied",
+        "policy changed"
+    );
+    assert_has!(
+        exec(
+            "1",
+            json!({"path": {"type": "glob_pattern", "pattern": "*.env"}, "access": "deny"})
+        ),
         "nothing was run"
     );
 }
@@ -225,6 +317,17 @@ fn a_note_names_the_flag_that_would_allow_it() {
     let project = Project::new();
     let mut mcp = project.mcp_with(WRITE);
     mcp.launch("sh", "dash");
-    assert_has!(mcp.exec_in("sh", "echo 'log: Read-only file system'").text, "likely", "--add-writable-root");
-    assert_has!(mcp.exec_in("sh", &format!("curl -sS http://127.0.0.1:{}", web_server(1))).text, "--network");
+    assert_has!(
+        mcp.exec_in("sh", "echo 'log: Read-only file system'").text,
+        "likely",
+        "--add-writable-root"
+    );
+    assert_has!(
+        mcp.exec_in(
+            "sh",
+            &format!("curl -sS http://127.0.0.1:{}", web_server(1))
+        )
+        .text,
+        "--network"
+    );
 }

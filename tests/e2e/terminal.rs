@@ -8,7 +8,10 @@ fn the_shell_drives_a_program() {
     let project = Project::new();
     project.ok(&["start", "db", "--", "sqlite3", "app.db"]);
     assert_eq!(project.ok(&["exec", "-s", "db", "select 1;"]), "1\n");
-    assert_has!(project.run(&["start", "db", "--", "bc"]).err, "already runs");
+    assert_has!(
+        project.run(&["start", "db", "--", "bc"]).err,
+        "already runs"
+    );
     assert_has!(project.run(&["exec", "-s", "db", ".quit"]).err, "status 0");
     let after = project.run(&["exec", "-s", "db", "select 1;"]);
     assert_eq!(after.code, 1);
@@ -51,8 +54,12 @@ fn many_calls_two_callers_and_much_output() {
         for base in [1000, 2000] {
             let mut mcp = project.mcp();
             threads.spawn(move || {
-                (base..base + 500)
-                    .for_each(|n| assert_eq!(mcp.exec_in("db", &format!("select {n};")).text, n.to_string()))
+                (base..base + 500).for_each(|n| {
+                    assert_eq!(
+                        mcp.exec_in("db", &format!("select {n};")).text,
+                        n.to_string()
+                    )
+                })
             });
         }
     });
@@ -65,9 +72,14 @@ fn many_calls_two_callers_and_much_output() {
 fn queued_input_does_not_answer_a_question() {
     let (project, mut mcp) = session();
     mcp.launch("sh", "bash");
-    let start =
-        |mcp: &mut Mcp, code: &str| mcp.call("exec", json!({"session": "sh", "code": code, "timeout": 0})).task();
-    let asking = start(&mut mcp, "until [ -e go ]; do sleep 0.01; done; read -p 'Delete? (y/n) ' a; echo answer=$a");
+    let start = |mcp: &mut Mcp, code: &str| {
+        mcp.call("exec", json!({"session": "sh", "code": code, "timeout": 0}))
+            .task()
+    };
+    let asking = start(
+        &mut mcp,
+        "until [ -e go ]; do sleep 0.01; done; read -p 'Delete? (y/n) ' a; echo answer=$a",
+    );
     let queued = start(&mut mcp, "echo y");
     project.write("go", "");
     assert_has!(mcp.wait(&asking).text, "Delete? (y/n)", "waiting for input");
@@ -75,7 +87,11 @@ fn queued_input_does_not_answer_a_question() {
     assert_has!(mcp.wait(&queued).text, "y\n");
 
     mcp.launch("dash", "dash");
-    assert_has!(mcp.exec_in("dash", "read -p 'Sure? ' a\necho after $a").text, "1 more line");
+    assert_has!(
+        mcp.exec_in("dash", "read -p 'Sure? ' a\necho after $a")
+            .text,
+        "1 more line"
+    );
     assert_eq!(mcp.exec_in("dash", "no").text, "after no");
 }
 
@@ -83,24 +99,45 @@ fn queued_input_does_not_answer_a_question() {
 fn output_between_calls_comes_with_the_next_reply() {
     let (project, mut mcp) = session();
     mcp.launch("sh", "dash");
-    let task = mcp.exec_in("sh", "( (until [ -e go ]; do sleep 0.01; done; echo late; touch done) & )").task();
+    let task = mcp
+        .exec_in(
+            "sh",
+            "( (until [ -e go ]; do sleep 0.01; done; echo late; touch done) & )",
+        )
+        .task();
     project.write("go", "");
     project.await_file("done");
-    assert_eq!(mcp.exec_in("sh", "echo now").text, format!("now\n[output of {task}]\nlate"));
+    assert_eq!(
+        mcp.exec_in("sh", "echo now").text,
+        format!("now\n[output of {task}]\nlate")
+    );
 }
 
 #[test]
 fn full_screen_programs_take_keys() {
     let (project, mut mcp) = session();
-    project.write("a.txt", (1..=200).map(|n| format!("row {n}\n")).collect::<String>());
+    project.write(
+        "a.txt",
+        (1..=200).map(|n| format!("row {n}\n")).collect::<String>(),
+    );
     mcp.launch("sh", "bash");
-    let screen = |mcp: &mut Mcp, keys: &[&str]| mcp.call("screen", json!({"session": "sh", "keys": keys})).text;
-    assert_has!(mcp.exec_in("sh", "less a.txt").text, "row 1\n", "full-screen");
+    let screen = |mcp: &mut Mcp, keys: &[&str]| {
+        mcp.call("screen", json!({"session": "sh", "keys": keys}))
+            .text
+    };
+    assert_has!(
+        mcp.exec_in("sh", "less a.txt").text,
+        "row 1\n",
+        "full-screen"
+    );
     assert_has!(screen(&mut mcp, &["G"]), "row 200", "(END)");
     assert_lacks!(screen(&mut mcp, &["q"]), "row 200");
 
     assert_has!(mcp.exec_in("sh", "vim -u NONE -N a.txt").text, "row 2\n");
-    assert_has!(screen(&mut mcp, &["Down", "A", " edited", "Escape"]), "row 2 edited");
+    assert_has!(
+        screen(&mut mcp, &["Down", "A", " edited", "Escape"]),
+        "row 2 edited"
+    );
     screen(&mut mcp, &[":wq", "Enter"]);
     assert_has!(project.read("a.txt"), "row 2 edited");
 
@@ -128,14 +165,21 @@ fn a_person_attaches_to_type_a_password() {
     mcp.exec_in("sh", "read -s -p 'Secret: ' s; echo length ${#s}");
     let answered = mcp.exec_in("sh", "hunter22");
     assert_has!(answered.text, "length 8");
-    assert_lacks!(answered.full_output() + &project.ok(&["log"]) + &project.ok(&["screen", "sh"]), "hunter2");
+    assert_lacks!(
+        answered.full_output() + &project.ok(&["log"]) + &project.ok(&["screen", "sh"]),
+        "hunter2"
+    );
 }
 
 #[test]
 fn lines_that_the_shell_holds_are_named() {
     let (_project, mut mcp) = session();
     mcp.launch("sh", "bash");
-    assert_has!(mcp.exec_in("sh", "sqlite3\necho back").text, "sqlite> ", "pending");
+    assert_has!(
+        mcp.exec_in("sh", "sqlite3\necho back").text,
+        "sqlite> ",
+        "pending"
+    );
     assert_eq!(mcp.exec_in("sh", ".q").text, "back\n[exit status 0]");
 }
 

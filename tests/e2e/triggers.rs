@@ -6,13 +6,19 @@ use crate::harness::*;
 use crate::{assert_has, assert_lacks};
 
 fn post(url: &str, body: &str) -> String {
-    let (host, path) = url.strip_prefix("http://").unwrap().split_once('/').unwrap();
+    let (host, path) = url
+        .strip_prefix("http://")
+        .unwrap()
+        .split_once('/')
+        .unwrap();
     let mut stream = std::net::TcpStream::connect(host).unwrap();
     let head = format!(
         "POST /{path}?a=1 HTTP/1.1\r\nHost: {host}\r\nX-Id: 7\r\nConnection: close\r\nContent-Length: {}",
         body.len()
     );
-    stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).unwrap();
+    stream
+        .write_all(format!("{head}\r\n\r\n{body}").as_bytes())
+        .unwrap();
     let mut status = [0; 12];
     stream.read_exact(&mut status).unwrap();
     String::from_utf8_lossy(&status[9..]).into()
@@ -31,7 +37,10 @@ fn deferred_work_is_a_task() {
         let reply = mcp.ok(&format!("print(defer({code}, label='mine'))"));
         let task = reply.lines().next().unwrap();
         let (_, meta) = mcp.push("task_done");
-        assert_eq!((&meta["task_id"], &meta["label"], &meta["error"]), (&json!(task), &json!("mine"), &json!(error)));
+        assert_eq!(
+            (&meta["task_id"], &meta["label"], &meta["error"]),
+            (&json!(task), &json!("mine"), &json!(error))
+        );
         assert_has!(mcp.wait(task).text, result);
     }
     for code in ["asyncio.sleep(60)", "lambda: time.sleep(60)"] {
@@ -48,12 +57,24 @@ fn tickers_tick_at_once_and_can_be_stopped() {
     assert_eq!(mcp.push("overdue").1["invoice_id"], "7");
     mcp.ok("@every(300, label='plain')\ndef tick(): return 'tock'");
     let (content, meta) = mcp.push("every");
-    assert_eq!((content.as_str(), &meta["label"]), ("tock", &json!("plain")));
-    assert_has!(mcp.action("list", "main").text, "@every(300) check", "@every(300) plain");
-    assert_has!(mcp.cancel(meta["task_id"].as_str().unwrap()).text, "stopped");
+    assert_eq!(
+        (content.as_str(), &meta["label"]),
+        ("tock", &json!("plain"))
+    );
+    assert_has!(
+        mcp.action("list", "main").text,
+        "@every(300) check",
+        "@every(300) plain"
+    );
+    assert_has!(
+        mcp.cancel(meta["task_id"].as_str().unwrap()).text,
+        "stopped"
+    );
     assert_eq!(mcp.ok("[t.label for t in every.list()]"), "['check']");
     assert_eq!(mcp.ok("check.cancel(); every.list()"), "[]");
-    eventually("their end", || !mcp.action("list", "main").text.contains("@every"));
+    eventually("their end", || {
+        !mcp.action("list", "main").text.contains("@every")
+    });
 }
 
 #[test]
@@ -63,8 +84,13 @@ fn defining_a_ticker_again_replaces_it_but_a_loop_makes_many() {
         mcp.ok(&format!("@every(0.01)\n{keyword} tick(): pass"));
     }
     assert_eq!(mcp.ok("len(every.list())"), "1");
-    eventually("the old ones' end", || mcp.action("list", "main").text.matches("@every").count() == 1);
-    assert_eq!(mcp.ok("for n in range(3):\n    @every(9)\n    def other(n=n): pass\nlen(every.list())"), "4");
+    eventually("the old ones' end", || {
+        mcp.action("list", "main").text.matches("@every").count() == 1
+    });
+    assert_eq!(
+        mcp.ok("for n in range(3):\n    @every(9)\n    def other(n=n): pass\nlen(every.list())"),
+        "4"
+    );
     assert_eq!(mcp.ok("every.cancel_all(); every.list()"), "[]");
 }
 
@@ -117,8 +143,14 @@ fn a_webhook_takes_requests_at_a_secret_address() {
     let url = mcp.ok(&define("def"));
     assert!(url.starts_with("http://127.0.0.1:"));
     assert_eq!(post(&url, r#"{"ok": true}"#), "200");
-    assert_eq!(mcp.push("webhook").0, "({'ok': True}, '7', {'a': '1'}, b'{')");
-    assert_eq!(post(&format!("{}/ci", url.rsplitn(3, '/').last().unwrap()), ""), "404");
+    assert_eq!(
+        mcp.push("webhook").0,
+        "({'ok': True}, '7', {'a': '1'}, b'{')"
+    );
+    assert_eq!(
+        post(&format!("{}/ci", url.rsplitn(3, '/').last().unwrap()), ""),
+        "404"
+    );
     assert_eq!(post(&url, &"1".repeat(2000)), "413");
 
     assert_has!(mcp.ok(&define("async def")), url);

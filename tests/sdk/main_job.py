@@ -2,7 +2,8 @@
 
 Usage: main_job.py REPLD PROJECT PYTHON
 
-PYTHON needs pandas and matplotlib. The script runs `repld init` in PROJECT, and `repld stop` when it ends.
+PYTHON needs pandas and matplotlib. The script runs `repld init` in PROJECT, and `repld stop` when
+it ends.
 """
 
 import asyncio
@@ -58,7 +59,9 @@ class Agent:
 
             self.pushes = asyncio.Queue()
             options["notification_bindings"] = [
-                NotificationBinding(method="notifications/claude/channel", params_type=Push, handler=self.pushes.put)
+                NotificationBinding(
+                    method="notifications/claude/channel", params_type=Push, handler=self.pushes.put
+                )
             ]
         self.session = ClientSession(read, write, **options)
 
@@ -88,7 +91,9 @@ async def connects(agent: Agent) -> None:
 
 async def loads_a_csv(agent: Agent) -> None:
     (agent.project / "sales.csv").write_text("month,units\n1,1200\n2,3400\n3,5601\n")
-    result = await agent.run("import pandas as pd\nsales = pd.read_csv('sales.csv')\nint(sales.units.sum())")
+    result = await agent.run(
+        "import pandas as pd\nsales = pd.read_csv('sales.csv')\nint(sales.units.sum())"
+    )
     assert text(result).strip() == "10201", result
 
 
@@ -104,9 +109,13 @@ async def is_told_of_a_jobs_end(agent: Agent) -> None:
     (agent.project / "finish").touch()
     if agent.pushes:
         push = await agent.pushes.get()
-        assert push.meta.items() >= {"kind": "task_done", "task_id": str(task), "error": "0"}.items(), push
+        assert (
+            push.meta.items() >= {"kind": "task_done", "task_id": str(task), "error": "0"}.items()
+        ), push
     result = await agent.call("wait", task_id=task, timeout=PATIENCE_S)
-    assert result["_meta"]["done"] and not result.get("isError") and "job ended" in text(result), result
+    assert result["_meta"]["done"] and not result.get("isError") and "job ended" in text(result), (
+        result
+    )
 
 
 async def cancels_another(agent: Agent) -> None:
@@ -119,7 +128,8 @@ async def cancels_another(agent: Agent) -> None:
 
 
 async def gets_progress(agent: Agent) -> None:
-    # The SDK sends a token when it has a callback. Nothing but a progress notification lets this job end.
+    # The SDK sends a token when it has a callback. Nothing but a progress notification lets this
+    # job end.
     async def on_progress(progress: float, total: float | None, message: str | None) -> None:
         (agent.project / "progressed").touch()
 
@@ -131,12 +141,22 @@ async def reads_the_guide(agent: Agent) -> None:
     assert "exec" in guide["contents"][0]["text"], guide
 
 
-STEPS = [connects, loads_a_csv, plots_it, is_told_of_a_jobs_end, cancels_another, gets_progress, reads_the_guide]
+STEPS = [
+    connects,
+    loads_a_csv,
+    plots_it,
+    is_told_of_a_jobs_end,
+    cancels_another,
+    gets_progress,
+    reads_the_guide,
+]
 
 
 async def act(project: Path, env: dict[str, str]) -> None:
     entry = json.loads((project / ".mcp.json").read_text())["mcpServers"]["repld"]
-    server = StdioServerParameters(command=entry["command"], args=entry["args"], cwd=project, env=env)
+    server = StdioServerParameters(
+        command=entry["command"], args=entry["args"], cwd=project, env=env
+    )
     async with stdio_client(server) as (read, write):
         agent = Agent(read, write, project)
         async with agent.session:

@@ -14,7 +14,10 @@ from mcp.client.extension import ClaimContext, ClientExtension, ResultClaim
 from mcp_types import CallToolResult, Request, RequestParams, Result
 
 MODERN = "2026-07-28"
-JOB = "import os, time\nnotify('hello'); print('began')\nwhile not os.path.exists('go'): time.sleep(.01)\n7"
+JOB = (
+    "import os, time\nnotify('hello'); print('began')\n"
+    "while not os.path.exists('go'): time.sleep(.01)\n7"
+)
 repld, project = sys.argv[1], Path(sys.argv[2])
 
 
@@ -59,10 +62,16 @@ class Tasks(ClientExtension):
 
 async def check(push: str, mode: str) -> None:
     tasks, is_modern = Tasks(), push == "tasks" and mode != "legacy"
-    server = StdioServerParameters(command=repld, args=["bridge", "--push", push], cwd=project, env=dict(os.environ))
+    server = StdioServerParameters(
+        command=repld, args=["bridge", "--push", push], cwd=project, env=dict(os.environ)
+    )
     async with Client(server, mode=mode, extensions=[tasks]) as client:
         assert (client.protocol_version == MODERN) == is_modern, client.protocol_version
-        assert (await client.call_tool("exec", {"code": "6 * 7", "timeout": 60})).content[0].text.startswith("42")
+        assert (
+            (await client.call_tool("exec", {"code": "6 * 7", "timeout": 60}))
+            .content[0]
+            .text.startswith("42")
+        )
         assert "exec" in (await client.read_resource("repld://docs/guide")).contents[0].text
         job = {
             "code": JOB,

@@ -47,22 +47,35 @@ impl Page {
             }
         }
         let has_hidden = results.iter().any(|(_, found)| found["hidden"] != 0);
-        let best = results.iter().filter_map(|(_, found)| found["rating"].as_u64()).max();
+        let best = results
+            .iter()
+            .filter_map(|(_, found)| found["rating"].as_u64())
+            .max();
         results.retain(|(_, found)| found["count"] != 0 && found["rating"].as_u64() == best);
-        let count: u64 = results.iter().filter_map(|(_, found)| found["count"].as_u64()).sum();
-        let candidates =
-            results.iter().filter_map(|(_, found)| found["candidates"].as_array()).flatten().filter_map(Value::as_str);
+        let count: u64 = results
+            .iter()
+            .filter_map(|(_, found)| found["count"].as_u64())
+            .sum();
+        let candidates = results
+            .iter()
+            .filter_map(|(_, found)| found["candidates"].as_array())
+            .flatten()
+            .filter_map(Value::as_str);
         let candidates: Vec<&str> = candidates.take(10).collect();
         match results.first() {
             Some(_) if count > 1 && need != Need::AnyVisible => Err(Error::Failed(format!(
                 "{count} elements match {selector:?}. Use the ref of one:\n{}",
                 candidates.join("\n")
             ))),
-            Some((frame, _)) => Ok(Ok(Found { frames, frame: frame.clone(), description: candidates[0].into() })),
+            Some((frame, _)) => Ok(Ok(Found {
+                frames,
+                frame: frame.clone(),
+                description: candidates[0].into(),
+            })),
             None if has_hidden => Ok(Err(format!("What matches {selector:?} is not visible"))),
-            None if selector.starts_with("ref=") => {
-                Err(Error::Failed(format!("{selector} is not on the page any more. browser_tree gives fresh refs.")))
-            }
+            None if selector.starts_with("ref=") => Err(Error::Failed(format!(
+                "{selector} is not on the page any more. browser_tree gives fresh refs."
+            ))),
             None => Ok(Err(format!("Nothing matches {selector:?}"))),
         }
     }
@@ -81,14 +94,19 @@ impl Page {
             let (problem, is_final) = match self.look(selector, need).await? {
                 Ok(found) => match act(&found, attempt).await? {
                     result if result["problem"].is_null() => return Ok(found.description),
-                    result => (format!("{} {}", found.description, text(&result, "/problem")), result["final"] == true),
+                    result => (
+                        format!("{} {}", found.description, text(&result, "/problem")),
+                        result["final"] == true,
+                    ),
                 },
                 Err(problem) => (problem, false),
             };
             if is_final {
                 return Err(Error::Failed(format!("{problem}.")));
             } else if started.elapsed() >= patience {
-                return Err(Error::Timeout(format!("{problem}, after {patience:.0?}. browser_tree shows the page.")));
+                return Err(Error::Timeout(format!(
+                    "{problem}, after {patience:.0?}. browser_tree shows the page."
+                )));
             }
             tokio::time::sleep(RETRY).await;
             attempt += 1;
@@ -96,22 +114,38 @@ impl Page {
     }
 
     pub async fn wait_for(&self, selector: &str, patience: Duration) -> Result<String> {
-        self.persist(selector, Need::AnyVisible, patience, async |_, _| Ok(Value::Null)).await
+        self.persist(selector, Need::AnyVisible, patience, async |_, _| {
+            Ok(Value::Null)
+        })
+        .await
     }
 
     /// Moves the pointer onto the element, and with `press` clicks it.
     pub async fn point_at(&self, selector: &str, press: bool) -> Result<String> {
-        let missed = || Ok(json!({"problem": "did not get the input: it keeps moving, or its window is minimised"}));
+        let missed = || {
+            Ok(
+                json!({"problem": "did not get the input: it keeps moving, or its window is minimised"}),
+            )
+        };
         let act = async |Found { frames, frame, .. }: &Found, attempt: u32| {
             // An element in plain view of its frame may still be outside the window.
-            let point =
-                self.script(frame, "aim", &[json!(attempt > 0 || frame.parent.is_some()), press.into()]).await?;
+            let point = self
+                .script(
+                    frame,
+                    "aim",
+                    &[json!(attempt > 0 || frame.parent.is_some()), press.into()],
+                )
+                .await?;
             let point = self.to_window(frames, frame, point).await?;
             if !point["problem"].is_null() {
                 return Ok(point);
             }
             let mouse = async |kind: &str| {
-                let (button, count) = if kind == "mouseMoved" { ("none", 0) } else { ("left", 1) };
+                let (button, count) = if kind == "mouseMoved" {
+                    ("none", 0)
+                } else {
+                    ("left", 1)
+                };
                 self.call(
                     "Input.dispatchMouseEvent",
                     json!({"type": kind, "x": point["x"], "y": point["y"], "button": button, "clickCount": count}),
@@ -120,7 +154,11 @@ impl Page {
             };
             self.script(frame, "watchInput", &[]).await?;
             mouse("mouseMoved").await?;
-            if self.script(frame, "inputSeen", &["hovered".into(), json!(!press)]).await? != true {
+            if self
+                .script(frame, "inputSeen", &["hovered".into(), json!(!press)])
+                .await?
+                != true
+            {
                 return missed();
             }
             if !press {
@@ -129,16 +167,22 @@ impl Page {
             let pressing = async {
                 mouse("mousePressed").await?;
                 mouse("mouseReleased").await?;
-                Ok(self.script(frame, "inputSeen", &["pressed".into(), true.into()]).await? == true)
+                Ok(self
+                    .script(frame, "inputSeen", &["pressed".into(), true.into()])
+                    .await?
+                    == true)
             };
             match pressing.await {
                 Ok(false) => missed(),
                 // The click has opened a dialog, or ended its document.
-                Ok(true) | Err(Error::Dialog(_) | Error::Refused { .. } | Error::TabGone(_)) => Ok(Value::Null),
+                Ok(true) | Err(Error::Dialog(_) | Error::Refused { .. } | Error::TabGone(_)) => {
+                    Ok(Value::Null)
+                }
                 Err(error) => Err(error),
             }
         };
-        self.persist(selector, Need::OneVisible, PATIENCE, act).await
+        self.persist(selector, Need::OneVisible, PATIENCE, act)
+            .await
     }
 
     pub async fn press(&self, key: &str) -> Result<()> {
@@ -161,20 +205,31 @@ impl Page {
                 self.script(frame, "setValue", &[typed.into()]).await?;
             } else if typed.is_empty() {
                 self.press("Delete").await?;
-            } else if typed.len() > MAX_TYPED || typed.contains(|c: char| c.is_control() || c.len_utf16() > 1) {
-                self.call("Input.insertText", json!({"text": typed})).await?;
+            } else if typed.len() > MAX_TYPED
+                || typed.contains(|c: char| c.is_control() || c.len_utf16() > 1)
+            {
+                self.call("Input.insertText", json!({"text": typed}))
+                    .await?;
             } else {
-                let events: Vec<Value> =
-                    typed.chars().map(|key| keys::events(&key.to_string())).collect::<Result<Vec<_>>>()?.concat();
+                let events: Vec<Value> = typed
+                    .chars()
+                    .map(|key| keys::events(&key.to_string()))
+                    .collect::<Result<Vec<_>>>()?
+                    .concat();
                 futures_util::future::try_join_all(
-                    events.into_iter().map(|event| self.call("Input.dispatchKeyEvent", event)),
+                    events
+                        .into_iter()
+                        .map(|event| self.call("Input.dispatchKeyEvent", event)),
                 )
                 .await?;
             }
             let field = self.script(frame, "typed", &[]).await?;
             // A field may add its own spacing and case, as for a card number.
             let essence = |text: &str| {
-                text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect::<String>()
+                text.chars()
+                    .filter(|c| c.is_alphanumeric())
+                    .flat_map(char::to_lowercase)
+                    .collect::<String>()
             };
             let holds = field["value"].as_str().unwrap_or(typed);
             if essence(holds) == essence(typed) && (typed.trim().is_empty() || !holds.is_empty()) {
@@ -187,7 +242,8 @@ impl Page {
             };
             Ok(json!({"problem": format!("was typed into, but now holds {holds}"), "final": true}))
         };
-        self.persist(selector, Need::OneVisible, PATIENCE, act).await
+        self.persist(selector, Need::OneVisible, PATIENCE, act)
+            .await
     }
 
     pub async fn select(&self, selector: &str, options: Vec<String>) -> Result<String> {
@@ -199,7 +255,9 @@ impl Page {
 
     pub async fn set_files(&self, selector: &str, paths: Vec<String>) -> Result<String> {
         let act = async |Found { frame, .. }: &Found, _| {
-            let input = self.invoke(frame, PATIENCE, "target", Vec::new(), false).await?;
+            let input = self
+                .invoke(frame, PATIENCE, "target", Vec::new(), false)
+                .await?;
             self.call_in(
                 &frame.session,
                 PATIENCE,

@@ -174,7 +174,16 @@ pub enum Operation {
     },
 }
 
-pub const READ_ONLY: &[&str] = &["tabs", "pages", "network", "request", "body", "tree", "screenshot", "console"];
+pub const READ_ONLY: &[&str] = &[
+    "tabs",
+    "pages",
+    "network",
+    "request",
+    "body",
+    "tree",
+    "screenshot",
+    "console",
+];
 
 fn get() -> String {
     "GET".into()
@@ -187,6 +196,8 @@ pub struct RequestId(#[schemars(with = "String")] Value);
 
 impl RequestId {
     pub(crate) fn number(&self) -> Option<i64> {
-        self.0.as_i64().or_else(|| self.0.as_str()?.trim_start_matches('r').parse().ok())
+        self.0
+            .as_i64()
+            .or_else(|| self.0.as_str()?.trim_start_matches('r').parse().ok())
     }
 }

@@ -17,7 +17,15 @@ use crate::store::Store;
 use crate::tabs::State;
 use crate::{Shared, now, text};
 
-const ASSETS: &[&str] = &["Image", "Font", "Media", "Stylesheet", "Script", "Manifest", "TextTrack"];
+const ASSETS: &[&str] = &[
+    "Image",
+    "Font",
+    "Media",
+    "Stylesheet",
+    "Script",
+    "Manifest",
+    "TextTrack",
+];
 const ABORTED: &str = "net::ERR_ABORTED";
 /// Requests stay in memory after their end, since their real headers may come last.
 const MAX_REMEMBERED: usize = 3000;
@@ -71,38 +79,65 @@ impl Capture {
 
     /// Whether the tab waits for a request that it made after `hop`. A stream never ends, so it does not count.
     pub fn is_waiting(&self, tab: &str, hop: i64) -> bool {
-        let mut open = self.open.range(hop + 1..).filter_map(|(_, id)| self.requests.get(id));
+        let mut open = self
+            .open
+            .range(hop + 1..)
+            .filter_map(|(_, id)| self.requests.get(id));
         open.any(|request| {
             request.tab == tab
                 && !request.is_endless
-                && request.responded.is_none_or(|time| time.elapsed() < STREAM_AFTER)
+                && request
+                    .responded
+                    .is_none_or(|time| time.elapsed() < STREAM_AFTER)
         })
     }
 
     pub fn has_no_content(&self, id: &str) -> bool {
-        self.requests.get(id).is_some_and(|request| request.has_no_content)
+        self.requests
+            .get(id)
+            .is_some_and(|request| request.has_no_content)
     }
 
     /// The hop of a navigation that Chrome gave up in order to download its response.
     pub fn take_download(&mut self, frame: &str) -> Option<i64> {
         let mut open = self.open.values().filter_map(|id| self.requests.get(id));
-        let hop = open.rfind(|request| request.is_finished && request.frame == frame)?.hop();
+        let hop = open
+            .rfind(|request| request.is_finished && request.frame == frame)?
+            .hop();
         self.open.remove(&hop).map(|_| hop)
     }
 
     /// Chrome reports no end for the requests of a document, frame or worker that has gone.
-    fn abandon(&mut self, store: &mut Store, reason: &str, is_orphan: impl Fn(&str, &Request) -> bool) {
+    fn abandon(
+        &mut self,
+        store: &mut Store,
+        reason: &str,
+        is_orphan: impl Fn(&str, &Request) -> bool,
+    ) {
         self.open.retain(|hop, id| {
-            let Some(request) = self.requests.get_mut(id).filter(|request| is_orphan(id, request)) else { return true };
+            let Some(request) = self
+                .requests
+                .get_mut(id)
+                .filter(|request| is_orphan(id, request))
+            else {
+                return true;
+            };
             if !std::mem::replace(&mut request.is_finished, true) {
-                store.write("update hop set error = ? where id = ?", params![reason, hop], 0);
+                store.write(
+                    "update hop set error = ? where id = ?",
+                    params![reason, hop],
+                    0,
+                );
             }
             false
         });
     }
 
     pub fn chrome_id(&self, hop: i64) -> Option<String> {
-        self.requests.iter().find(|(_, request)| request.hop() == hop).map(|(id, _)| id.clone())
+        self.requests
+            .iter()
+            .find(|(_, request)| request.hop() == hop)
+            .map(|(id, _)| id.clone())
     }
 
     fn request(&mut self, id: &str) -> &mut Request {
@@ -130,22 +165,41 @@ impl Request {
     fn begin_hop(&mut self, store: &mut Store, hop: i64, target: &str, kind: &str, params: &Value) {
         let sent = params.get("request").unwrap_or(params);
         let url = text(sent, "/url");
-        let url = if url.starts_with("data:") { crate::shorten(url, 200) } else { url.into() };
+        let url = if url.starts_with("data:") {
+            crate::shorten(url, 200)
+        } else {
+            url.into()
+        };
         self.started = params["timestamp"].as_f64().unwrap_or(0.0);
-        (self.is_asset, self.is_finished) = (ASSETS.contains(&kind) || url.ends_with("/favicon.ico"), false);
-        (self.frame, self.loader) = (text(params, "/frameId").into(), text(params, "/loaderId").into());
+        (self.is_asset, self.is_finished) = (
+            ASSETS.contains(&kind) || url.ends_with("/favicon.ico"),
+            false,
+        );
+        (self.frame, self.loader) = (
+            text(params, "/frameId").into(),
+            text(params, "/loaderId").into(),
+        );
         self.is_endless = kind == "WebSocket";
         self.hops.push((hop, true));
-        let (method, time) =
-            (sent["method"].as_str().unwrap_or("GET"), params["wallTime"].as_f64().unwrap_or_else(now));
+        let (method, time) = (
+            sent["method"].as_str().unwrap_or("GET"),
+            params["wallTime"].as_f64().unwrap_or_else(now),
+        );
         store.write(
             "insert into hop(id, target, url, method, type, is_asset, started) values (?, ?, ?, ?, ?, ?, ?)",
             params![hop, target, url, method, kind, self.is_asset, time],
             url.len(),
         );
-        let (headers, post) = (sent.get("headers").unwrap_or(&json!({})).to_string(), sent["postData"].as_str());
+        let (headers, post) = (
+            sent.get("headers").unwrap_or(&json!({})).to_string(),
+            sent["postData"].as_str(),
+        );
         let bytes = headers.len() + post.map_or(0, str::len);
-        store.write("insert into detail values (?, ?, '{}', ?)", params![hop, headers, post], bytes);
+        store.write(
+            "insert into detail values (?, ?, '{}', ?)",
+            params![hop, headers, post],
+            bytes,
+        );
         self.store_real_headers(store);
     }
 
@@ -154,10 +208,17 @@ impl Request {
     }
 
     fn respond(&mut self, store: &mut Store, response: &Value, has_real_headers: bool) {
-        self.hops.last_mut().into_iter().for_each(|(_, has)| *has = has_real_headers);
+        self.hops
+            .last_mut()
+            .into_iter()
+            .for_each(|(_, has)| *has = has_real_headers);
         store.write(
             "update hop set status = ?, mime = ? where id = ?",
-            params![response["status"].as_i64(), text(response, "/mimeType"), self.hop()],
+            params![
+                response["status"].as_i64(),
+                text(response, "/mimeType"),
+                self.hop()
+            ],
             0,
         );
         set_headers(store, "response", self.hop(), &response["headers"]);
@@ -169,15 +230,26 @@ impl Request {
             .filter(|_| self.started > 0.0)
             .map(|time| ((time - self.started) * 1000.0).round());
         // Chrome "aborts" a response that has nothing to read.
-        let error =
-            params["errorText"].as_str().filter(|error| !(self.has_no_content && *error == ABORTED)).map(|error| {
-                format!("{error} {}{}", text(params, "/blockedReason"), text(params, "/corsErrorStatus/corsError"))
-                    .trim()
-                    .to_owned()
+        let error = params["errorText"]
+            .as_str()
+            .filter(|error| !(self.has_no_content && *error == ABORTED))
+            .map(|error| {
+                format!(
+                    "{error} {}{}",
+                    text(params, "/blockedReason"),
+                    text(params, "/corsErrorStatus/corsError")
+                )
+                .trim()
+                .to_owned()
             });
         store.write(
             "update hop set time_ms = ?, size = coalesce(size, ?), error = ? where id = ?",
-            params![took, size.as_f64().map(|size| size as i64), error, self.hop()],
+            params![
+                took,
+                size.as_f64().map(|size| size as i64),
+                error,
+                self.hop()
+            ],
             0,
         );
     }
@@ -193,34 +265,55 @@ impl Request {
 
 fn set_headers(store: &mut Store, side: &str, hop: i64, headers: &Value) {
     let headers = headers.to_string();
-    store.write(&format!("update detail set {side}_headers = ? where id = ?"), params![headers, hop], headers.len());
+    store.write(
+        &format!("update detail set {side}_headers = ? where id = ?"),
+        params![headers, hop],
+        headers.len(),
+    );
 }
 
 impl State {
     /// `frame` has a new document.
     pub fn end_requests_of_document(&mut self, session: &str, frame: &Value) {
-        let Some(tab) = self.tab_of(session).map(|tab| tab.id.clone()) else { return };
-        self.capture.abandon(&mut self.store, "(the page left before it ended)", |id, request| {
-            let is_navigating = request.loader == id && request.responded.is_none();
-            request.tab == tab
-                && (frame["id"] == tab || frame["id"] == request.frame)
-                && !(request.loader.is_empty() || frame["loaderId"] == request.loader || is_navigating)
-        });
+        let Some(tab) = self.tab_of(session).map(|tab| tab.id.clone()) else {
+            return;
+        };
+        self.capture.abandon(
+            &mut self.store,
+            "(the page left before it ended)",
+            |id, request| {
+                let is_navigating = request.loader == id && request.responded.is_none();
+                request.tab == tab
+                    && (frame["id"] == tab || frame["id"] == request.frame)
+                    && !(request.loader.is_empty()
+                        || frame["loaderId"] == request.loader
+                        || is_navigating)
+            },
+        );
     }
 
     pub fn end_requests_of_session(&mut self, session: &str) {
         let reason = "(its tab, frame or worker went before it ended)";
         // A frame's navigation outlives the session that it began in.
-        self.capture.abandon(&mut self.store, reason, |id, request| request.session == session && request.loader != id);
+        self.capture
+            .abandon(&mut self.store, reason, |id, request| {
+                request.session == session && request.loader != id
+            });
     }
 
     pub fn note_traffic(
         &mut self,
         shared: &Arc<Shared>,
         link: &Arc<Link>,
-        Event { method, params, session }: &Event<'_>,
+        Event {
+            method,
+            params,
+            session,
+        }: &Event<'_>,
     ) {
-        let Some(tab) = self.tab_of(session) else { return };
+        let Some(tab) = self.tab_of(session) else {
+            return;
+        };
         let (id, method) = (text(params, "/requestId"), &method["Network.".len()..]);
         if ["requestWillBeSent", "loadingFinished", "loadingFailed"].contains(&method) {
             tab.last_activity = Instant::now();
@@ -232,9 +325,22 @@ impl State {
         }
         let (next_hop, request) = (capture.last_hop + 1, capture.request(id));
         let hop = request.hop();
-        let copy_later =
-            |delay| drop(tokio::spawn(copy_body_after(delay, shared.clone(), link.clone(), id.to_owned())));
-        let stream_later = |delay| drop(tokio::spawn(stream_after(delay, shared.clone(), link.clone(), id.to_owned())));
+        let copy_later = |delay| {
+            drop(tokio::spawn(copy_body_after(
+                delay,
+                shared.clone(),
+                link.clone(),
+                id.to_owned(),
+            )))
+        };
+        let stream_later = |delay| {
+            drop(tokio::spawn(stream_after(
+                delay,
+                shared.clone(),
+                link.clone(),
+                id.to_owned(),
+            )))
+        };
         match method {
             // Two tabs that share a service worker are each told of its requests.
             _ if hop != 0 && request.tab != tab_id => {}
@@ -249,8 +355,11 @@ impl State {
                     (request.streamed, request.unseen) = (None, 0);
                 }
                 let sent = params.get("request").unwrap_or(params);
-                let kind =
-                    if method == "webSocketCreated" { "WebSocket" } else { params["type"].as_str().unwrap_or("Other") };
+                let kind = if method == "webSocketCreated" {
+                    "WebSocket"
+                } else {
+                    params["type"].as_str().unwrap_or("Other")
+                };
                 (request.tab, request.session) = (tab_id, session.to_string());
                 request.begin_hop(store, next_hop, &target, kind, params);
                 // Chrome keeps nothing of an open fetch, so asking once it has responded would lose the first chunk.
@@ -271,7 +380,8 @@ impl State {
                 capture.last_hop = next_hop;
             }
             "requestWillBeSentExtraInfo" | "responseReceivedExtraInfo" => {
-                request.real_headers[usize::from(method.starts_with("response"))].push(params["headers"].clone());
+                request.real_headers[usize::from(method.starts_with("response"))]
+                    .push(params["headers"].clone());
                 request.store_real_headers(store);
             }
             _ if hop == 0 => {}
@@ -287,7 +397,11 @@ impl State {
                 request.has_no_content = response["status"] == 204 || response["status"] == 205;
                 if !request.is_asset && params["type"] != "Document" {
                     request.is_endless = is_stream;
-                    stream_later(if is_stream { Duration::ZERO } else { STREAM_AFTER });
+                    stream_later(if is_stream {
+                        Duration::ZERO
+                    } else {
+                        STREAM_AFTER
+                    });
                 }
             }
             "dataReceived" => request.store_chunk(store, params),
@@ -296,12 +410,21 @@ impl State {
                 request.finish(store, params, &params["encodedDataLength"]);
                 match request.streamed {
                     Some((_, size @ 1..)) if request.unseen == 0 => {
-                        store.write("update hop set size = ? where id = ?", [size as i64, hop], 0);
+                        store.write(
+                            "update hop set size = ? where id = ?",
+                            [size as i64, hop],
+                            0,
+                        );
                     }
                     _ if request.responded.is_none() => {}
-                    _ => copy_later(if request.is_asset { ASSET_DELAY } else { Duration::ZERO }),
+                    _ => copy_later(if request.is_asset {
+                        ASSET_DELAY
+                    } else {
+                        Duration::ZERO
+                    }),
                 }
-                let is_dropped_page = params["type"] == "Document" && params["errorText"] == ABORTED;
+                let is_dropped_page =
+                    params["type"] == "Document" && params["errorText"] == ABORTED;
                 if is_dropped_page && request.responded.is_some() && !request.has_no_content {
                     // Chrome announces a download only after this, so it is waited for a little longer.
                     request.responded = Some(Instant::now());
@@ -309,16 +432,39 @@ impl State {
                     capture.open.remove(&hop);
                 }
             }
-            "webSocketWillSendHandshakeRequest" => set_headers(store, "request", hop, &params["request"]["headers"]),
+            "webSocketWillSendHandshakeRequest" => {
+                set_headers(store, "request", hop, &params["request"]["headers"])
+            }
             "webSocketHandshakeResponseReceived" => {
                 request.respond(store, &params["response"], false);
-                params["response"].get("requestHeaders").inspect(|headers| set_headers(store, "request", hop, headers));
+                params["response"]
+                    .get("requestHeaders")
+                    .inspect(|headers| set_headers(store, "request", hop, headers));
             }
             "webSocketFrameSent" | "webSocketFrameReceived" | "eventSourceMessageReceived" => {
-                let data = params["data"].as_str().unwrap_or(text(params, "/response/payloadData"));
-                let data = if params["response"]["opcode"] == 2 { format!("base64:{data}") } else { data.into() };
-                let row = params![hop, now(), if method.ends_with("Sent") { "sent" } else { "received" }, data];
-                store.write("insert into message(hop, time, direction, data) values (?, ?, ?, ?)", row, data.len());
+                let data = params["data"]
+                    .as_str()
+                    .unwrap_or(text(params, "/response/payloadData"));
+                let data = if params["response"]["opcode"] == 2 {
+                    format!("base64:{data}")
+                } else {
+                    data.into()
+                };
+                let row = params![
+                    hop,
+                    now(),
+                    if method.ends_with("Sent") {
+                        "sent"
+                    } else {
+                        "received"
+                    },
+                    data
+                ];
+                store.write(
+                    "insert into message(hop, time, direction, data) values (?, ?, ?, ?)",
+                    row,
+                    data.len(),
+                );
             }
             _ => {}
         }

@@ -47,10 +47,21 @@ pub struct Event<'a> {
 
 impl Link {
     /// `hear` gets each event in order, and `None` once the connection has ended.
-    pub fn start(transport: Transport, hear: impl Fn(&Arc<Self>, Option<Event<'_>>) + Send + 'static) -> Arc<Self> {
-        let Transport { mut incoming, mut outgoing, port } = transport;
+    pub fn start(
+        transport: Transport,
+        hear: impl Fn(&Arc<Self>, Option<Event<'_>>) + Send + 'static,
+    ) -> Arc<Self> {
+        let Transport {
+            mut incoming,
+            mut outgoing,
+            port,
+        } = transport;
         let (sender, mut commands) = mpsc::unbounded_channel();
-        let link = Arc::new(Self { port, outgoing: sender, calls: Mutex::default() });
+        let link = Arc::new(Self {
+            port,
+            outgoing: sender,
+            calls: Mutex::default(),
+        });
         tokio::spawn(async move {
             while let Some(command) = commands.recv().await
                 && outgoing.feed(command).await.is_ok()
@@ -73,7 +84,10 @@ impl Link {
                     ),
                 }
             }
-            *reader.calls.lock() = Calls { is_closed: true, ..Calls::default() };
+            *reader.calls.lock() = Calls {
+                is_closed: true,
+                ..Calls::default()
+            };
             hear(&reader, None);
         });
         link
@@ -81,12 +95,19 @@ impl Link {
 
     fn resolve(&self, id: u64, message: &mut Value) {
         if let Some((_, caller)) = self.calls.lock().waiting.remove(&id) {
-            let refusal = message
-                .get("error")
-                .map(|error| format!("{} {}", text(error, "/message"), text(error, "/data")).trim().into());
+            let refusal = message.get("error").map(|error| {
+                format!("{} {}", text(error, "/message"), text(error, "/data"))
+                    .trim()
+                    .into()
+            });
             let _ = caller.send(refusal.map_or_else(
                 || Ok(message["result"].take()),
-                |message| Err(Error::Refused { method: String::new(), message }),
+                |message| {
+                    Err(Error::Refused {
+                        method: String::new(),
+                        message,
+                    })
+                },
             ));
         }
     }
@@ -107,14 +128,23 @@ impl Link {
         self.call_within(DEADLINE, session, method, params).await
     }
 
-    pub async fn call_within(&self, deadline: Duration, session: &str, method: &str, params: Value) -> Result<Value> {
+    pub async fn call_within(
+        &self,
+        deadline: Duration,
+        session: &str,
+        method: &str,
+        params: Value,
+    ) -> Result<Value> {
         let (id, (caller, result)) = (self.tell(session, method, params), oneshot::channel());
         match &mut *self.calls.lock() {
             calls if calls.is_closed => return Err(Error::Disconnected),
             calls => calls.waiting.insert(id, (session.into(), caller)),
         };
         match tokio::time::timeout(deadline, result).await {
-            Ok(Ok(Err(Error::Refused { message, .. }))) => Err(Error::Refused { method: method.into(), message }),
+            Ok(Ok(Err(Error::Refused { message, .. }))) => Err(Error::Refused {
+                method: method.into(),
+                message,
+            }),
             Ok(result) => result.unwrap_or(Err(Error::Disconnected)),
             Err(_) => {
                 self.calls.lock().waiting.remove(&id);
@@ -127,7 +157,12 @@ impl Link {
 
     /// Ends the wait of every call to that session.
     pub fn fail(&self, session: &str, error: &Error) {
-        for (_, (_, caller)) in self.calls.lock().waiting.extract_if(|_, (to, _)| to == session) {
+        for (_, (_, caller)) in self
+            .calls
+            .lock()
+            .waiting
+            .extract_if(|_, (to, _)| to == session)
+        {
             let _ = caller.send(Err(error.clone()));
         }
     }
@@ -146,14 +181,17 @@ impl Link {
 /// Chrome writes half a surrogate pair as it is, which is not JSON.
 pub fn parse(bytes: &[u8]) -> Value {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i-u)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)").expect("the pattern is valid")
+        Regex::new(r"(?i-u)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)")
+            .expect("the pattern is valid")
     });
     serde_json::from_slice(bytes).unwrap_or_else(|_| {
-        let mended =
-            ESCAPE.replace_all(
-                bytes,
-                |found: &Captures<'_>| if found.get(1).is_some() { br"\ufffd".to_vec() } else { found[0].to_vec() },
-            );
+        let mended = ESCAPE.replace_all(bytes, |found: &Captures<'_>| {
+            if found.get(1).is_some() {
+                br"\ufffd".to_vec()
+            } else {
+                found[0].to_vec()
+            }
+        });
         serde_json::from_str(&String::from_utf8_lossy(&mended)).unwrap_or_default()
     })
 }

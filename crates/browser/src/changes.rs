@@ -70,14 +70,26 @@ impl Page {
                 let is_waiting = state.capture.is_waiting(&self.id, before.hop);
                 state.tab(&self.id).is_none_or(|tab| match tab {
                     Tab { session: None, .. }
-                    | Tab { dialog: Some(_), .. }
-                    | Tab { has_crashed: true, is_loading: false, .. } => true,
-                    Tab { is_loading: true, .. } => started.elapsed() > TIME_TO_LOAD,
+                    | Tab {
+                        dialog: Some(_), ..
+                    }
+                    | Tab {
+                        has_crashed: true,
+                        is_loading: false,
+                        ..
+                    } => true,
+                    Tab {
+                        is_loading: true, ..
+                    } => started.elapsed() > TIME_TO_LOAD,
                     _ => {
-                        let is_saving =
-                            tab.downloads.iter().any(|file| file.started > before.time && !file.has_ended());
+                        let is_saving = tab
+                            .downloads
+                            .iter()
+                            .any(|file| file.started > before.time && !file.has_ended());
                         started.elapsed() > TIME_FOR_REQUESTS
-                            || (!is_waiting && !is_saving && tab.last_activity.max(started).elapsed() >= quiet)
+                            || (!is_waiting
+                                && !is_saving
+                                && tab.last_activity.max(started).elapsed() >= quiet)
                     }
                 })
             };
@@ -91,28 +103,59 @@ impl Page {
     pub async fn report(&self, done: String, before: Before) -> Result<Answer> {
         let started = Instant::now();
         let lines = loop {
-            self.settle(&before, if before.outline.is_some() { QUIET } else { QUIET / 7 }).await;
+            self.settle(
+                &before,
+                if before.outline.is_some() {
+                    QUIET
+                } else {
+                    QUIET / 7
+                },
+            )
+            .await;
             let progress = || {
-                let is_waiting = self.shared.state.lock().capture.is_waiting(&self.id, before.hop);
+                let is_waiting = self
+                    .shared
+                    .state
+                    .lock()
+                    .capture
+                    .is_waiting(&self.id, before.hop);
                 let is_waiting = is_waiting && started.elapsed() < TIME_FOR_REQUESTS;
                 let last_download = |tab: &Tab| tab.downloads.first().map(|file| file.started);
-                self.tab(|tab| (tab.documents, tab.is_loading, is_waiting, last_download(tab))).ok()
+                self.tab(|tab| {
+                    (
+                        tab.documents,
+                        tab.is_loading,
+                        is_waiting,
+                        last_download(tab),
+                    )
+                })
+                .ok()
             };
             let settled_at = progress();
             match self.changes(&before).await {
                 // The document was replaced while we read it.
                 Err(Error::Refused { .. }) if started.elapsed() < TIME_TO_LOAD => {}
                 Ok(_) if progress() != settled_at && started.elapsed() < TIME_TO_LOAD => {}
-                Ok(Changes { has_reacted: false, .. })
-                    if before.outline.is_some() && started.elapsed() < TIME_TO_REACT => {}
+                Ok(Changes {
+                    has_reacted: false, ..
+                }) if before.outline.is_some() && started.elapsed() < TIME_TO_REACT => {}
                 Ok(Changes { lines, .. }) if lines.is_empty() && before.outline.is_some() => {
                     break vec![format!("Nothing changed in {TIME_TO_REACT:?}.")];
                 }
                 result => break result?.lines,
             }
         };
-        let text = [done].into_iter().chain(lines).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
-        Ok(Answer { data: text.as_str().into(), text, png: None })
+        let text = [done]
+            .into_iter()
+            .chain(lines)
+            .filter(|line| !line.is_empty())
+            .collect::<Vec<_>>()
+            .join("\n");
+        Ok(Answer {
+            data: text.as_str().into(),
+            text,
+            png: None,
+        })
     }
 
     async fn changes(&self, before: &Before) -> Result<Changes> {
@@ -128,7 +171,10 @@ impl Page {
         let (mut lines, mut echoes) = (Vec::new(), 0);
         if !is_open {
             return if self.shared.state.lock().link.is_some() {
-                Ok(Changes { lines: vec!["The tab has closed.".into()], has_reacted: true })
+                Ok(Changes {
+                    lines: vec!["The tab has closed.".into()],
+                    has_reacted: true,
+                })
             } else {
                 Err(Error::Disconnected)
             };
@@ -137,7 +183,9 @@ impl Page {
             self.tab(|tab| tab.outline = before.outline.clone())?;
         } else {
             if is_new || self.tab(|tab| tab.url != before.url)? {
-                let title = self.call("Runtime.evaluate", json!({"expression": "document.title"})).await?;
+                let title = self
+                    .call("Runtime.evaluate", json!({"expression": "document.title"}))
+                    .await?;
                 self.tab(|tab| tab.title = text(&title, "/result/value").into())?;
                 lines.push(format!(
                     "Now at {}{}",
@@ -148,27 +196,46 @@ impl Page {
             if let Some(old) = &before.outline {
                 let new = self.outline().await?;
                 let is_echo = is_only_input(old, &new);
-                let changed =
-                    listed(if is_new { new } else { difference(old, &new) }, LISTED_LINES, "lines: browser_tree");
+                let changed = listed(
+                    if is_new { new } else { difference(old, &new) },
+                    LISTED_LINES,
+                    "lines: browser_tree",
+                );
                 echoes = if is_echo { changed.len() } else { 0 };
                 lines.extend(changed);
             }
         }
         self.tab(|tab| {
-            lines.extend(tab.downloads.iter().filter(|file| file.started > before.time).map(|file| file.describe()))
+            lines.extend(
+                tab.downloads
+                    .iter()
+                    .filter(|file| file.started > before.time)
+                    .map(|file| file.describe()),
+            )
         })?;
 
         let state = self.shared.state.lock();
         let requests = state.store.rows("select * from hop where id > ? and target = ? and (not is_asset or status >= 400 and url not like '%/favicon.ico')", params![before.hop, name])?;
-        lines.extend(listed(requests.iter().map(request_line).collect(), LISTED, "requests: browser_network"));
+        lines.extend(listed(
+            requests.iter().map(request_line).collect(),
+            LISTED,
+            "requests: browser_network",
+        ));
         let errors = state.store.rows(
             "select text from log where id > ? and target = ? and level = 'error' and source != 'network'",
             params![before.log, name],
         )?;
-        let errors = errors
-            .iter()
-            .map(|row| format!("console error: {}", shorten(row["text"].as_str().unwrap_or_default(), 300)));
-        lines.extend(listed(errors.collect(), LISTED / 2, "errors: browser_console"));
+        let errors = errors.iter().map(|row| {
+            format!(
+                "console error: {}",
+                shorten(row["text"].as_str().unwrap_or_default(), 300)
+            )
+        });
+        lines.extend(listed(
+            errors.collect(),
+            LISTED / 2,
+            "errors: browser_console",
+        ));
         lines.extend(
             state
                 .tabs
@@ -176,7 +243,10 @@ impl Page {
                 .filter(|tab| !before.tabs.contains(&tab.id))
                 .map(|tab| format!("New tab: {}", tab.describe())),
         );
-        Ok(Changes { has_reacted: lines.len() > echoes, lines })
+        Ok(Changes {
+            has_reacted: lines.len() > echoes,
+            lines,
+        })
     }
 }
 

@@ -46,8 +46,13 @@ const PROFILES: &[&str] = &[
     "../snap/chromium/common/chromium",
 ];
 #[cfg(target_os = "macos")]
-const PROFILES: &[&str] =
-    &["Google/Chrome", "Google/Chrome Beta", "Chromium", "BraveSoftware/Brave-Browser", "Microsoft Edge"];
+const PROFILES: &[&str] = &[
+    "Google/Chrome",
+    "Google/Chrome Beta",
+    "Chromium",
+    "BraveSoftware/Brave-Browser",
+    "Microsoft Edge",
+];
 const STEPS: &str = "To use the person's logins, have them turn on chrome://inspect/#remote-debugging (Chrome 144 or newer), or start Chrome with --remote-debugging-port=9222 and its own --user-data-dir.";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
@@ -55,10 +60,22 @@ const STEPS: &str = "To use the person's logins, have them turn on chrome://insp
 #[group(skip)]
 pub struct Flags {
     /// Chrome's debugging port; 0 uses only a Chrome that repld launches
-    #[arg(long, env = "REPLD_CHROME_PORT", value_name = "PORT", global = true, hide_short_help = true)]
+    #[arg(
+        long,
+        env = "REPLD_CHROME_PORT",
+        value_name = "PORT",
+        global = true,
+        hide_short_help = true
+    )]
     pub chrome_port: Option<u16>,
     /// The browser to launch [default: Chrome or Chromium on PATH]
-    #[arg(long, env = "REPLD_CHROME", value_name = "PATH", global = true, hide_short_help = true)]
+    #[arg(
+        long,
+        env = "REPLD_CHROME",
+        value_name = "PATH",
+        global = true,
+        hide_short_help = true
+    )]
     pub chrome: Option<PathBuf>,
 }
 
@@ -73,7 +90,10 @@ pub struct Settings {
 impl Settings {
     pub fn program(&self) -> Option<PathBuf> {
         let find = |name: &Path| which::which_in(name, self.environment.get("PATH"), "/").ok();
-        self.flags.chrome.as_deref().map_or_else(|| PROGRAMS.iter().find_map(|name| find(Path::new(name))), find)
+        self.flags.chrome.as_deref().map_or_else(
+            || PROGRAMS.iter().find_map(|name| find(Path::new(name))),
+            find,
+        )
     }
 
     /// The port and WebSocket path that each of the person's profiles names.
@@ -81,15 +101,18 @@ impl Settings {
         let variable = |name| self.environment.get(name).map(PathBuf::from);
         let config = match cfg!(target_os = "macos") {
             true => variable("HOME").map(|home| home.join("Library/Application Support")),
-            false => variable("XDG_CONFIG_HOME").or_else(|| Some(variable("HOME")?.join(".config"))),
+            false => {
+                variable("XDG_CONFIG_HOME").or_else(|| Some(variable("HOME")?.join(".config")))
+            }
         };
         let config = config.unwrap_or_default();
-        let files = PROFILES
-            .iter()
-            .filter_map(|profile| std::fs::read_to_string(config.join(profile).join("DevToolsActivePort")).ok());
+        let files = PROFILES.iter().filter_map(|profile| {
+            std::fs::read_to_string(config.join(profile).join("DevToolsActivePort")).ok()
+        });
         files
             .filter_map(|text| {
-                text.split_once('\n').and_then(|(port, path)| Some((port.trim().parse().ok()?, path.trim().into())))
+                text.split_once('\n')
+                    .and_then(|(port, path)| Some((port.trim().parse().ok()?, path.trim().into())))
             })
             .collect()
     }
@@ -97,7 +120,11 @@ impl Settings {
 
 pub fn has_desktop(environment: &BTreeMap<String, String>) -> bool {
     let is_set = |name: &str| environment.get(name).is_some_and(|value| !value.is_empty());
-    if cfg!(target_os = "macos") { !is_set("SSH_CONNECTION") } else { is_set("DISPLAY") || is_set("WAYLAND_DISPLAY") }
+    if cfg!(target_os = "macos") {
+        !is_set("SSH_CONNECTION")
+    } else {
+        is_set("DISPLAY") || is_set("WAYLAND_DISPLAY")
+    }
 }
 
 pub async fn reach(settings: &Settings, may_launch: bool) -> Result<Transport> {
@@ -105,15 +132,26 @@ pub async fn reach(settings: &Settings, may_launch: bool) -> Result<Transport> {
     let candidates = match settings.flags.chrome_port {
         Some(0) => Vec::new(),
         Some(port) => vec![port],
-        None => advertised.iter().map(|(port, _)| *port).chain([USUAL_PORT]).collect(),
+        None => advertised
+            .iter()
+            .map(|(port, _)| *port)
+            .chain([USUAL_PORT])
+            .collect(),
     };
     for port in candidates {
         let described = match tokio::time::timeout(TIME_TO_DESCRIBE, describe(port)).await {
             Ok(Err(error)) if error.kind() == io::ErrorKind::ConnectionRefused => continue,
             described => described.ok().and_then(io::Result::ok).flatten(),
         };
-        let named = advertised.iter().find(|(other, _)| *other == port).map(|(_, path)| path.clone());
-        return dial(port, &described.or(named).unwrap_or("/devtools/browser".into())).await;
+        let named = advertised
+            .iter()
+            .find(|(other, _)| *other == port)
+            .map(|(_, path)| path.clone());
+        return dial(
+            port,
+            &described.or(named).unwrap_or("/devtools/browser".into()),
+        )
+        .await;
     }
     match settings.flags.chrome_port {
         Some(port @ 1..) => Err(Error::NoChrome(format!("No Chrome listens on port {port} (--chrome-port). {STEPS}"))),
@@ -131,12 +169,20 @@ pub async fn reach(settings: &Settings, may_launch: bool) -> Result<Transport> {
 /// The WebSocket's path. A Chrome that asks permission does not say.
 async fn describe(port: u16) -> io::Result<Option<String>> {
     let mut stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await?;
-    stream.write_all(format!("GET /json/version HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\n\r\n").as_bytes()).await?;
+    stream
+        .write_all(
+            format!("GET /json/version HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\n\r\n").as_bytes(),
+        )
+        .await?;
     let mut received = Vec::new();
     while stream.read_buf(&mut received).await? > 0 {
         let mut headers = [httparse::EMPTY_HEADER; 32];
         let mut response = httparse::Response::new(&mut headers);
-        let httparse::Status::Complete(head) = response.parse(&received).map_err(io::Error::other)? else { continue };
+        let httparse::Status::Complete(head) =
+            response.parse(&received).map_err(io::Error::other)?
+        else {
+            continue;
+        };
         if response.code != Some(200) {
             break;
         }
@@ -159,7 +205,10 @@ async fn dial(port: u16, path: &str) -> Result<Transport> {
     let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port))
         .await
         .and_then(|stream| stream.set_nodelay(true).map(|()| stream));
-    let config = WebSocketConfig::default().max_message_size(None).max_frame_size(None).read_buffer_size(16 << 10);
+    let config = WebSocketConfig::default()
+        .max_message_size(None)
+        .max_frame_size(None)
+        .read_buffer_size(16 << 10);
     let handshake = tokio_tungstenite::client_async_with_config(
         format!("ws://127.0.0.1:{port}{path}"),
         stream.map_err(|error| refused(error.to_string()))?,
@@ -175,7 +224,11 @@ async fn dial(port: u16, path: &str) -> Result<Transport> {
             .take_while(|message| ready(message.is_ok()))
             .filter_map(|message| ready(message.ok().map(|message| message.into_data().into())))
             .boxed(),
-        outgoing: Box::pin(outgoing.sink_map_err(drop).with(|text| ready(Ok(Message::text(text))))),
+        outgoing: Box::pin(
+            outgoing
+                .sink_map_err(drop)
+                .with(|text| ready(Ok(Message::text(text)))),
+        ),
         port,
     })
 }
@@ -192,7 +245,11 @@ fn launch(settings: &Settings) -> Result<Transport> {
             command.args(["--headless", "--window-size=1280,900"]);
         }
         // As root it does not start otherwise.
-        command.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
+        command.args(
+            rustix::process::geteuid()
+                .is_root()
+                .then_some("--no-sandbox"),
+        );
         command
             .arg("about:blank")
             .env_clear()
@@ -201,20 +258,33 @@ fn launch(settings: &Settings) -> Result<Transport> {
             .stdout(Stdio::null())
             .stderr(Stdio::null());
         let mappings = vec![
-            FdMapping { parent_fd: its_input.into(), child_fd: 3 },
-            FdMapping { parent_fd: its_output.into(), child_fd: 4 },
+            FdMapping {
+                parent_fd: its_input.into(),
+                child_fd: 3,
+            },
+            FdMapping {
+                parent_fd: its_output.into(),
+                child_fd: 4,
+            },
         ];
-        command.as_std_mut().fd_mappings(mappings).map_err(io::Error::other)?;
+        command
+            .as_std_mut()
+            .fd_mappings(mappings)
+            .map_err(io::Error::other)?;
         let mut child = command.spawn()?;
         tokio::spawn(async move { child.wait().await });
         let codec = || AnyDelimiterCodec::new(vec![0], vec![0]);
         let incoming = FramedRead::new(pipe::Receiver::from_owned_fd(messages.into())?, codec());
         let outgoing = FramedWrite::new(pipe::Sender::from_owned_fd(commands.into())?, codec());
         Ok(Transport {
-            incoming: incoming.filter_map(|message| ready(message.ok().map(Vec::from))).boxed(),
+            incoming: incoming
+                .filter_map(|message| ready(message.ok().map(Vec::from)))
+                .boxed(),
             outgoing: Box::pin(SinkExt::<String>::sink_map_err(outgoing, drop)),
             port: 0,
         })
     };
-    start().map_err(|error: io::Error| Error::NoChrome(format!("Cannot launch {}: {error}", program.display())))
+    start().map_err(|error: io::Error| {
+        Error::NoChrome(format!("Cannot launch {}: {error}", program.display()))
+    })
 }

@@ -11,8 +11,9 @@ const MAX_TEXT: usize = 10_000;
 
 /// A remote object, as the console would print it.
 pub fn describe(object: &Value) -> String {
-    let properties =
-        object["preview"]["properties"].as_array().filter(|_| matches!(text(object, "/subtype"), "" | "array"));
+    let properties = object["preview"]["properties"]
+        .as_array()
+        .filter(|_| matches!(text(object, "/subtype"), "" | "array"));
     if let Some(properties) = properties {
         let is_array = object["subtype"] == "array";
         let show = |property: &Value| {
@@ -22,7 +23,11 @@ pub fn describe(object: &Value) -> String {
             } else {
                 text(property, "/value").into()
             };
-            if is_array { value } else { format!("{}: {value}", text(property, "/name")) }
+            if is_array {
+                value
+            } else {
+                format!("{}: {value}", text(property, "/name"))
+            }
         };
         let inside = properties
             .iter()
@@ -30,7 +35,11 @@ pub fn describe(object: &Value) -> String {
             .chain((object["preview"]["overflow"] == true).then(|| "…".into()))
             .collect::<Vec<String>>()
             .join(", ");
-        return if is_array { format!("[{inside}]") } else { format!("{{{inside}}}") };
+        return if is_array {
+            format!("[{inside}]")
+        } else {
+            format!("{{{inside}}}")
+        };
     }
     match (object.get("value"), object["description"].as_str()) {
         (Some(Value::String(value)), _) => value.clone(),
@@ -41,20 +50,37 @@ pub fn describe(object: &Value) -> String {
 }
 
 pub fn describe_exception(details: &Value) -> String {
-    details.get("exception").map_or_else(|| text(details, "/text").into(), describe)
+    details
+        .get("exception")
+        .map_or_else(|| text(details, "/text").into(), describe)
 }
 
 impl State {
-    pub fn note_console(&mut self, link: &Link, Event { method, params, session }: &Event<'_>) {
-        let Some(target) = self.tab_of(session).map(|tab| tab.name.clone()) else { return };
+    pub fn note_console(
+        &mut self,
+        link: &Link,
+        Event {
+            method,
+            params,
+            session,
+        }: &Event<'_>,
+    ) {
+        let Some(target) = self.tab_of(session).map(|tab| tab.name.clone()) else {
+            return;
+        };
         let (level, source, message, place, time) = match *method {
             "Runtime.consoleAPICalled" => {
                 let arguments = params["args"].as_array().map_or(&[][..], Vec::as_slice);
                 // Chrome would otherwise keep each logged object alive for us.
-                for id in arguments.iter().filter_map(|argument| argument.get("objectId")) {
+                for id in arguments
+                    .iter()
+                    .filter_map(|argument| argument.get("objectId"))
+                {
                     link.tell(session, "Runtime.releaseObject", json!({"objectId": id}));
                 }
-                let level = Some(text(params, "/type")).filter(|level| *level != "assert").unwrap_or("error");
+                let level = Some(text(params, "/type"))
+                    .filter(|level| *level != "assert")
+                    .unwrap_or("error");
                 (
                     level,
                     "console",
@@ -78,7 +104,10 @@ impl State {
                 &params["entry"]["timestamp"],
             ),
         };
-        let (message, line) = (shorten(&message, MAX_TEXT), place["lineNumber"].as_i64().map(|line| line + 1));
+        let (message, line) = (
+            shorten(&message, MAX_TEXT),
+            place["lineNumber"].as_i64().map(|line| line + 1),
+        );
         let row = params![
             target,
             time.as_f64().map(|time| time / 1000.0),

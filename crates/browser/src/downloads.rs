@@ -32,18 +32,42 @@ impl Download {
 }
 
 impl State {
-    pub fn note_download(&mut self, Event { method, params, session }: &Event<'_>) {
-        let Some(tab) = self.tab_of(session) else { return };
+    pub fn note_download(
+        &mut self,
+        Event {
+            method,
+            params,
+            session,
+        }: &Event<'_>,
+    ) {
+        let Some(tab) = self.tab_of(session) else {
+            return;
+        };
         let id = text(params, "/guid");
         if *method == "Page.downloadProgress" {
-            let known = tab.downloads.iter_mut().filter(|download| download.id == id);
+            let known = tab
+                .downloads
+                .iter_mut()
+                .filter(|download| download.id == id);
             return known.for_each(|download| download.state = text(params, "/state").into());
         }
         let name = shorten(text(params, "/suggestedFilename"), 200);
-        tab.downloads.insert(0, Download { id: id.into(), name, state: String::new(), started: Instant::now() });
+        tab.downloads.insert(
+            0,
+            Download {
+                id: id.into(),
+                name,
+                state: String::new(),
+                started: Instant::now(),
+            },
+        );
         tab.downloads.truncate(REMEMBERED);
         if let Some(hop) = self.capture.take_download(text(params, "/frameId")) {
-            self.store.write("update hop set type = 'Download', error = null where id = ?", [hop], 0);
+            self.store.write(
+                "update hop set type = 'Download', error = null where id = ?",
+                [hop],
+                0,
+            );
         }
     }
 }

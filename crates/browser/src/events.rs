@@ -12,21 +12,36 @@ use crate::{Error, Shared, shorten, text};
 
 impl State {
     pub fn hear(&mut self, shared: &Arc<Shared>, link: &Arc<Link>, event: Option<Event<'_>>) {
-        let Some(event) = event else { return self.disconnect() };
-        let Event { method, params, session } = event;
+        let Some(event) = event else {
+            return self.disconnect();
+        };
+        let Event {
+            method,
+            params,
+            session,
+        } = event;
         match method {
             "Target.targetCreated" | "Target.targetInfoChanged" => {
                 self.see_target(link, &params["targetInfo"], method.ends_with("Created"))
             }
             "Target.targetDestroyed" => drop(self.targets.remove(text(params, "/targetId"))),
-            "Target.attachedToTarget" => self.adopt(link, session, text(params, "/sessionId"), &params["targetInfo"]),
+            "Target.attachedToTarget" => self.adopt(
+                link,
+                session,
+                text(params, "/sessionId"),
+                &params["targetInfo"],
+            ),
             "Target.detachedFromTarget" => self.lose_session(link, text(params, "/sessionId")),
             "Runtime.executionContextDestroyed" | "Runtime.executionContextsCleared" => {
                 let gone = params["executionContextId"].as_u64();
                 self.sessions
                     .get_mut(session)
                     .into_iter()
-                    .for_each(|session| session.worlds.retain(|_, world| gone.is_some_and(|gone| gone != *world)));
+                    .for_each(|session| {
+                        session
+                            .worlds
+                            .retain(|_, world| gone.is_some_and(|gone| gone != *world))
+                    });
             }
             "Runtime.consoleAPICalled" | "Runtime.exceptionThrown" | "Log.entryAdded" => {
                 self.note_console(link, &event)
@@ -53,7 +68,10 @@ impl State {
         let (id, url) = (text(info, "/targetId"), text(info, "/url"));
         self.targets.insert(id.into(), info.clone());
         // A login often goes through a pop-up.
-        let is_popup = is_new && self.tab(text(info, "/openerId")).is_some_and(|opener| opener.session.is_some());
+        let is_popup = is_new
+            && self
+                .tab(text(info, "/openerId"))
+                .is_some_and(|opener| opener.session.is_some());
         let mut is_wanted = is_popup || self.patterns.iter().any(|pattern| matches(pattern, url));
         if let Some(tab) = self.tab(id) {
             // One that was detached stays so until it goes elsewhere.
@@ -71,10 +89,18 @@ impl State {
         let tell = |method, params| link.tell(session, method, params);
         let buffers = json!({"maxTotalBufferSize": 256 << 20, "maxResourceBufferSize": 32 << 20});
         let kind = text(info, "/type");
-        let id = self.sessions.get(parent).map_or(text(info, "/targetId"), |parent| &parent.tab).to_owned();
+        let id = self
+            .sessions
+            .get(parent)
+            .map_or(text(info, "/targetId"), |parent| &parent.tab)
+            .to_owned();
         let Some(tab) = self.tab(&id).filter(|tab| tab.is_wanted) else {
             tell("Runtime.runIfWaitingForDebugger", json!({}));
-            link.tell(parent, "Target.detachFromTarget", json!({"sessionId": session}));
+            link.tell(
+                parent,
+                "Target.detachFromTarget",
+                json!({"sessionId": session}),
+            );
             return;
         };
         if parent.is_empty() && tab.session.is_some() {
@@ -85,9 +111,20 @@ impl State {
             tab.session = Some(session.into());
         } else if kind == "service_worker" && tab.plain_session.is_none() {
             tab.plain_session = Some(None);
-            link.tell("", "Target.attachToTarget", json!({"targetId": id, "flatten": true}));
+            link.tell(
+                "",
+                "Target.attachToTarget",
+                json!({"targetId": id, "flatten": true}),
+            );
         }
-        self.sessions.insert(session.into(), Session { tab: id, is_frame: kind == "iframe", worlds: HashMap::new() });
+        self.sessions.insert(
+            session.into(),
+            Session {
+                tab: id,
+                is_frame: kind == "iframe",
+                worlds: HashMap::new(),
+            },
+        );
 
         // None of these is waited for, so a new target is held up only until Chrome has read them.
         if ["page", "iframe"].contains(&kind) {
@@ -98,14 +135,20 @@ impl State {
         tell("Network.enable", buffers);
         tell("Runtime.enable", json!({}));
         tell("Log.enable", json!({}));
-        tell("Target.setAutoAttach", json!({"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true}));
+        tell(
+            "Target.setAutoAttach",
+            json!({"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true}),
+        );
         tell("Runtime.runIfWaitingForDebugger", json!({}));
     }
 
     fn lose_session(&mut self, link: &Link, session: &str) {
         link.fail(session, &Error::TabGone("closed, or been detached"));
         self.end_requests_of_session(session);
-        if let Some(tab) = self.tab_of(session).filter(|tab| tab.session.as_deref() == Some(session)) {
+        if let Some(tab) = self
+            .tab_of(session)
+            .filter(|tab| tab.session.as_deref() == Some(session))
+        {
             (tab.session, tab.is_wanted) = (None, false);
             let id = tab.id.clone();
             self.sessions.retain(|_, session| session.tab != id);
@@ -113,27 +156,49 @@ impl State {
         self.sessions.remove(session);
     }
 
-    fn see_page(&mut self, link: &Link, Event { method, params, session }: &Event<'_>) {
-        let Some(tab) = self.tab_of(session) else { return };
+    fn see_page(
+        &mut self,
+        link: &Link,
+        Event {
+            method,
+            params,
+            session,
+        }: &Event<'_>,
+    ) {
+        let Some(tab) = self.tab_of(session) else {
+            return;
+        };
         let is_main_frame = params["frameId"] == tab.id || params["frame"]["id"] == tab.id;
         tab.last_activity = Instant::now();
         match *method {
             "Page.javascriptDialogOpening" => {
-                tab.dialog =
-                    Some(format!("the {} dialog {:?}", text(params, "/type"), shorten(text(params, "/message"), 500)))
+                tab.dialog = Some(format!(
+                    "the {} dialog {:?}",
+                    text(params, "/type"),
+                    shorten(text(params, "/message"), 500)
+                ))
             }
             "Page.javascriptDialogClosed" => tab.dialog = None,
             "Page.frameStartedLoading" | "Page.frameStoppedLoading" if is_main_frame => {
                 tab.is_loading = method.contains("Started")
             }
             "Page.frameNavigated" if is_main_frame => {
-                tab.url = format!("{}{}", text(params, "/frame/url"), text(params, "/frame/urlFragment"));
+                tab.url = format!(
+                    "{}{}",
+                    text(params, "/frame/url"),
+                    text(params, "/frame/urlFragment")
+                );
                 (tab.documents, tab.has_crashed) = (tab.documents + 1, false);
             }
-            "Page.navigatedWithinDocument" if is_main_frame => tab.url = text(params, "/url").into(),
+            "Page.navigatedWithinDocument" if is_main_frame => {
+                tab.url = text(params, "/url").into()
+            }
             "Inspector.targetCrashed" => {
                 tab.has_crashed |= tab.session.as_deref() == Some(session);
-                link.fail(session, &Error::TabGone("crashed; browser_navigate loads it again"));
+                link.fail(
+                    session,
+                    &Error::TabGone("crashed; browser_navigate loads it again"),
+                );
             }
             _ => {}
         }

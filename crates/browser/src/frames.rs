@@ -22,13 +22,22 @@ pub struct Frame {
 
 impl Frame {
     fn deadline(&self) -> Duration {
-        if self.parent.is_some() { SUBFRAME_DEADLINE } else { DEADLINE }
+        if self.parent.is_some() {
+            SUBFRAME_DEADLINE
+        } else {
+            DEADLINE
+        }
     }
 }
 
 impl Page {
     pub fn main_frame(&self) -> Frame {
-        Frame { session: self.session.clone(), id: self.id.clone(), url: String::new(), parent: None }
+        Frame {
+            session: self.session.clone(),
+            id: self.id.clone(),
+            url: String::new(),
+            parent: None,
+        }
     }
 
     /// The main one first.
@@ -49,7 +58,12 @@ impl Page {
         for session in sessions {
             let is_main = session == self.session;
             let mut pending = match self
-                .call_in(&session, if is_main { DEADLINE } else { SUBFRAME_DEADLINE }, "Page.getFrameTree", json!({}))
+                .call_in(
+                    &session,
+                    if is_main { DEADLINE } else { SUBFRAME_DEADLINE },
+                    "Page.getFrameTree",
+                    json!({}),
+                )
                 .await
             {
                 Ok(mut found) => vec![found["frameTree"].take()],
@@ -65,7 +79,10 @@ impl Page {
                     parent,
                 });
                 pending.extend(
-                    tree["childFrames"].as_array_mut().into_iter().flat_map(|children| children.drain(..).rev()),
+                    tree["childFrames"]
+                        .as_array_mut()
+                        .into_iter()
+                        .flat_map(|children| children.drain(..).rev()),
                 );
             }
         }
@@ -99,7 +116,15 @@ impl Page {
             .await?;
         let world = made["executionContextId"].as_u64().unwrap_or_default();
         let install = json!({"functionDeclaration": include_str!("page.js"), "executionContextId": world, "arguments": [{"value": number}]});
-        outcome(self.call_in(&frame.session, frame.deadline(), "Runtime.callFunctionOn", install).await?)?;
+        outcome(
+            self.call_in(
+                &frame.session,
+                frame.deadline(),
+                "Runtime.callFunctionOn",
+                install,
+            )
+            .await?,
+        )?;
         self.shared
             .state
             .lock()
@@ -118,7 +143,10 @@ impl Page {
         arguments: Vec<Value>,
         by_value: bool,
     ) -> Result<Value> {
-        let arguments: Vec<Value> = [json!({"value": method})].into_iter().chain(arguments).collect();
+        let arguments: Vec<Value> = [json!({"value": method})]
+            .into_iter()
+            .chain(arguments)
+            .collect();
         let call = json!({
             "functionDeclaration": "(method, ...rest) => repld[method](...rest)",
             "executionContextId": self.world(frame).await?,
@@ -126,27 +154,57 @@ impl Page {
             "returnByValue": by_value,
             "awaitPromise": true,
         });
-        outcome(self.call_in(&frame.session, deadline, "Runtime.callFunctionOn", call).await?)
+        outcome(
+            self.call_in(&frame.session, deadline, "Runtime.callFunctionOn", call)
+                .await?,
+        )
     }
 
     pub async fn script(&self, frame: &Frame, method: &str, arguments: &[Value]) -> Result<Value> {
-        let arguments = arguments.iter().map(|value| json!({"value": value})).collect();
-        Ok(self.invoke(frame, frame.deadline(), method, arguments, true).await?["value"].take())
+        let arguments = arguments
+            .iter()
+            .map(|value| json!({"value": value}))
+            .collect();
+        Ok(self
+            .invoke(frame, frame.deadline(), method, arguments, true)
+            .await?["value"]
+            .take())
     }
 
     /// From a point in a frame to the same point in the window. Anything in the way gives a `problem` instead.
-    pub async fn to_window<'a>(&self, frames: &'a [Frame], mut frame: &'a Frame, mut point: Value) -> Result<Value> {
-        while let Some(parent) =
-            frames.iter().find(|other| Some(&other.id) == frame.parent.as_ref()).filter(|_| point["problem"].is_null())
+    pub async fn to_window<'a>(
+        &self,
+        frames: &'a [Frame],
+        mut frame: &'a Frame,
+        mut point: Value,
+    ) -> Result<Value> {
+        while let Some(parent) = frames
+            .iter()
+            .find(|other| Some(&other.id) == frame.parent.as_ref())
+            .filter(|_| point["problem"].is_null())
         {
-            let owner =
-                self.call_in(&parent.session, DEADLINE, "DOM.getFrameOwner", json!({"frameId": frame.id})).await?;
-            let node =
-                json!({"backendNodeId": owner["backendNodeId"], "executionContextId": self.world(parent).await?});
-            let element = self.call_in(&parent.session, DEADLINE, "DOM.resolveNode", node).await?;
-            let arguments = vec![json!({"objectId": element["object"]["objectId"]}), json!({"value": point})];
-            (point, frame) =
-                (self.invoke(parent, DEADLINE, "leaveFrame", arguments, true).await?["value"].take(), parent);
+            let owner = self
+                .call_in(
+                    &parent.session,
+                    DEADLINE,
+                    "DOM.getFrameOwner",
+                    json!({"frameId": frame.id}),
+                )
+                .await?;
+            let node = json!({"backendNodeId": owner["backendNodeId"], "executionContextId": self.world(parent).await?});
+            let element = self
+                .call_in(&parent.session, DEADLINE, "DOM.resolveNode", node)
+                .await?;
+            let arguments = vec![
+                json!({"objectId": element["object"]["objectId"]}),
+                json!({"value": point}),
+            ];
+            (point, frame) = (
+                self.invoke(parent, DEADLINE, "leaveFrame", arguments, true)
+                    .await?["value"]
+                    .take(),
+                parent,
+            );
         }
         Ok(point)
     }

@@ -12,13 +12,23 @@ use crate::{Answer, Result};
 
 impl Visit {
     pub async fn har(&self, target: &str) -> Result<Answer> {
-        let rows = self.shared.state.lock().store.rows("select * from hop where target = ? order by id", [target])?;
+        let rows = self
+            .shared
+            .state
+            .lock()
+            .store
+            .rows("select * from hop where target = ? order by id", [target])?;
         let mut entries = Vec::new();
         for mut row in rows {
             let hop = row["id"].as_i64().unwrap_or_default();
             let (body, lacks_start) = (self.stored_body(hop).await?, self.lacks_start(hop)?);
             let store = &self.shared.state.lock().store;
-            row.extend(store.rows("select * from detail where id = ?", [hop])?.into_iter().flatten());
+            row.extend(
+                store
+                    .rows("select * from detail where id = ?", [hop])?
+                    .into_iter()
+                    .flatten(),
+            );
             let mut entry = entry(&row, body);
             if lacks_start {
                 entry["response"]["content"]["comment"] = LACKS_START.into();
@@ -31,24 +41,36 @@ impl Visit {
         }
         let creator = json!({"name": "repld", "version": env!("CARGO_PKG_VERSION")});
         Ok(Answer {
-            data: json!({"log": {"version": "1.2", "creator": creator, "entries": entries}}).to_string().into(),
+            data: json!({"log": {"version": "1.2", "creator": creator, "entries": entries}})
+                .to_string()
+                .into(),
             ..Answer::default()
         })
     }
 }
 
 fn pairs<N: AsRef<str>, V: AsRef<str>>(pairs: impl IntoIterator<Item = (N, V)>) -> Value {
-    pairs.into_iter().map(|(name, value)| json!({"name": name.as_ref(), "value": value.as_ref()})).collect()
+    pairs
+        .into_iter()
+        .map(|(name, value)| json!({"name": name.as_ref(), "value": value.as_ref()}))
+        .collect()
 }
 
 fn values<'a>(headers: &'a [(String, String)], wanted: &'a str) -> impl Iterator<Item = &'a str> {
-    headers.iter().filter(move |(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, value)| value.as_str())
+    headers
+        .iter()
+        .filter(move |(name, _)| name.eq_ignore_ascii_case(wanted))
+        .map(|(_, value)| value.as_str())
 }
 
 fn entry(row: &Row, body: Option<Vec<u8>>) -> Value {
     let (sent, received) = (headers(row, "request"), headers(row, "response"));
-    let (url, took) = (row["url"].as_str().unwrap_or_default(), row["time_ms"].as_f64().unwrap_or(0.0));
-    let started = UNIX_EPOCH + Duration::try_from_secs_f64(row["started"].as_f64().unwrap_or(0.0)).unwrap_or_default();
+    let (url, took) = (
+        row["url"].as_str().unwrap_or_default(),
+        row["time_ms"].as_f64().unwrap_or(0.0),
+    );
+    let started = UNIX_EPOCH
+        + Duration::try_from_secs_f64(row["started"].as_f64().unwrap_or(0.0)).unwrap_or_default();
     let post = row.get("post_data").and_then(Value::as_str);
     let mut entry = json!({
         "startedDateTime": humantime::format_rfc3339_millis(started).to_string(),
@@ -79,14 +101,15 @@ fn entry(row: &Row, body: Option<Vec<u8>>) -> Value {
         "_resourceType": row["type"],
     });
     if let Some(text) = post {
-        entry["request"]["postData"] =
-            json!({"mimeType": values(&sent, "content-type").next().unwrap_or_default(), "text": text});
+        entry["request"]["postData"] = json!({"mimeType": values(&sent, "content-type").next().unwrap_or_default(), "text": text});
     }
     let content = &mut entry["response"]["content"];
     match body.map(String::from_utf8) {
         Some(Ok(text)) => content["text"] = text.into(),
         Some(Err(binary)) => {
-            content["text"] = base64::engine::general_purpose::STANDARD.encode(binary.as_bytes()).into();
+            content["text"] = base64::engine::general_purpose::STANDARD
+                .encode(binary.as_bytes())
+                .into();
             content["encoding"] = "base64".into();
         }
         None => {}

@@ -11,34 +11,62 @@ const NAMED: &[(&str, u32)] = &[
     ("F1", 112), ("F2", 113), ("F3", 114), ("F4", 115), ("F5", 116), ("F6", 117), ("F7", 118), ("F8", 119), ("F9", 120),
     ("F10", 121), ("F11", 122), ("F12", 123),
 ];
-const MODIFIERS: &[(&str, u32)] = &[("alt", 1), ("control", 2), ("ctrl", 2), ("meta", 4), ("cmd", 4), ("shift", SHIFT)];
+const MODIFIERS: &[(&str, u32)] = &[
+    ("alt", 1),
+    ("control", 2),
+    ("ctrl", 2),
+    ("meta", 4),
+    ("cmd", 4),
+    ("shift", SHIFT),
+];
 const SHIFT: u32 = 8;
 
 /// The events that press and release a key such as `a`, `Enter` or `Control+a`.
 pub fn events(combination: &str) -> Result<[Value; 2]> {
     let (mut name, mut modifiers) = (combination, 0);
     while let Some((first, rest)) = name.split_once('+')
-        && let Some((_, bit)) = MODIFIERS.iter().find(|(modifier, _)| first.eq_ignore_ascii_case(modifier))
+        && let Some((_, bit)) = MODIFIERS
+            .iter()
+            .find(|(modifier, _)| first.eq_ignore_ascii_case(modifier))
     {
         (name, modifiers) = (rest, modifiers | bit);
     }
     let is_named = |(known, _): &&(&str, u32)| {
-        [known, known.trim_start_matches("Arrow")].iter().any(|known| known.eq_ignore_ascii_case(name))
+        [known, known.trim_start_matches("Arrow")]
+            .iter()
+            .any(|known| known.eq_ignore_ascii_case(name))
     };
     let (key, code, number, text) = match (NAMED.iter().find(is_named), name.parse::<char>()) {
         (Some(("Space", _)), _) | (_, Ok(' ')) => (" ".into(), "Space".into(), 32, " ".into()),
-        (Some((known, number)), _) => {
-            (known.to_string(), known.to_string(), *number, if *known == "Enter" { "\r" } else { "" }.into())
-        }
+        (Some((known, number)), _) => (
+            known.to_string(),
+            known.to_string(),
+            *number,
+            if *known == "Enter" { "\r" } else { "" }.into(),
+        ),
         (_, Ok(character)) => {
             let upper = character.to_ascii_uppercase();
-            let key = if modifiers & SHIFT == 0 { character } else { upper }.to_string();
+            let key = if modifiers & SHIFT == 0 {
+                character
+            } else {
+                upper
+            }
+            .to_string();
             let code = match upper {
                 'A'..='Z' => format!("Key{upper}"),
                 '0'..='9' => format!("Digit{upper}"),
                 _ => String::new(),
             };
-            (key.clone(), code, if upper.is_ascii_alphanumeric() { upper.into() } else { 0 }, key)
+            (
+                key.clone(),
+                code,
+                if upper.is_ascii_alphanumeric() {
+                    upper.into()
+                } else {
+                    0
+                },
+                key,
+            )
         }
         _ => {
             return Err(Error::Failed(format!(
@@ -46,7 +74,18 @@ pub fn events(combination: &str) -> Result<[Value; 2]> {
             )));
         }
     };
-    let text = if modifiers & !SHIFT == 0 { text } else { String::new() };
+    let text = if modifiers & !SHIFT == 0 {
+        text
+    } else {
+        String::new()
+    };
     let event = |kind: &str| json!({"type": kind, "key": key, "code": code, "windowsVirtualKeyCode": number, "modifiers": modifiers, "text": if kind == "keyDown" { &text } else { "" }});
-    Ok([event(if text.is_empty() { "rawKeyDown" } else { "keyDown" }), event("keyUp")])
+    Ok([
+        event(if text.is_empty() {
+            "rawKeyDown"
+        } else {
+            "keyDown"
+        }),
+        event("keyUp"),
+    ])
 }

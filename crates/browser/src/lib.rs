@@ -104,16 +104,38 @@ impl Browser {
                 }
             });
         });
-        Ok(Self { shared: Arc::new(Shared { state, changed: Notify::new(), connecting: Default::default() }), visits })
+        Ok(Self {
+            shared: Arc::new(Shared {
+                state,
+                changed: Notify::new(),
+                connecting: Default::default(),
+            }),
+            visits,
+        })
     }
 
     /// `for_code` asks for [`Answer::data`] in full. Dropping the future abandons the operation.
-    pub async fn run(&self, operation: api::Operation, settings: Settings, for_code: bool) -> Result<Answer> {
+    pub async fn run(
+        &self,
+        operation: api::Operation,
+        settings: Settings,
+        for_code: bool,
+    ) -> Result<Answer> {
         let (caller, answer) = oneshot::channel();
-        let _ = self.visits.send((Visit { shared: self.shared.clone(), settings, for_code }, operation, caller));
-        answer
-            .await
-            .map_err(|_| Error::Failed("A bug in repld ended this call; the daemon's log has the details.".into()))?
+        let _ = self.visits.send((
+            Visit {
+                shared: self.shared.clone(),
+                settings,
+                for_code,
+            },
+            operation,
+            caller,
+        ));
+        answer.await.map_err(|_| {
+            Error::Failed(
+                "A bug in repld ended this call; the daemon's log has the details.".into(),
+            )
+        })?
     }
 
     /// Whether it is capturing, or is to attach tabs as they appear.
@@ -123,7 +145,13 @@ impl Browser {
 
     /// A Chrome that we launched is asked to exit, so that it saves its cookies.
     pub async fn close(&self) {
-        let link = self.shared.state.lock().link.clone().filter(|link| link.port == 0);
+        let link = self
+            .shared
+            .state
+            .lock()
+            .link
+            .clone()
+            .filter(|link| link.port == 0);
         if let Some(link) = link {
             link.close_chrome().await;
         }
@@ -132,13 +160,23 @@ impl Browser {
 
 /// The text at a JSON pointer, or nothing. Chrome's messages change, so none of their fields is relied on.
 fn text<'a>(value: &'a Value, pointer: &str) -> &'a str {
-    value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+    value
+        .pointer(pointer)
+        .and_then(Value::as_str)
+        .unwrap_or_default()
 }
 
 fn shorten(text: &str, length: usize) -> String {
-    if text.len() <= length { text.into() } else { format!("{}…", &text[..text.floor_char_boundary(length)]) }
+    if text.len() <= length {
+        text.into()
+    } else {
+        format!("{}…", &text[..text.floor_char_boundary(length)])
+    }
 }
 
 fn now() -> f64 {
-    std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64()
+    std::time::UNIX_EPOCH
+        .elapsed()
+        .unwrap_or_default()
+        .as_secs_f64()
 }

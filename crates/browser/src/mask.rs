@@ -16,9 +16,12 @@ const DIGITS: &str = r"(?:\w+[-_])?(?:pin(?:[-_]?code)?|passcode|password|otp|cv
 
 fn compile(pattern: &str) -> Regex {
     Regex::new(
-        &format!("(?i-u){}", pattern.replace("NAME", NAME).replace("DIGITS", DIGITS))
-            .replace("ANY", "(?u:[^")
-            .replace("END", "])"),
+        &format!(
+            "(?i-u){}",
+            pattern.replace("NAME", NAME).replace("DIGITS", DIGITS)
+        )
+        .replace("ANY", "(?u:[^")
+        .replace("END", "])"),
     )
     .expect("the pattern is valid")
 }
@@ -67,13 +70,21 @@ fn is_sensitive(name: &str) -> bool {
 
 impl Secrets {
     pub fn learn(&mut self, headers: &Value) {
-        for (name, value) in headers.as_object().into_iter().flatten().filter(|(name, _)| is_sensitive(name)) {
+        for (name, value) in headers
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(name, _)| is_sensitive(name))
+        {
             let value = value.as_str().unwrap_or_default();
             if !name.to_lowercase().ends_with("cookie") {
                 self.add(value.rsplit(' ').next().unwrap_or(value));
                 continue;
             }
-            for (name, value) in value.split([';', '\n']).filter_map(|cookie| cookie.trim().split_once('=')) {
+            for (name, value) in value
+                .split([';', '\n'])
+                .filter_map(|cookie| cookie.trim().split_once('='))
+            {
                 if is_sensitive(name) || (value.len() >= 24 && !value.contains([' ', '/'])) {
                     self.add(value);
                 }
@@ -91,8 +102,14 @@ impl Secrets {
     pub fn mask(&self, mut text: String) -> String {
         for pattern in PATTERNS.iter() {
             let hide = |found: &Captures<'_>| {
-                let (whole, value) = (found.get_match(), found.name("value").unwrap_or(found.get_match()));
-                if found.name("name").is_some_and(|name| !is_sensitive(name.as_str())) {
+                let (whole, value) = (
+                    found.get_match(),
+                    found.name("value").unwrap_or(found.get_match()),
+                );
+                if found
+                    .name("name")
+                    .is_some_and(|name| !is_sensitive(name.as_str()))
+                {
                     return whole.as_str().to_owned();
                 }
                 format!(
@@ -105,7 +122,13 @@ impl Secrets {
                 text = masked;
             }
         }
-        self.0.iter().fold(text, |text, secret| if text.contains(secret) { text.replace(secret, MASK) } else { text })
+        self.0.iter().fold(text, |text, secret| {
+            if text.contains(secret) {
+                text.replace(secret, MASK)
+            } else {
+                text
+            }
+        })
     }
 }
 
@@ -133,7 +156,10 @@ mod tests {
             "your session is hunter2x",
         ] {
             let masked = secrets.mask(text.into());
-            assert!(masked.contains(MASK) && !masked.contains("ter2"), "{masked}");
+            assert!(
+                masked.contains(MASK) && !masked.contains("ter2"),
+                "{masked}"
+            );
         }
         let plain = "Content-Type: text/plain\n{\"author\": \"me\", \"theme\": \"midnight\"} /a?side=left&pageToken=abc {spin: 1, max_tokens: 5}";
         assert_eq!(secrets.mask(plain.into()), plain);

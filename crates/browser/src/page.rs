@@ -15,7 +15,11 @@ use crate::{Answer, Error, Result, Shared, charset, text};
 /// For what the page or its server may rightly be slow at.
 pub const LONG_DEADLINE: Duration = Duration::from_secs(60);
 const MAX_IMAGE_SIDE: f64 = 1600.0;
-const PAGE_WAS_LEFT: [&str; 3] = ["Cannot find context", "navigated or closed", "context was destroyed"];
+const PAGE_WAS_LEFT: [&str; 3] = [
+    "Cannot find context",
+    "navigated or closed",
+    "context was destroyed",
+];
 /// Awaits a promise, and gives what JSON has no form for one that says something.
 const AS_JSON: &str = "async function () {
     const value = await this;
@@ -49,7 +53,12 @@ impl Shared {
 
 impl Page {
     pub fn tab<T>(&self, read: impl FnOnce(&mut Tab) -> T) -> Result<T> {
-        self.shared.state.lock().tab(&self.id).map(read).ok_or(Error::TabGone("closed"))
+        self.shared
+            .state
+            .lock()
+            .tab(&self.id)
+            .map(read)
+            .ok_or(Error::TabGone("closed"))
     }
 
     pub async fn call(&self, method: &str, params: Value) -> Result<Value> {
@@ -57,10 +66,21 @@ impl Page {
     }
 
     /// A dialog stops the page, so one that opens ends the wait.
-    pub async fn call_in(&self, session: &str, deadline: Duration, method: &str, params: Value) -> Result<Value> {
+    pub async fn call_in(
+        &self,
+        session: &str,
+        deadline: Duration,
+        method: &str,
+        params: Value,
+    ) -> Result<Value> {
         let obstacle = self.shared.until(|state| match state.tab(&self.id)? {
-            Tab { dialog: Some(dialog), .. } => Some(Error::Dialog(dialog.clone())),
-            Tab { has_crashed: true, .. } if !["Page.navigate", "Page.reload"].contains(&method) => {
+            Tab {
+                dialog: Some(dialog),
+                ..
+            } => Some(Error::Dialog(dialog.clone())),
+            Tab {
+                has_crashed: true, ..
+            } if !["Page.navigate", "Page.reload"].contains(&method) => {
                 Some(Error::TabGone("crashed; browser_navigate loads it again"))
             }
             _ => None,
@@ -85,7 +105,10 @@ impl Page {
     async fn value_of(&self, code: &str) -> Result<Answer> {
         let run = async |code: &str| {
             let params = json!({"expression": code, "replMode": true, "awaitPromise": true, "userGesture": true, "timeout": LONG_DEADLINE.as_millis() as u64});
-            outcome(self.call_in(&self.session, LONG_DEADLINE, "Runtime.evaluate", params).await?)
+            outcome(
+                self.call_in(&self.session, LONG_DEADLINE, "Runtime.evaluate", params)
+                    .await?,
+            )
         };
         let mut result = match run(code).await {
             Err(Error::Failed(error)) if error.starts_with("SyntaxError: Illegal return") => {
@@ -96,68 +119,124 @@ impl Page {
         let data = match result.get("objectId") {
             Some(id) => {
                 let params = json!({"functionDeclaration": AS_JSON, "objectId": id, "awaitPromise": true, "returnByValue": true});
-                let serialized = self.call_in(&self.session, LONG_DEADLINE, "Runtime.callFunctionOn", params).await;
-                self.link.tell(&self.session, "Runtime.releaseObject", json!({"objectId": id}));
+                let serialized = self
+                    .call_in(
+                        &self.session,
+                        LONG_DEADLINE,
+                        "Runtime.callFunctionOn",
+                        params,
+                    )
+                    .await;
+                self.link.tell(
+                    &self.session,
+                    "Runtime.releaseObject",
+                    json!({"objectId": id}),
+                );
                 crate::cdp::parse(text(&outcome(serialized?)?, "/value").as_bytes())
             }
-            None if result.get("unserializableValue").is_some() => result["unserializableValue"].take(),
+            None if result.get("unserializableValue").is_some() => {
+                result["unserializableValue"].take()
+            }
             None if result["type"] == "undefined" => {
-                return Ok(Answer { text: "undefined".into(), ..Answer::default() });
+                return Ok(Answer {
+                    text: "undefined".into(),
+                    ..Answer::default()
+                });
             }
             None => result["value"].take(),
         };
-        Ok(Answer { text: data.as_str().map_or_else(|| data.to_string(), Into::into), data, png: None })
+        Ok(Answer {
+            text: data.as_str().map_or_else(|| data.to_string(), Into::into),
+            data,
+            png: None,
+        })
     }
 
     pub async fn fetch(&self, arguments: [Value; 5]) -> Result<Answer> {
         let arguments = arguments.map(|value| json!({"value": value})).into();
-        let response = self.invoke(&self.main_frame(), LONG_DEADLINE, "fetch", arguments, true).await.map_err(
-            |error| match error {
+        let response = self
+            .invoke(&self.main_frame(), LONG_DEADLINE, "fetch", arguments, true)
+            .await
+            .map_err(|error| match error {
                 Error::Failed(reason) => Error::Failed(format!(
                     "{}. browser_console has Chrome's reason, such as CORS.",
                     reason.lines().next().unwrap_or_default()
                 )),
                 error => error,
-            },
-        )?;
+            })?;
         let response = &response["value"];
         let mut data = json!({"status": response["status"], "ok": response["ok"]});
         let body = match charset::decode(
-            STANDARD.decode(text(response, "/base64")).unwrap_or_default(),
+            STANDARD
+                .decode(text(response, "/base64"))
+                .unwrap_or_default(),
             text(response, "/type"),
         ) {
             Ok(body) => {
                 // Python parses it, so that large numbers stay exact.
-                data["is_json"] = (text(response, "/type").contains("json") || body.starts_with(['{', '['])).into();
+                data["is_json"] = (text(response, "/type").contains("json")
+                    || body.starts_with(['{', '[']))
+                .into();
                 data["text"] = body.as_str().into();
                 body
             }
             Err(binary) => {
                 data["base64"] = response["base64"].clone();
-                format!("({} bytes of {}; tab.fetch in Python returns them)", binary.len(), text(response, "/type"))
+                format!(
+                    "({} bytes of {}; tab.fetch in Python returns them)",
+                    binary.len(),
+                    text(response, "/type")
+                )
             }
         };
-        Ok(Answer { text: format!("status {}\n{body}", response["status"]), data, png: None })
+        Ok(Answer {
+            text: format!("status {}\n{body}", response["status"]),
+            data,
+            png: None,
+        })
     }
 
     pub async fn navigate(&self, url: &str) -> Result<()> {
-        let is_scheme =
-            |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "+-".contains(c));
-        let has_scheme = url.split_once("://").is_some_and(|(start, _)| is_scheme(start))
-            || ["about:", "blob:", "data:", "javascript:", "view-source:"].iter().any(|scheme| url.starts_with(scheme));
+        let is_scheme = |word: &str| {
+            !word.is_empty()
+                && word
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "+-".contains(c))
+        };
+        let has_scheme = url
+            .split_once("://")
+            .is_some_and(|(start, _)| is_scheme(start))
+            || ["about:", "blob:", "data:", "javascript:", "view-source:"]
+                .iter()
+                .any(|scheme| url.starts_with(scheme));
         let url = match url {
             _ if has_scheme => url.into(),
             _ if url.starts_with('/') => self.tab(|tab| crate::origin(&tab.url) + url)?,
             _ if url.starts_with("localhost") || url.starts_with("127.") => format!("http://{url}"),
             _ => format!("https://{url}"),
         };
-        let result = self.call_in(&self.session, LONG_DEADLINE / 2, "Page.navigate", json!({"url": url})).await?;
+        let result = self
+            .call_in(
+                &self.session,
+                LONG_DEADLINE / 2,
+                "Page.navigate",
+                json!({"url": url}),
+            )
+            .await?;
         match text(&result, "/errorText") {
             // The server did answer, with an error and no body. The reply gives its status.
             "" | "net::ERR_HTTP_RESPONSE_CODE_FAILURE" => Ok(()),
             // These leave the tab where it was, but have not failed. The reply says what came of them.
             _ if result["isDownload"] == true => Ok(()),
-            _ if self.shared.state.lock().capture.has_no_content(text(&result, "/loaderId")) => Ok(()),
+            _ if self
+                .shared
+                .state
+                .lock()
+                .capture
+                .has_no_content(text(&result, "/loaderId")) =>
+            {
+                Ok(())
+            }
             error => Err(Error::Failed(format!("{url} did not load: {error}"))),
         }
     }
@@ -174,10 +253,13 @@ impl Page {
         self.show().await?;
         let (mut params, mut text) = (json!({"optimizeForSpeed": true}), String::new());
         if full_page {
-            let size = self.call("Page.getLayoutMetrics", json!({})).await?["cssContentSize"].take();
-            let [width, height] = ["width", "height"].map(|side| size[side].as_f64().unwrap_or(1.0));
+            let size =
+                self.call("Page.getLayoutMetrics", json!({})).await?["cssContentSize"].take();
+            let [width, height] =
+                ["width", "height"].map(|side| size[side].as_f64().unwrap_or(1.0));
             let scale = (MAX_IMAGE_SIDE / width.max(height)).min(1.0);
-            params["clip"] = json!({"x": 0, "y": 0, "width": width, "height": height, "scale": scale});
+            params["clip"] =
+                json!({"x": 0, "y": 0, "width": width, "height": height, "scale": scale});
             params["captureBeyondViewport"] = true.into();
             if scale < 0.5 {
                 text = format!(
@@ -186,7 +268,18 @@ impl Page {
                 );
             }
         }
-        let picture = self.call_in(&self.session, LONG_DEADLINE / 2, "Page.captureScreenshot", params).await?;
-        Ok(Answer { text, data: Value::Null, png: STANDARD.decode(crate::text(&picture, "/data")).ok() })
+        let picture = self
+            .call_in(
+                &self.session,
+                LONG_DEADLINE / 2,
+                "Page.captureScreenshot",
+                params,
+            )
+            .await?;
+        Ok(Answer {
+            text,
+            data: Value::Null,
+            png: STANDARD.decode(crate::text(&picture, "/data")).ok(),
+        })
     }
 }

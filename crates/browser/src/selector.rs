@@ -17,14 +17,26 @@ pub struct Selector {
     exact: bool,
 }
 
-const KINDS: &[&str] = &["text", "role", "label", "placeholder", "testid", "ref", "css"];
+const KINDS: &[&str] = &[
+    "text",
+    "role",
+    "label",
+    "placeholder",
+    "testid",
+    "ref",
+    "css",
+];
 
 /// Also says whether it was quoted.
 fn unquote(text: &str) -> (String, bool) {
-    let inside =
-        ['"', '\''].into_iter().find_map(|quote| Some((quote, text.strip_prefix(quote)?.strip_suffix(quote)?)));
+    let inside = ['"', '\'']
+        .into_iter()
+        .find_map(|quote| Some((quote, text.strip_prefix(quote)?.strip_suffix(quote)?)));
     inside.map_or((text.into(), false), |(quote, inside)| {
-        (inside.replace(&format!("\\{quote}"), &quote.to_string()), true)
+        (
+            inside.replace(&format!("\\{quote}"), &quote.to_string()),
+            true,
+        )
     })
 }
 
@@ -34,24 +46,47 @@ pub fn parse(selector: &str) -> Result<Selector> {
         .split_once('=')
         .and_then(|(name, value)| Some((*KINDS.iter().find(|kind| **kind == name)?, value.trim())));
     let (kind, value) = named.unwrap_or(("css", selector));
-    let mut parsed = Selector { kind, value: value.into(), text: None, operator: "*=", exact: false };
-    let malformed = |form: &str| Error::Failed(format!("The selector {selector:?} is malformed. Write {form}."));
+    let mut parsed = Selector {
+        kind,
+        value: value.into(),
+        text: None,
+        operator: "*=",
+        exact: false,
+    };
+    let malformed = |form: &str| {
+        Error::Failed(format!(
+            "The selector {selector:?} is malformed. Write {form}."
+        ))
+    };
     match kind {
         _ if value.is_empty() => return Err(malformed("CSS, text=Save or ref= from browser_tree")),
         "css" if let Some((css, rest)) = value.split_once(":has-text(") => {
-            let text = rest.strip_suffix(')').ok_or_else(|| malformed("CSS:has-text('text'), with that last"))?;
+            let text = rest
+                .strip_suffix(')')
+                .ok_or_else(|| malformed("CSS:has-text('text'), with that last"))?;
             (parsed.value, parsed.text) = (
-                if css.is_empty() || css.ends_with([' ', '>']) { format!("{css}*") } else { css.into() },
+                if css.is_empty() || css.ends_with([' ', '>']) {
+                    format!("{css}*")
+                } else {
+                    css.into()
+                },
                 Some(unquote(text.trim()).0),
             );
         }
         "role" if let Some((role, rest)) = value.split_once('[') => {
-            let test = rest.strip_suffix(']').and_then(|test| test.trim().strip_prefix("name")).map(str::trim);
+            let test = rest
+                .strip_suffix(']')
+                .and_then(|test| test.trim().strip_prefix("name"))
+                .map(str::trim);
             let found = test.and_then(|test| {
-                ["=", "*=", "^="].into_iter().find_map(|operator| Some((operator, test.strip_prefix(operator)?)))
+                ["=", "*=", "^="]
+                    .into_iter()
+                    .find_map(|operator| Some((operator, test.strip_prefix(operator)?)))
             });
-            let (operator, name) = found.ok_or_else(|| malformed(r#"role=button[name="Save"], or with *= or ^="#))?;
-            (parsed.value, parsed.operator, parsed.text) = (role.trim().into(), operator, Some(unquote(name.trim()).0));
+            let (operator, name) =
+                found.ok_or_else(|| malformed(r#"role=button[name="Save"], or with *= or ^="#))?;
+            (parsed.value, parsed.operator, parsed.text) =
+                (role.trim().into(), operator, Some(unquote(name.trim()).0));
         }
         "css" | "role" => {}
         _ => (parsed.value, parsed.exact) = unquote(value),
@@ -70,9 +105,19 @@ mod tests {
     fn forms() {
         assert_eq!(parse("input[name=a]").unwrap().kind, "css");
         let role = parse(r#"role=button[name^="a]\"b"]"#).unwrap();
-        assert_eq!((role.value.as_str(), role.operator, role.text.as_deref()), ("button", "^=", Some("a]\"b")));
-        assert_eq!(parse("li:has-text('a) b')").unwrap().text.as_deref(), Some("a) b"));
-        assert!(["", "text=", "role=a[b]", "a:has-text('x') b"].iter().all(|selector| parse(selector).is_err()));
+        assert_eq!(
+            (role.value.as_str(), role.operator, role.text.as_deref()),
+            ("button", "^=", Some("a]\"b"))
+        );
+        assert_eq!(
+            parse("li:has-text('a) b')").unwrap().text.as_deref(),
+            Some("a) b")
+        );
+        assert!(
+            ["", "text=", "role=a[b]", "a:has-text('x') b"]
+                .iter()
+                .all(|selector| parse(selector).is_err())
+        );
     }
 
     proptest! {

@@ -50,14 +50,24 @@ impl Store {
     pub fn open() -> Result<Self> {
         let database = Connection::open("")?;
         database.execute_batch(SCHEMA)?;
-        database.set_limit(rusqlite::limits::Limit::SQLITE_LIMIT_LENGTH, SQL_BYTES as i32)?;
-        Ok(Self { database, unchecked_bytes: 0, dropped_up_to: 0 })
+        database.set_limit(
+            rusqlite::limits::Limit::SQLITE_LIMIT_LENGTH,
+            SQL_BYTES as i32,
+        )?;
+        Ok(Self {
+            database,
+            unchecked_bytes: 0,
+            dropped_up_to: 0,
+        })
     }
 
     /// `bytes` is about how much it adds. Capture goes on when the disk is full.
     pub fn write(&mut self, statement: &str, values: impl Params, bytes: usize) {
-        let mut result =
-            self.database.prepare_cached(statement).and_then(|mut statement| statement.execute(values)).map(drop);
+        let mut result = self
+            .database
+            .prepare_cached(statement)
+            .and_then(|mut statement| statement.execute(values))
+            .map(drop);
         self.unchecked_bytes += bytes + 500;
         if self.unchecked_bytes > CHECK_EVERY {
             self.unchecked_bytes = 0;
@@ -79,11 +89,18 @@ impl Store {
         let mut keep = MAX_ROWS;
         loop {
             let newest = self.number("select max(id) from hop")?;
-            if self.database.execute("delete from hop where id <= ?", [newest - keep])? > 0 {
+            if self
+                .database
+                .execute("delete from hop where id <= ?", [newest - keep])?
+                > 0
+            {
                 self.dropped_up_to = newest - keep;
             }
             for (table, column) in [("detail", "id"), ("chunk", "hop"), ("message", "hop")] {
-                self.database.execute(&format!("delete from {table} where {column} <= ?"), [self.dropped_up_to])?;
+                self.database.execute(
+                    &format!("delete from {table} where {column} <= ?"),
+                    [self.dropped_up_to],
+                )?;
             }
             for table in ["message", "log"] {
                 self.database.execute(
@@ -100,7 +117,12 @@ impl Store {
     }
 
     pub fn clear(&mut self, target: Option<&str>) -> Result<()> {
-        for (table, column) in [("detail", "id"), ("chunk", "hop"), ("message", "hop"), ("hop", "id")] {
+        for (table, column) in [
+            ("detail", "id"),
+            ("chunk", "hop"),
+            ("message", "hop"),
+            ("hop", "id"),
+        ] {
             self.database.execute(
                 &format!(
                     "delete from {table} where {column} in (select id from hop where target = coalesce(?, target))"
@@ -108,7 +130,10 @@ impl Store {
                 [target],
             )?;
         }
-        self.database.execute("delete from log where target = coalesce(?, target)", [target])?;
+        self.database.execute(
+            "delete from log where target = coalesce(?, target)",
+            [target],
+        )?;
         Ok(())
     }
 
@@ -117,33 +142,49 @@ impl Store {
     }
 
     pub fn body(&self, hop: i64) -> Result<Option<Vec<u8>>> {
-        let mut query = self.database.prepare_cached("select data from chunk where hop = ? order by place")?;
-        let chunks = query.query_map([hop], |row| row.get(0))?.collect::<rusqlite::Result<Vec<Vec<u8>>>>()?;
+        let mut query = self
+            .database
+            .prepare_cached("select data from chunk where hop = ? order by place")?;
+        let chunks = query
+            .query_map([hop], |row| row.get(0))?
+            .collect::<rusqlite::Result<Vec<Vec<u8>>>>()?;
         Ok((!chunks.is_empty()).then(|| chunks.concat()))
     }
 
     /// Someone else's query: it can only read, and only for a while. The views show just `target`, if there is one.
     pub fn ask(&mut self, query: &str, target: Option<&str>) -> Result<Vec<Row>> {
         self.database.execute("delete from scope", [])?;
-        self.database.execute("insert into scope values (?)", params![target])?;
+        self.database
+            .execute("insert into scope values (?)", params![target])?;
         let started = Instant::now();
-        self.database.progress_handler(1000, Some(move || started.elapsed() > SQL_TIME))?;
-        self.database.authorizer(Some(|context: AuthContext<'_>| match context.action {
-            AuthAction::Select | AuthAction::Read { .. } | AuthAction::Function { .. } | AuthAction::Recursive => {
-                Authorization::Allow
-            }
-            _ => Authorization::Deny,
-        }))?;
-        let rows =
-            self.database.prepare(query).map_err(Error::from).and_then(|mut statement| match statement.readonly() {
+        self.database
+            .progress_handler(1000, Some(move || started.elapsed() > SQL_TIME))?;
+        self.database
+            .authorizer(Some(|context: AuthContext<'_>| match context.action {
+                AuthAction::Select
+                | AuthAction::Read { .. }
+                | AuthAction::Function { .. }
+                | AuthAction::Recursive => Authorization::Allow,
+                _ => Authorization::Deny,
+            }))?;
+        let rows = self
+            .database
+            .prepare(query)
+            .map_err(Error::from)
+            .and_then(|mut statement| match statement.readonly() {
                 true => read(&mut statement, []),
                 false => Err(Error::Failed("SQL: not authorized".into())),
             });
-        self.database.authorizer(None::<fn(AuthContext<'_>) -> Authorization>)?;
+        self.database
+            .authorizer(None::<fn(AuthContext<'_>) -> Authorization>)?;
         self.database.progress_handler(0, None::<fn() -> bool>)?;
         rows.map_err(|error| match started.elapsed() > SQL_TIME {
-            true => Error::Failed(format!("The query ran for over {SQL_TIME:?}, and was stopped.")),
-            false => Error::Failed(format!("{error}. Only SELECT works, on the views requests, messages and console.")),
+            true => Error::Failed(format!(
+                "The query ran for over {SQL_TIME:?}, and was stopped."
+            )),
+            false => Error::Failed(format!(
+                "{error}. Only SELECT works, on the views requests, messages and console."
+            )),
         })
     }
 }
@@ -152,7 +193,8 @@ fn read(statement: &mut rusqlite::Statement<'_>, values: impl Params) -> Result<
     // A row is a map, so a column that repeats a name gets a number, as in SQLite's own views.
     let mut names: Vec<String> = Vec::new();
     for name in statement.column_names() {
-        let mut choices = std::iter::once(name.to_owned()).chain((1..).map(|number| format!("{name}:{number}")));
+        let mut choices =
+            std::iter::once(name.to_owned()).chain((1..).map(|number| format!("{name}:{number}")));
         names.extend(choices.find(|choice| !names.contains(choice)));
     }
     let (mut found, mut rows, mut bytes) = (statement.query(values)?, Vec::new(), 0);
@@ -169,7 +211,9 @@ fn read(statement: &mut rusqlite::Statement<'_>, values: impl Params) -> Result<
             fields.insert(name.clone(), value);
         }
         if bytes > SQL_BYTES {
-            return Err(Error::Failed("The result is over 64 MiB; ask for fewer rows or columns".into()));
+            return Err(Error::Failed(
+                "The result is over 64 MiB; ask for fewer rows or columns".into(),
+            ));
         }
         rows.push(fields);
     }
@@ -180,7 +224,14 @@ fn read(statement: &mut rusqlite::Statement<'_>, values: impl Params) -> Result<
 mod tests {
     #[test]
     fn a_body_is_found_by_its_key() {
-        let plan = super::Store::open().unwrap().rows("explain query plan select body from requests", []).unwrap();
-        assert!(plan.iter().any(|step| step["detail"].as_str().unwrap().starts_with("SEARCH chunk")), "{plan:?}");
+        let plan = super::Store::open()
+            .unwrap()
+            .rows("explain query plan select body from requests", [])
+            .unwrap();
+        assert!(
+            plan.iter()
+                .any(|step| step["detail"].as_str().unwrap().starts_with("SEARCH chunk")),
+            "{plan:?}"
+        );
     }
 }

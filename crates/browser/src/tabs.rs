@@ -59,10 +59,20 @@ pub struct Session {
 
 /// Without a `*`, any part of the URL.
 pub fn matches(glob: &str, url: &str) -> bool {
-    let Some((first, rest)) = glob.split_once('*') else { return url.contains(glob) };
+    let Some((first, rest)) = glob.split_once('*') else {
+        return url.contains(glob);
+    };
     let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = url.strip_prefix(first).and_then(|url| url.strip_suffix(last));
-    between.and_then(|url| middle.split('*').try_fold(url, |url, part| Some(url.split_once(part)?.1))).is_some()
+    let between = url
+        .strip_prefix(first)
+        .and_then(|url| url.strip_suffix(last));
+    between
+        .and_then(|url| {
+            middle
+                .split('*')
+                .try_fold(url, |url, part| Some(url.split_once(part)?.1))
+        })
+        .is_some()
 }
 
 pub fn origin(url: &str) -> String {
@@ -75,7 +85,12 @@ pub fn name(port: u16, id: &str) -> String {
 
 impl Tab {
     pub fn describe(&self) -> String {
-        format!("{} {} {:?}", self.name, shorten(&self.url, 200), shorten(&self.title, 80))
+        format!(
+            "{} {} {:?}",
+            self.name,
+            shorten(&self.url, 200),
+            shorten(&self.title, 80)
+        )
     }
 
     pub fn data(&self) -> Value {
@@ -102,7 +117,8 @@ impl State {
     }
 
     pub fn is_in_use(&self) -> bool {
-        self.link.is_some() && (!self.patterns.is_empty() || self.tabs.iter().any(|tab| tab.is_wanted))
+        self.link.is_some()
+            && (!self.patterns.is_empty() || self.tabs.iter().any(|tab| tab.is_wanted))
     }
 
     pub fn tab(&mut self, id: &str) -> Option<&mut Tab> {
@@ -118,12 +134,21 @@ impl State {
     pub fn pages_named(&self, target: &str) -> Vec<String> {
         let port = self.link.as_ref().map_or(0, |link| link.port);
         let is_named = |(id, info): &(&String, &Value)| {
-            info["type"] == "page" && (name(port, id) == target.to_lowercase() || matches(target, text(info, "/url")))
+            info["type"] == "page"
+                && (name(port, id) == target.to_lowercase() || matches(target, text(info, "/url")))
         };
-        let all = self.targets.iter().filter(is_named).map(|(id, _)| id.clone());
+        let all = self
+            .targets
+            .iter()
+            .filter(is_named)
+            .map(|(id, _)| id.clone());
         let (attached, others): (Vec<_>, _) =
             all.partition(|id| self.tabs.iter().any(|tab| tab.id == *id && tab.is_wanted));
-        if attached.is_empty() { others } else { attached }
+        if attached.is_empty() {
+            others
+        } else {
+            attached
+        }
     }
 
     pub fn one_of(&self, target: &str, ids: Vec<String>) -> Result<String> {
@@ -131,7 +156,13 @@ impl State {
         let list = |ids: &[String]| {
             ids.iter()
                 .take(20)
-                .map(|id| format!("\n{} {}", name(port, id), shorten(text(&self.targets[id], "/url"), 120)))
+                .map(|id| {
+                    format!(
+                        "\n{} {}",
+                        name(port, id),
+                        shorten(text(&self.targets[id], "/url"), 120)
+                    )
+                })
                 .collect::<String>()
         };
         match &ids[..] {
@@ -139,7 +170,11 @@ impl State {
             [] => Err(Error::Failed(format!(
                 "No open tab matches {target:?}. browser_pages lists them, and browser_open opens one."
             ))),
-            _ => Err(Error::Failed(format!("{} tabs match {target:?}. Name one:{}", ids.len(), list(&ids)))),
+            _ => Err(Error::Failed(format!(
+                "{} tabs match {target:?}. Name one:{}",
+                ids.len(),
+                list(&ids)
+            ))),
         }
     }
 
@@ -150,7 +185,10 @@ impl State {
         }
         self.tabs.retain(|tab| tab.id != id);
         if self.tabs.iter().filter(|tab| !tab.is_wanted).count() > MAX_CLOSED_TABS {
-            self.tabs.iter().position(|tab| !tab.is_wanted).map(|oldest| self.tabs.remove(oldest));
+            self.tabs
+                .iter()
+                .position(|tab| !tab.is_wanted)
+                .map(|oldest| self.tabs.remove(oldest));
         }
         let info = self.targets.get(id).unwrap_or_default();
         self.tabs.push(Tab {
@@ -169,15 +207,26 @@ impl State {
             downloads: Vec::new(),
             last_activity: Instant::now(),
         });
-        link.tell("", "Target.attachToTarget", json!({"targetId": id, "flatten": true}));
+        link.tell(
+            "",
+            "Target.attachToTarget",
+            json!({"targetId": id, "flatten": true}),
+        );
     }
 
     pub fn release(&mut self, id: &str) {
         let link = self.link.clone();
         let Some(tab) = self.tab(id) else { return };
         tab.is_wanted = false;
-        for session in tab.session.take().into_iter().chain(tab.plain_session.take().flatten()) {
-            link.as_ref().map(|link| link.tell("", "Target.detachFromTarget", json!({"sessionId": session})));
+        for session in tab
+            .session
+            .take()
+            .into_iter()
+            .chain(tab.plain_session.take().flatten())
+        {
+            link.as_ref().map(|link| {
+                link.tell("", "Target.detachFromTarget", json!({"sessionId": session}))
+            });
         }
     }
 }

@@ -35,9 +35,18 @@ impl Client {
 
     pub(crate) fn format(self) -> Format {
         match self {
-            Self::Claude | Self::Cursor => Format::Json { servers: "mcpServers", typed: true },
-            Self::Vscode => Format::Json { servers: "servers", typed: true },
-            Self::Gemini => Format::Json { servers: "mcpServers", typed: false },
+            Self::Claude | Self::Cursor => Format::Json {
+                servers: "mcpServers",
+                typed: true,
+            },
+            Self::Vscode => Format::Json {
+                servers: "servers",
+                typed: true,
+            },
+            Self::Gemini => Format::Json {
+                servers: "mcpServers",
+                typed: false,
+            },
             Self::Codex => Format::Toml,
         }
     }
@@ -48,10 +57,16 @@ impl Client {
                 "start `claude` in this project and approve the server. To have events pushed to it, start it with \
                  `--dangerously-load-development-channels server:repld`."
             }
-            Self::Codex => "start `codex` in this project and trust the folder, or Codex skips this file.",
+            Self::Codex => {
+                "start `codex` in this project and trust the folder, or Codex skips this file."
+            }
             Self::Cursor => "open this project in Cursor and enable repld in its MCP settings.",
-            Self::Vscode => "open this project in VS Code and start repld from the command \"MCP: List Servers\".",
-            Self::Gemini => "start `gemini` in this project and trust the folder, or the server stays disconnected.",
+            Self::Vscode => {
+                "open this project in VS Code and start repld from the command \"MCP: List Servers\"."
+            }
+            Self::Gemini => {
+                "start `gemini` in this project and trust the folder, or the server stays disconnected."
+            }
         }
     }
 }

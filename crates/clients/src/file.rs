@@ -29,40 +29,65 @@ pub(crate) struct Flaw {
 impl Flaw {
     /// A flaw at byte `offset` of `text`.
     pub fn at(text: &[u8], offset: usize, cause: impl Into<String>) -> Self {
-        Self { line: 1 + text.iter().take(offset).filter(|&&byte| byte == b'\n').count(), cause: cause.into() }
+        Self {
+            line: 1 + text
+                .iter()
+                .take(offset)
+                .filter(|&&byte| byte == b'\n')
+                .count(),
+            cause: cause.into(),
+        }
     }
 }
 
 pub(crate) enum Edit {
     Keep,
-    Write { path: PathBuf, text: String, change: Change },
+    Write {
+        path: PathBuf,
+        text: String,
+        change: Change,
+    },
 }
 
 impl Edit {
     /// `revise` gets the text without its BOM (empty if there is no file), and returns `None` to keep it.
-    pub fn plan(path: &Path, revise: impl FnOnce(&str) -> Result<Option<String>, Flaw>) -> Result<Self, Error> {
+    pub fn plan(
+        path: &Path,
+        revise: impl FnOnce(&str) -> Result<Option<String>, Flaw>,
+    ) -> Result<Self, Error> {
         let path = path.to_owned();
         let (bytes, change) = match fs::read(&path) {
             Ok(bytes) => (bytes, Change::Updated),
             Err(error) if error.kind() == io::ErrorKind::NotFound => (Vec::new(), Change::Created),
             Err(cause) => return Err(Error::Io { path, cause }),
         };
-        let broken = |Flaw { line, cause }| Error::Broken { path: path.clone(), line, cause };
-        let old = str::from_utf8(&bytes).map_err(|e| broken(Flaw::at(&bytes, e.valid_up_to(), "not UTF-8 text")))?;
+        let broken = |Flaw { line, cause }| Error::Broken {
+            path: path.clone(),
+            line,
+            cause,
+        };
+        let old = str::from_utf8(&bytes)
+            .map_err(|e| broken(Flaw::at(&bytes, e.valid_up_to(), "not UTF-8 text")))?;
         let (bom, old) = old.strip_prefix(BOM).map_or(("", old), |rest| (BOM, rest));
-        let Some(mut new) = revise(old).map_err(broken)? else { return Ok(Self::Keep) };
+        let Some(mut new) = revise(old).map_err(broken)? else {
+            return Ok(Self::Keep);
+        };
         if old.contains("\r\n") && old.matches("\r\n").count() == old.matches('\n').count() {
             new = new.replace("\r\n", "\n").replace('\n', "\r\n");
         }
-        Ok(Self::Write { path, text: format!("{bom}{new}"), change })
+        Ok(Self::Write {
+            path,
+            text: format!("{bom}{new}"),
+            change,
+        })
     }
 
     pub fn apply(self) -> Result<Change, Error> {
         match self {
             Self::Keep => Ok(Change::Unchanged),
-            Self::Write { path, text, change } => {
-                replace(&path, &text).map(|()| change).map_err(|cause| Error::Io { path, cause })
-            }
+            Self::Write { path, text, change } => replace(&path, &text)
+                .map(|()| change)
+                .map_err(|cause| Error::Io { path, cause }),
         }
     }
 }
@@ -78,7 +103,9 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
     // The umask narrows this mode, as for any new file.
-    let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    let mut file = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(folder)?;
     if let Ok(old) = fs::metadata(&path) {
         file.as_file().set_permissions(old.permissions())?;
     }

@@ -12,7 +12,10 @@ const PROBE: &str = "repld-probe/__pycache__/repld-probe";
 
 pub(crate) fn plan(project: &Path) -> Result<Edit, Error> {
     // Git also knows the parent folders' rules and the user's own.
-    let probe = Command::new("git").current_dir(project).args(["check-ignore", "-q", PROBE]).output();
+    let probe = Command::new("git")
+        .current_dir(project)
+        .args(["check-ignore", "-q", PROBE])
+        .output();
     if probe.is_ok_and(|probe| probe.status.success()) {
         return Ok(Edit::Keep);
     }
@@ -22,7 +25,11 @@ pub(crate) fn plan(project: &Path) -> Result<Edit, Error> {
             let rule = line.trim_end().trim_start_matches("**/");
             rule.trim_end_matches('/') == PATTERN.trim_end_matches('/')
         });
-        let gap = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+        let gap = if text.is_empty() || text.ends_with('\n') {
+            ""
+        } else {
+            "\n"
+        };
         Ok((!listed).then(|| format!("{text}{gap}{PATTERN}\n")))
     })
 }

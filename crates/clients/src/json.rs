@@ -24,22 +24,33 @@ const JSONC: ParseOptions = ParseOptions {
 };
 
 fn parse(text: &str) -> Result<CstRootNode, Flaw> {
-    CstRootNode::parse(text, &JSONC)
-        .map_err(|error| Flaw { line: error.line_display(), cause: error.kind().to_string() })
+    CstRootNode::parse(text, &JSONC).map_err(|error| Flaw {
+        line: error.line_display(),
+        cause: error.kind().to_string(),
+    })
 }
 
 pub(crate) fn command(text: &str, servers: &str) -> Result<Option<Vec<String>>, Flaw> {
     let config = parse(text)?.to_serde_value().unwrap_or_default();
     Ok(config[servers].get(SERVER).map(|entry| {
         let words = once(&entry["command"]).chain(entry["args"].as_array().into_iter().flatten());
-        words.filter_map(|word| word.as_str().map(Into::into)).collect()
+        words
+            .filter_map(|word| word.as_str().map(Into::into))
+            .collect()
     }))
 }
 
-pub(crate) fn merge(text: &str, servers: &str, typed: bool, wanted: &Registration) -> Result<Option<String>, Flaw> {
+pub(crate) fn merge(
+    text: &str,
+    servers: &str,
+    typed: bool,
+    wanted: &Registration,
+) -> Result<Option<String>, Flaw> {
     let root = parse(text)?;
     let top = match root.value() {
-        Some(value) => value.as_object().ok_or_else(|| flaw(value, "the top level must be an object".into()))?,
+        Some(value) => value
+            .as_object()
+            .ok_or_else(|| flaw(value, "the top level must be an object".into()))?,
         None => root.object_value_or_set(),
     };
     let entry = object(&object(&top, servers)?, SERVER)?;
@@ -54,12 +65,19 @@ pub(crate) fn merge(text: &str, servers: &str, typed: bool, wanted: &Registratio
 
 /// The object under `key`, made if it is missing.
 fn object(parent: &CstObject, key: &str) -> Result<CstObject, Flaw> {
-    let property = find(parent, key)?.unwrap_or_else(|| parent.append(key, CstInputValue::Object(Vec::new())));
-    property.object_value().ok_or_else(|| flaw(property.into(), format!("\"{key}\" must be an object")))
+    let property =
+        find(parent, key)?.unwrap_or_else(|| parent.append(key, CstInputValue::Object(Vec::new())));
+    property
+        .object_value()
+        .ok_or_else(|| flaw(property.into(), format!("\"{key}\" must be an object")))
 }
 
 /// An equal value is left alone, and so keeps its layout and comments.
-fn set(entry: &CstObject, key: &str, value: impl Into<CstInputValue> + Into<Value> + Clone) -> Result<(), Flaw> {
+fn set(
+    entry: &CstObject,
+    key: &str,
+    value: impl Into<CstInputValue> + Into<Value> + Clone,
+) -> Result<(), Flaw> {
     match find(entry, key)? {
         Some(property) if property.to_serde_value() == Some(value.clone().into()) => {}
         Some(property) => property.set_value(value.into()),
@@ -70,7 +88,10 @@ fn set(entry: &CstObject, key: &str, value: impl Into<CstInputValue> + Into<Valu
 
 /// Refuses a repeated key: we might edit one copy while the client reads the other.
 fn find(parent: &CstObject, key: &str) -> Result<Option<CstObjectProp>, Flaw> {
-    let mut found = parent.properties().into_iter().filter(|property| property.decoded_name().as_deref() == Some(key));
+    let mut found = parent
+        .properties()
+        .into_iter()
+        .filter(|property| property.decoded_name().as_deref() == Some(key));
     match (found.next(), found.next()) {
         (_, Some(repeat)) => Err(flaw(repeat.into(), format!("\"{key}\" appears twice"))),
         (first, None) => Ok(first),
@@ -78,8 +99,17 @@ fn find(parent: &CstObject, key: &str) -> Result<Option<CstObjectProp>, Flaw> {
 }
 
 fn flaw(node: CstNode, cause: String) -> Flaw {
-    let before = node.ancestors().map(CstNode::from).chain(once(node.clone())).flat_map(|up| {
-        up.previous_siblings().map(|sibling| sibling.to_string().matches('\n').count()).collect::<Vec<_>>()
-    });
-    Flaw { line: 1 + before.sum::<usize>(), cause }
+    let before = node
+        .ancestors()
+        .map(CstNode::from)
+        .chain(once(node.clone()))
+        .flat_map(|up| {
+            up.previous_siblings()
+                .map(|sibling| sibling.to_string().matches('\n').count())
+                .collect::<Vec<_>>()
+        });
+    Flaw {
+        line: 1 + before.sum::<usize>(),
+        cause,
+    }
 }

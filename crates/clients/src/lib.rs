@@ -34,7 +34,11 @@ pub struct Registration {
 
 impl Registration {
     fn command(&self) -> (&'static str, Vec<&str>) {
-        let (program, mut args) = if self.local { ("uv", vec!["run", "repld"]) } else { ("repld", vec![]) };
+        let (program, mut args) = if self.local {
+            ("uv", vec!["run", "repld"])
+        } else {
+            ("repld", vec![])
+        };
         args.push("bridge");
         args.extend(self.bridge_args.iter().map(String::as_str));
         (program, args)
@@ -69,7 +73,11 @@ impl fmt::Display for Outcome {
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{}:{line}: {cause}. Nothing was changed; fix the file and try again.", path.display())]
-    Broken { path: PathBuf, line: usize, cause: String },
+    Broken {
+        path: PathBuf,
+        line: usize,
+        cause: String,
+    },
     #[error("cannot update {}: {cause}", path.display())]
     Io { path: PathBuf, cause: io::Error },
 }
@@ -79,13 +87,25 @@ pub fn register(project: &Path, registration: &Registration) -> Result<Outcome, 
     let client = registration.client;
     let (path, config) = plan(project, registration)?;
     let gitignore = gitignore::plan(project)?;
-    Ok(Outcome { client, path, config: config.apply()?, gitignore: gitignore.apply()? })
+    Ok(Outcome {
+        client,
+        path,
+        config: config.apply()?,
+        gitignore: gitignore.apply()?,
+    })
 }
 
 /// The command line of our entry in the client's config, if it has one. A broken file is an error.
 pub fn registered_command(project: &Path, client: Client) -> Result<Option<Vec<String>>, Error> {
     // Whatever `register` would refuse, such as a repeated key, is broken.
-    let (path, _) = plan(project, &Registration { client, local: false, bridge_args: Vec::new() })?;
+    let (path, _) = plan(
+        project,
+        &Registration {
+            client,
+            local: false,
+            bridge_args: Vec::new(),
+        },
+    )?;
     let mut command = None;
     Edit::plan(&path, |text| {
         command = match client.format() {

@@ -31,8 +31,18 @@ impl Project {
 
     /// Makes it a repository that disregards the global ignore file of whoever runs the tests.
     fn in_git(self) -> Self {
-        for args in [&["init", "-q"][..], &["config", "core.excludesFile", "/dev/null"]] {
-            assert!(Command::new("git").current_dir(&self.0).args(args).status().unwrap().success());
+        for args in [
+            &["init", "-q"][..],
+            &["config", "core.excludesFile", "/dev/null"],
+        ] {
+            assert!(
+                Command::new("git")
+                    .current_dir(&self.0)
+                    .args(args)
+                    .status()
+                    .unwrap()
+                    .success()
+            );
         }
         self
     }
@@ -53,17 +63,31 @@ impl Project {
     fn init(&self, client: Client) -> Outcome {
         let first = init(self.0.path(), client).unwrap();
         let second = init(self.0.path(), client).unwrap();
-        assert_eq!((second.config, second.gitignore), (Change::Unchanged, Change::Unchanged));
+        assert_eq!(
+            (second.config, second.gitignore),
+            (Change::Unchanged, Change::Unchanged)
+        );
         first
     }
 }
 
 fn init(project: &Path, client: Client) -> Result<Outcome, Error> {
-    register(project, &Registration { client, local: false, bridge_args: Vec::new() })
+    register(
+        project,
+        &Registration {
+            client,
+            local: false,
+            bridge_args: Vec::new(),
+        },
+    )
 }
 
 fn owner(file: &str) -> Client {
-    if file == TOML { Client::Codex } else { Client::Claude }
+    if file == TOML {
+        Client::Codex
+    } else {
+        Client::Claude
+    }
 }
 
 fn merged(file: &str, before: &str) -> String {
@@ -79,12 +103,27 @@ fn each_client_gets_its_own_file_and_format() {
     let project = Project::new();
     for (client, file, expected) in [
         (Client::Claude, JSON, json!({"mcpServers": typed})),
-        (Client::Cursor, ".cursor/mcp.json", json!({"mcpServers": typed})),
-        (Client::Vscode, ".vscode/mcp.json", json!({"servers": typed})),
-        (Client::Gemini, ".gemini/settings.json", json!({"mcpServers": untyped})),
+        (
+            Client::Cursor,
+            ".cursor/mcp.json",
+            json!({"mcpServers": typed}),
+        ),
+        (
+            Client::Vscode,
+            ".vscode/mcp.json",
+            json!({"servers": typed}),
+        ),
+        (
+            Client::Gemini,
+            ".gemini/settings.json",
+            json!({"mcpServers": untyped}),
+        ),
     ] {
         let outcome = project.init(client);
-        assert_eq!((outcome.path, outcome.config), (project.path(file), Change::Created));
+        assert_eq!(
+            (outcome.path, outcome.config),
+            (project.path(file), Change::Created)
+        );
         assert_eq!(project.json(file), expected);
     }
     project.init(Client::Codex);
@@ -95,7 +134,11 @@ fn each_client_gets_its_own_file_and_format() {
 fn local_and_bridge_flags_shape_the_command() {
     let project = Project::new();
     let odd = "my \"dir\"\\é\n.py";
-    let registration = Registration { client: Client::Claude, local: true, bridge_args: vec![odd.into()] };
+    let registration = Registration {
+        client: Client::Claude,
+        local: true,
+        bridge_args: vec![odd.into()],
+    };
     register(project.0.path(), &registration).unwrap();
     let entry = json!({"type": "stdio", "command": "uv", "args": ["run", "repld", "bridge", odd]});
     assert_eq!(project.json(JSON)["mcpServers"]["repld"], entry);
@@ -107,14 +150,20 @@ fn json_keeps_comments_layout_other_servers_and_trailing_commas() {
     let tail = "\t},\n\t/* last */ \"n\": 1.50,\n}";
     let entry = "\t\t\"repld\": {\n\t\t\t\"type\": \"stdio\",\n\t\t\t\"command\": \"repld\",\n\
                  \t\t\t\"args\": [\"bridge\"],\n\t\t},\n";
-    assert_eq!(merged(JSON, &format!("{head}{tail}")), format!("{head}{entry}{tail}"));
+    assert_eq!(
+        merged(JSON, &format!("{head}{tail}")),
+        format!("{head}{entry}{tail}")
+    );
 }
 
 #[test]
 fn toml_keeps_comments_layout_and_other_servers() {
     let head = "# ours\nmodel='x'\n\n[mcp_servers.other] # why\ncommand = 'x'\n";
     let tail = "\n[tui]\na = 1\n";
-    assert_eq!(merged(TOML, &format!("{head}{tail}")), format!("{head}\n{TOML_ENTRY}{tail}"));
+    assert_eq!(
+        merged(TOML, &format!("{head}{tail}")),
+        format!("{head}\n{TOML_ENTRY}{tail}")
+    );
     for before in ["# only a comment\n", "[tui]\n# theme = 'off'\n"] {
         assert_eq!(merged(TOML, before), format!("{before}\n{TOML_ENTRY}"));
     }
@@ -122,11 +171,17 @@ fn toml_keeps_comments_layout_and_other_servers() {
 
 #[test]
 fn toml_inline_and_dotted_tables_are_extended() {
-    for before in ["mcp_servers = { a = { command = 'x' } }\n# end\n", "mcp_servers.a.command = 'x'\n# end\n"] {
+    for before in [
+        "mcp_servers = { a = { command = 'x' } }\n# end\n",
+        "mcp_servers.a.command = 'x'\n# end\n",
+    ] {
         let text = merged(TOML, before);
         let after: toml_edit::DocumentMut = text.parse().unwrap();
         assert_eq!(after["mcp_servers"]["a"]["command"].as_str(), Some("x"));
-        assert_eq!(after["mcp_servers"]["repld"]["command"].as_str(), Some("repld"));
+        assert_eq!(
+            after["mcp_servers"]["repld"]["command"].as_str(),
+            Some("repld")
+        );
         assert!(text.contains("# end"));
     }
 }
@@ -144,15 +199,25 @@ fn an_old_entry_changes_only_where_it_differs() {
 #[test]
 fn bom_and_crlf_are_kept() {
     let windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
-    for (file, before) in [(JSON, "{\n  \"a\": 1\n}\n"), (TOML, "# c\na = 1\n"), (".gitignore", "a\n")] {
-        assert_eq!(merged(file, &windows(before)), windows(&merged(file, before)));
+    for (file, before) in [
+        (JSON, "{\n  \"a\": 1\n}\n"),
+        (TOML, "# c\na = 1\n"),
+        (".gitignore", "a\n"),
+    ] {
+        assert_eq!(
+            merged(file, &windows(before)),
+            windows(&merged(file, before))
+        );
     }
 }
 
 #[test]
 fn empty_files_are_filled() {
     for blank in ["", " \n"] {
-        assert!(serde_json::from_str::<Value>(&merged(JSON, blank)).unwrap()["mcpServers"]["repld"].is_object());
+        assert!(
+            serde_json::from_str::<Value>(&merged(JSON, blank)).unwrap()["mcpServers"]["repld"]
+                .is_object()
+        );
         assert_eq!(merged(TOML, blank).trim(), TOML_ENTRY.trim());
     }
     assert!(merged(JSON, "// later").starts_with("// later\n{"));
@@ -165,18 +230,46 @@ fn broken_files_are_refused_untouched_with_line_and_cause() {
         (JSON, b"{\n\n'a': 1}", 3, "quoted"),
         (JSON, b"{\"a\": 1", 1, "Unterminated"),
         (JSON, b"\n[]", 2, "top level must be an object"),
-        (JSON, b"{/*\n*/\n\"mcpServers\": []}", 3, "\"mcpServers\" must be an object"),
-        (JSON, b"{\n\"mcpServers\": {\n\"repld\": null}}", 3, "\"repld\" must be an object"),
-        (JSON, b"{\"mcpServers\": {},\n\"mcpServers\": {}}", 2, "appears twice"),
+        (
+            JSON,
+            b"{/*\n*/\n\"mcpServers\": []}",
+            3,
+            "\"mcpServers\" must be an object",
+        ),
+        (
+            JSON,
+            b"{\n\"mcpServers\": {\n\"repld\": null}}",
+            3,
+            "\"repld\" must be an object",
+        ),
+        (
+            JSON,
+            b"{\"mcpServers\": {},\n\"mcpServers\": {}}",
+            2,
+            "appears twice",
+        ),
         (JSON, b"{\n\"\xff\": 1}", 2, "UTF-8"),
         (TOML, b"a = 1\n[mcp_servers\n", 2, "unclosed table"),
-        (TOML, b"\n[[mcp_servers]]\n", 2, "`mcp_servers` must be a table"),
-        (TOML, b"[mcp_servers]\n\nrepld = 1\n", 3, "`repld` must be a table"),
+        (
+            TOML,
+            b"\n[[mcp_servers]]\n",
+            2,
+            "`mcp_servers` must be a table",
+        ),
+        (
+            TOML,
+            b"[mcp_servers]\n\nrepld = 1\n",
+            3,
+            "`repld` must be a table",
+        ),
         (".gitignore", b"\xff\xfea\0", 1, "UTF-8"),
     ] {
         let project = Project::with(file, content);
         let message = init(project.0.path(), owner(file)).unwrap_err().to_string();
-        assert!(message.contains(&format!("{file}:{line}: ")) && message.contains(cause), "{message}");
+        assert!(
+            message.contains(&format!("{file}:{line}: ")) && message.contains(cause),
+            "{message}"
+        );
         assert_eq!(fs::read(project.path(file)).unwrap(), content);
         assert_eq!(fs::read_dir(&project.0).unwrap().count(), 1, "{message}");
     }
@@ -191,7 +284,10 @@ fn mode_and_links_survive_and_the_file_is_replaced_whole() {
     let reader = fs::File::open(&target).unwrap();
     assert_eq!(project.init(Client::Claude).config, Change::Updated);
     assert!(link.is_symlink() && project.read("shared/mcp.json").contains("repld"));
-    assert_eq!(fs::metadata(&target).unwrap().permissions().mode() & 0o777, 0o640);
+    assert_eq!(
+        fs::metadata(&target).unwrap().permissions().mode() & 0o777,
+        0o640
+    );
     assert_eq!(std::io::read_to_string(reader).unwrap(), "{}");
     assert_eq!(fs::read_dir(project.path("shared")).unwrap().count(), 1);
 }
@@ -204,7 +300,10 @@ fn a_dangling_link_gets_its_target_and_a_cycle_is_an_error() {
     assert!(project.read("real.json").contains("repld"));
     fs::remove_file(project.path("real.json")).unwrap();
     symlink(JSON, project.path("real.json")).unwrap();
-    assert!(matches!(init(project.0.path(), Client::Claude), Err(Error::Io { .. })));
+    assert!(matches!(
+        init(project.0.path(), Client::Claude),
+        Err(Error::Io { .. })
+    ));
 }
 
 #[test]
@@ -216,7 +315,10 @@ fn bytecode_is_ignored_once() {
         ("/__pycache__/\n", "/__pycache__/\n__pycache__/\n"),
         ("**/__pycache__\n", "**/__pycache__\n"),
     ] {
-        for project in [Project::with(".gitignore", before), Project::with(".gitignore", before).in_git()] {
+        for project in [
+            Project::with(".gitignore", before),
+            Project::with(".gitignore", before).in_git(),
+        ] {
             project.init(Client::Claude);
             assert_eq!(project.read(".gitignore"), after);
         }
@@ -227,7 +329,12 @@ fn bytecode_is_ignored_once() {
 fn a_rule_in_a_parent_folder_is_enough() {
     let repository = Project::with(".gitignore", "__*__/\n").in_git();
     fs::create_dir(repository.path("app")).unwrap();
-    assert_eq!(init(&repository.path("app"), Client::Claude).unwrap().gitignore, Change::Unchanged);
+    assert_eq!(
+        init(&repository.path("app"), Client::Claude)
+            .unwrap()
+            .gitignore,
+        Change::Unchanged
+    );
     assert!(!repository.path("app/.gitignore").exists());
 }
 
@@ -235,7 +342,11 @@ fn a_rule_in_a_parent_folder_is_enough() {
 fn the_report_says_what_changed_and_what_comes_next() {
     let project = Project::new().in_git();
     let first = project.init(Client::Codex).to_string();
-    assert!(first.starts_with("Created") && first.contains(".gitignore") && first.contains("Next: start `codex`"));
+    assert!(
+        first.starts_with("Created")
+            && first.contains(".gitignore")
+            && first.contains("Next: start `codex`")
+    );
     let again = project.init(Client::Codex).to_string();
     assert!(again.contains("already has") && !again.contains(".gitignore"));
 }

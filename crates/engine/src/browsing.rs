@@ -40,27 +40,41 @@ impl State {
 impl Call {
     pub(crate) async fn browse_for_data(&self, operation: Operation) -> Result<Reply, Error> {
         let (browser, settings) = self.engine.lock().browser(&self.caller.hello)?;
-        Ok(Reply { data: Some(browser.run(operation, settings, true).await?.data), ..Reply::default() })
+        Ok(Reply {
+            data: Some(browser.run(operation, settings, true).await?.data),
+            ..Reply::default()
+        })
     }
 
     pub(crate) async fn browse(&self, operation: Operation) -> Result<Reply, Error> {
         let (browser, settings) = self.engine.lock().browser(&self.caller.hello)?;
         let answer = browser.run(operation, settings, false).await?;
         // A person's page takes any length, and asks again and again.
-        if (answer.text.len() <= PREVIEW || *self.front() == Front::Console) && answer.png.is_none() {
+        if (answer.text.len() <= PREVIEW || *self.front() == Front::Console) && answer.png.is_none()
+        {
             return Ok(Reply::text(repld_output::clean(answer.text.as_bytes())));
         }
         // As a task, it has a preview, a file and `get_task` like any other output.
         let mut state = self.engine.lock();
         let folder = state.tasks.folder.clone();
-        let task = state.add_task("(browser)", Role::Stray, &self.caller, Input::Code("(browser)".into()));
+        let task = state.add_task(
+            "(browser)",
+            Role::Stray,
+            &self.caller,
+            Input::Code("(browser)".into()),
+        );
         task.output.write(answer.text.as_bytes());
-        answer.png.into_iter().for_each(|png| task.add_image(png, &folder));
+        answer
+            .png
+            .into_iter()
+            .for_each(|png| task.add_image(png, &folder));
         let id = task.id;
         state.end_task(id, End::Ran(Outcome::Ok));
         let mut reply = state.task_reply(id, &self.caller, &Mark::default(), true);
         if answer.text.len() > PREVIEW {
-            reply.notes.push(format!("[the rest is the output of task {id}]"));
+            reply
+                .notes
+                .push(format!("[the rest is the output of task {id}]"));
         }
         Ok(reply)
     }
@@ -70,19 +84,35 @@ impl Origin {
     pub async fn browse(&self, operation: Operation) -> Result<Value, Refusal> {
         let found = {
             let mut state = self.engine.lock();
-            let slot = state.sessions.get(&self.session).filter(|slot| slot.launch.sandbox.is_none());
-            let asker = slot.map(|slot| state.tasks.get(self.task).map_or(&slot.starter, |task| &task.owner).clone());
-            asker.ok_or(Error::NoBrowser).and_then(|asker| state.browser(&asker.hello))
+            let slot = state
+                .sessions
+                .get(&self.session)
+                .filter(|slot| slot.launch.sandbox.is_none());
+            let asker = slot.map(|slot| {
+                state
+                    .tasks
+                    .get(self.task)
+                    .map_or(&slot.starter, |task| &task.owner)
+                    .clone()
+            });
+            asker
+                .ok_or(Error::NoBrowser)
+                .and_then(|asker| state.browser(&asker.hello))
         };
         let (browser, settings) = found.map_err(|error| Refusal::new("PermissionError", error))?;
-        let answer = browser.run(operation, settings, true).await.map_err(|error| match error {
-            repld_browser::Error::Timeout(_) => Refusal::new("TimeoutError", error),
-            repld_browser::Error::NoChrome(_) | repld_browser::Error::Disconnected => {
-                Refusal::new("ConnectionError", error)
-            }
-            _ => Refusal::new("RuntimeError", error),
-        })?;
-        let Some(png) = answer.png else { return Ok(answer.data) };
+        let answer = browser
+            .run(operation, settings, true)
+            .await
+            .map_err(|error| match error {
+                repld_browser::Error::Timeout(_) => Refusal::new("TimeoutError", error),
+                repld_browser::Error::NoChrome(_) | repld_browser::Error::Disconnected => {
+                    Refusal::new("ConnectionError", error)
+                }
+                _ => Refusal::new("RuntimeError", error),
+            })?;
+        let Some(png) = answer.png else {
+            return Ok(answer.data);
+        };
         let mut state = self.engine.lock();
         let folder = state.tasks.folder.clone();
         let task = state

@@ -26,27 +26,43 @@ impl Call {
                 (None, name) => match state.foremost(name.unwrap_or(MAIN), self)? {
                     Some(id) => id,
                     None => {
-                        let others = state.open_work().unwrap_or("A trigger is cancelled by its task id".into());
-                        return Ok(Reply::text(format!("Nothing is running in {}. {others}.", name.unwrap_or(MAIN))));
+                        let others = state
+                            .open_work()
+                            .unwrap_or("A trigger is cancelled by its task id".into());
+                        return Ok(Reply::text(format!(
+                            "Nothing is running in {}. {others}.",
+                            name.unwrap_or(MAIN)
+                        )));
                     }
                 },
             };
             if let Some(task) = state.tasks.get(id).filter(|task| task.end().is_some()) {
-                return Ok(Reply::text(format!("{id} had already ended ({}).", task.state())));
+                return Ok(Reply::text(format!(
+                    "{id} had already ended ({}).",
+                    task.state()
+                )));
             }
             let attendance = Attendance::begin(self, &mut state, id);
             state.interrupt(id);
             (id, attendance)
         };
-        let has_ended = |state: &mut State| state.tasks.get(id).is_none_or(|task| task.end().is_some());
-        let stopped = self.wait_until(TIME_TO_STOP, has_ended, |_| "interrupting".into()).await;
+        let has_ended =
+            |state: &mut State| state.tasks.get(id).is_none_or(|task| task.end().is_some());
+        let stopped = self
+            .wait_until(TIME_TO_STOP, has_ended, |_| "interrupting".into())
+            .await;
         if !stopped && cancel.force {
             self.engine.lock().kill_session_of(id, self);
-            self.wait_until(TIME_TO_DIE, has_ended, |_| "killing".into()).await;
+            self.wait_until(TIME_TO_DIE, has_ended, |_| "killing".into())
+                .await;
         }
 
         let mut state = self.engine.lock();
-        let since = state.tasks.get(id).map(|task| task.replied.clone()).unwrap_or_default();
+        let since = state
+            .tasks
+            .get(id)
+            .map(|task| task.replied.clone())
+            .unwrap_or_default();
         let mut reply = state.task_reply(id, &self.caller, &since, false);
         attendance.reported = true;
         match state.tasks.get(id).and_then(|task| task.end()) {
@@ -60,9 +76,10 @@ impl Call {
                     self.front().force(id)
                 ));
             }
-            None => reply
-                .notes
-                .push(format!("[{id} did not stop: the program asks again. Answer it, or {}]", self.front().force(id))),
+            None => reply.notes.push(format!(
+                "[{id} did not stop: the program asks again. Answer it, or {}]",
+                self.front().force(id)
+            )),
         }
         drop(state);
         Ok(reply)
@@ -74,8 +91,16 @@ impl State {
     fn foremost(&self, name: &str, call: &Call) -> Result<Option<TaskId>, Error> {
         match self.sessions.get(name) {
             Some(slot) => {
-                let cell = self.asking(name).map(|task| task.id).or(slot.front).or(slot.running.last().copied());
-                let is_deferred = |id: &TaskId| self.tasks.get(*id).is_some_and(|task| task.role == Role::Deferred);
+                let cell = self
+                    .asking(name)
+                    .map(|task| task.id)
+                    .or(slot.front)
+                    .or(slot.running.last().copied());
+                let is_deferred = |id: &TaskId| {
+                    self.tasks
+                        .get(*id)
+                        .is_some_and(|task| task.role == Role::Deferred)
+                };
                 Ok(cell.or_else(|| slot.background.keys().copied().rfind(is_deferred)))
             }
             None if [MAIN, R].contains(&name) => Ok(None),
@@ -84,9 +109,13 @@ impl State {
     }
 
     fn interrupt(&mut self, id: TaskId) {
-        let Some(task) = self.tasks.change(id) else { return };
+        let Some(task) = self.tasks.change(id) else {
+            return;
+        };
         match task.phase {
-            Phase::Queued(_) => self.end_task(id, End::Dropped("it was cancelled while queued".into())),
+            Phase::Queued(_) => {
+                self.end_task(id, End::Dropped("it was cancelled while queued".into()))
+            }
             Phase::Ended(..) => {}
             _ => {
                 task.phase = Phase::Running;
@@ -96,8 +125,13 @@ impl State {
     }
 
     pub(crate) fn interrupt_started_by(&mut self, is_call: impl Fn(&Receipt) -> bool) {
-        if let Some(id) =
-            self.tasks.all.values().rev().find(|task| task.attended_by.iter().any(&is_call)).map(|task| task.id)
+        if let Some(id) = self
+            .tasks
+            .all
+            .values()
+            .rev()
+            .find(|task| task.attended_by.iter().any(&is_call))
+            .map(|task| task.id)
         {
             self.interrupt(id);
         }
@@ -105,7 +139,12 @@ impl State {
 
     fn kill_session_of(&mut self, id: TaskId, call: &Call) {
         if let Some(name) = self.tasks.get(id).map(|task| task.session.clone()) {
-            self.stop(&name, "was killed by a forced cancel", Some(call.caller.reader), Afterwards::StayEnded);
+            self.stop(
+                &name,
+                "was killed by a forced cancel",
+                Some(call.caller.reader),
+                Afterwards::StayEnded,
+            );
         }
     }
 }

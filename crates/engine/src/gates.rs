@@ -51,7 +51,9 @@ pub struct OpenGate {
 impl Question {
     /// Where options are themselves numbers, numbering them would make `2` mean two things.
     fn is_numbered(&self) -> bool {
-        self.options.iter().all(|option| option.trim().parse::<usize>().is_err())
+        self.options
+            .iter()
+            .all(|option| option.trim().parse::<usize>().is_err())
     }
 
     /// What typed text means: text, a truth value, an option's index, or null for the default.
@@ -68,17 +70,32 @@ impl Question {
                 _ => None,
             },
             GateKind::Choose => {
-                let number =
-                    word.parse::<usize>().ok().filter(|n| self.is_numbered() && (1..=self.options.len()).contains(n));
+                let number = word
+                    .parse::<usize>()
+                    .ok()
+                    .filter(|n| self.is_numbered() && (1..=self.options.len()).contains(n));
                 let exact = self.options.iter().position(|option| option == text);
-                let alike = || self.options.iter().position(|option| option.trim().eq_ignore_ascii_case(word));
-                exact.or_else(alike).or(number.map(|number| number - 1)).map(Value::from)
+                let alike = || {
+                    self.options
+                        .iter()
+                        .position(|option| option.trim().eq_ignore_ascii_case(word))
+                };
+                exact
+                    .or_else(alike)
+                    .or(number.map(|number| number - 1))
+                    .map(Value::from)
             }
         }
     }
 
     fn choices(&self) -> String {
-        let number = |index: usize| if self.is_numbered() { format!("{}) ", index + 1) } else { String::new() };
+        let number = |index: usize| {
+            if self.is_numbered() {
+                format!("{}) ", index + 1)
+            } else {
+                String::new()
+            }
+        };
         match self.kind {
             GateKind::Ask => "text".into(),
             GateKind::Confirm => "yes or no".into(),
@@ -95,14 +112,28 @@ impl Question {
 
 impl fmt::Display for Gate {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let default = self.question.default.as_ref().map(|default| format!("; default {default}")).unwrap_or_default();
-        write!(formatter, "{}: {} ({}{default})", self.gate_id, self.question.prompt, self.question.choices())
+        let default = self
+            .question
+            .default
+            .as_ref()
+            .map(|default| format!("; default {default}"))
+            .unwrap_or_default();
+        write!(
+            formatter,
+            "{}: {} ({}{default})",
+            self.gate_id,
+            self.question.prompt,
+            self.question.choices()
+        )
     }
 }
 
 impl Gate {
     pub fn how_to_answer(&self) -> String {
-        format!("Only a person can answer: in the `repld` console, or with `repld gate answer {} VALUE`", self.gate_id)
+        format!(
+            "Only a person can answer: in the `repld` console, or with `repld gate answer {} VALUE`",
+            self.gate_id
+        )
     }
 }
 
@@ -118,17 +149,27 @@ impl Drop for Asking<'_> {
 impl Origin {
     pub async fn ask(&self, mut question: Question) -> Result<Value, Refusal> {
         // A person reads these in a terminal, where escape codes could disguise the question.
-        for text in question.options.iter_mut().chain(&mut question.default).chain([&mut question.prompt]) {
+        for text in question
+            .options
+            .iter_mut()
+            .chain(&mut question.default)
+            .chain([&mut question.prompt])
+        {
             *text = repld_output::clean(text.as_bytes());
         }
-        let patience = question.timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        let patience = question
+            .timeout
+            .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         let has_default = question.default.is_some();
         let (answer, answered) = oneshot::channel();
         let asking = Asking(self, self.engine.lock().open_gate(self, question, answer));
         match tokio::time::timeout(patience.unwrap_or(Duration::MAX), answered).await {
             Ok(Ok(answer)) => answer,
             _ if has_default => Ok(Value::Null),
-            _ => Err(Refusal::new("TimeoutError", format!("no one answered g{} in time", asking.1.0))),
+            _ => Err(Refusal::new(
+                "TimeoutError",
+                format!("no one answered g{} in time", asking.1.0),
+            )),
         }
     }
 }
@@ -156,7 +197,14 @@ impl State {
                 .about(number),
         );
         self.tell_all(|| Push::GateOpened(gate.clone()));
-        self.gates.insert(number, OpenGate { gate, task: origin.task, answer });
+        self.gates.insert(
+            number,
+            OpenGate {
+                gate,
+                task: origin.task,
+                answer,
+            },
+        );
         number
     }
 
@@ -177,8 +225,15 @@ impl State {
     pub fn list_gates(&self) -> Reply {
         let gates: Vec<&Gate> = self.gates.values().map(|open| &open.gate).collect();
         let mut text: String = gates.iter().map(|gate| format!("{gate}\n")).collect();
-        text += if gates.is_empty() { "No gate is open." } else { "Answer with `repld gate answer ID VALUE`." };
-        Reply { data: Some(json!({"gates": gates})), ..Reply::text(text) }
+        text += if gates.is_empty() {
+            "No gate is open."
+        } else {
+            "Answer with `repld gate answer ID VALUE`."
+        };
+        Reply {
+            data: Some(json!({"gates": gates})),
+            ..Reply::text(text)
+        }
     }
 
     /// No `text` is a person declining.
@@ -189,7 +244,9 @@ impl State {
             .ok_or_else(|| Error::UnknownGate(id.into()))?;
         let question = &open.gate.question;
         let answer = match text {
-            Some(text) => Ok(question.read(text).ok_or_else(|| Error::BadAnswer(id.into(), question.choices()))?),
+            Some(text) => Ok(question
+                .read(text)
+                .ok_or_else(|| Error::BadAnswer(id.into(), question.choices()))?),
             None if question.kind == GateKind::Confirm => Ok(false.into()),
             None => Err(Refusal::new("Declined", "the person declined to answer")),
         };

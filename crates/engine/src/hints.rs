@@ -14,7 +14,11 @@ impl Front {
     }
 
     fn spell(&self, tool: String, command: String) -> String {
-        if matches!(self, Self::Mcp { .. }) { tool } else { format!("`repld {command}`") }
+        if matches!(self, Self::Mcp { .. }) {
+            tool
+        } else {
+            format!("`repld {command}`")
+        }
     }
 
     pub(crate) fn wait_for(&self, task: TaskId) -> String {
@@ -26,26 +30,41 @@ impl Front {
     }
 
     pub(crate) fn cancel(&self, task: TaskId) -> String {
-        self.spell(format!("cancel(task_id=\"{task}\")"), format!("cancel {task}"))
+        self.spell(
+            format!("cancel(task_id=\"{task}\")"),
+            format!("cancel {task}"),
+        )
     }
 
     pub(crate) fn force(&self, task: TaskId) -> String {
-        self.spell(format!("cancel(task_id=\"{task}\", force=true)"), format!("cancel {task} --force"))
+        self.spell(
+            format!("cancel(task_id=\"{task}\", force=true)"),
+            format!("cancel {task} --force"),
+        )
     }
 
     pub(crate) fn answer(&self, session: &str) -> String {
         match session {
             MAIN => self.spell("exec".into(), "exec TEXT".into()),
-            _ => self.spell(format!("exec(session=\"{session}\")"), format!("exec -s {session} TEXT")),
+            _ => self.spell(
+                format!("exec(session=\"{session}\")"),
+                format!("exec -s {session} TEXT"),
+            ),
         }
     }
 
     pub(crate) fn screen(&self, session: &str) -> String {
-        self.spell(format!("screen(session=\"{session}\", keys=[…])"), format!("screen {session} KEY…"))
+        self.spell(
+            format!("screen(session=\"{session}\", keys=[…])"),
+            format!("screen {session} KEY…"),
+        )
     }
 
     pub(crate) fn rollback(&self, name: &str) -> String {
-        self.spell(format!("session(action=\"rollback\", name=\"{name}\")"), format!("rollback -s {name}"))
+        self.spell(
+            format!("session(action=\"rollback\", name=\"{name}\")"),
+            format!("rollback -s {name}"),
+        )
     }
 
     pub(crate) fn list(&self) -> String {
@@ -53,12 +72,22 @@ impl Front {
     }
 
     pub(crate) fn start(&self, name: &str) -> String {
-        let other = if matches!(self, Self::Mcp { .. }) { "command=\"…\"" } else { "`-- COMMAND`" };
-        format!("{} starts a Python one; add {other} for any other program", self.session_action("start", name))
+        let other = if matches!(self, Self::Mcp { .. }) {
+            "command=\"…\""
+        } else {
+            "`-- COMMAND`"
+        };
+        format!(
+            "{} starts a Python one; add {other} for any other program",
+            self.session_action("start", name)
+        )
     }
 
     pub(crate) fn session_action(&self, action: &str, name: &str) -> String {
-        self.spell(format!("session(action=\"{action}\", name=\"{name}\")"), format!("{action} {name}"))
+        self.spell(
+            format!("session(action=\"{action}\", name=\"{name}\")"),
+            format!("{action} {name}"),
+        )
     }
 }
 
@@ -78,6 +107,9 @@ pub(crate) fn clip(text: &str, budget: usize) -> std::borrow::Cow<'_, str> {
     if text.len() <= budget {
         return text.into();
     }
-    let (head, tail) = (text.floor_char_boundary(budget * 2 / 5), text.ceil_char_boundary(text.len() - budget * 3 / 5));
+    let (head, tail) = (
+        text.floor_char_boundary(budget * 2 / 5),
+        text.ceil_char_boundary(text.len() - budget * 3 / 5),
+    );
     format!("{} […] {}", &text[..head], &text[tail..]).into()
 }

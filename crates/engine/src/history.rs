@@ -17,17 +17,27 @@ impl State {
         self.slot(name, front)?;
         let slot = &self.sessions[name];
         let mut cells = Vec::new();
-        for task in self.tasks.all.values_mut().filter(|task| task.session == name && slot.remembers(task.id)) {
-            if !matches!(task.role, Role::Cell | Role::Init) || matches!(task.end(), Some(End::Dropped(_))) {
+        for task in self
+            .tasks
+            .all
+            .values_mut()
+            .filter(|task| task.session == name && slot.remembers(task.id))
+        {
+            if !matches!(task.role, Role::Cell | Role::Init)
+                || matches!(task.end(), Some(End::Dropped(_)))
+            {
                 continue;
             }
             let whole = task.source.as_ref().map(|path| {
-                std::fs::read(path).map_err(|error| Error::LostSource(task.id, format!("{}: {error}", path.display())))
+                std::fs::read(path).map_err(|error| {
+                    Error::LostSource(task.id, format!("{}: {error}", path.display()))
+                })
             });
             cells.push(PastCell {
-                code: whole
-                    .transpose()?
-                    .map_or_else(|| task.code.clone(), |bytes| String::from_utf8_lossy(&bytes).into()),
+                code: whole.transpose()?.map_or_else(
+                    || task.code.clone(),
+                    |bytes| String::from_utf8_lossy(&bytes).into(),
+                ),
                 is_tool_call: task.is_tool_call,
                 succeeded: matches!(task.end(), Some(End::Ran(Outcome::Ok))),
                 output: task.output.preview(&Mark::default(), EXPORTED_OUTPUT),
@@ -40,10 +50,18 @@ impl State {
             Program::R(_) => "r",
             Program::Terminal(_) => "text",
         };
-        let is_whole =
-            self.tasks.forgotten.get(name).is_none_or(|id| slot.undone.first().is_some_and(|past| past.contains(id)));
+        let is_whole = self
+            .tasks
+            .forgotten
+            .get(name)
+            .is_none_or(|id| slot.undone.first().is_some_and(|past| past.contains(id)));
         Ok(Reply {
-            data: serde_json::to_value(History { language: language.into(), cells, is_whole }).ok(),
+            data: serde_json::to_value(History {
+                language: language.into(),
+                cells,
+                is_whole,
+            })
+            .ok(),
             ..Reply::default()
         })
     }

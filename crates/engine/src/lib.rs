@@ -63,8 +63,14 @@ pub struct Folders {
 
 impl Folders {
     pub fn sandbox(&self, policy: Policy, environment: &BTreeMap<String, String>) -> Sandbox {
-        let homes = environment.get("HOME").map(PathBuf::from).into_iter().chain(std::env::home_dir());
-        let runtime = environment.get("XDG_RUNTIME_DIR").map(|folder| Path::new(folder).join("repld"));
+        let homes = environment
+            .get("HOME")
+            .map(PathBuf::from)
+            .into_iter()
+            .chain(std::env::home_dir());
+        let runtime = environment
+            .get("XDG_RUNTIME_DIR")
+            .map(|folder| Path::new(folder).join("repld"));
         let private = self.private.iter().cloned().chain(runtime).collect();
         Sandbox {
             policy,
@@ -96,7 +102,10 @@ impl Engine {
         let inbox = inbox::Inbox::open(&folders.state)?;
         let engine = Arc::new_cyclic(|engine| {
             let state = State::new(folders, policy, inbox, engine.clone(), signals.clone());
-            Self { state: Mutex::new(state), signals }
+            Self {
+                state: Mutex::new(state),
+                signals,
+            }
         });
         tokio::spawn(engine.clone().keep_saved());
         Ok(engine)
@@ -131,10 +140,19 @@ impl Engine {
     pub async fn abandoned(&self) {
         loop {
             let timeout = self
-                .until(|state| state.is_unused().then(|| state.limits.idle_timeout().max(Duration::from_millis(10))))
+                .until(|state| {
+                    state
+                        .is_unused()
+                        .then(|| state.limits.idle_timeout().max(Duration::from_millis(10)))
+                })
                 .await;
             let used = self.until(|state| (!state.is_unused()).then_some(()));
-            let is_capturing = || self.lock().browser.as_ref().is_some_and(|browser| browser.is_in_use());
+            let is_capturing = || {
+                self.lock()
+                    .browser
+                    .as_ref()
+                    .is_some_and(|browser| browser.is_in_use())
+            };
             if tokio::time::timeout(timeout, used).await.is_err() && !is_capturing() {
                 return;
             }

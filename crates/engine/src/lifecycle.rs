@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use repld_session::{Command, Input, Launch, TaskId};
 
-use crate::api::{Action, Front, MAIN, Notes, R, Reply, SessionRequest, Start, TaskState, Verdict, Wanted};
+use crate::api::{
+    Action, Front, MAIN, Notes, R, Reply, SessionRequest, Start, TaskState, Verdict, Wanted,
+};
 use crate::client::{Call, Caller};
 use crate::exec::Attendance;
 use crate::inbox::ReaderId;
@@ -21,7 +23,10 @@ use crate::{Engine, Error};
 const INIT_PATIENCE: Duration = Duration::from_secs(5);
 
 pub fn is_name(text: &str) -> bool {
-    (1..=64).contains(&text.len()) && text.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+    (1..=64).contains(&text.len())
+        && text
+            .chars()
+            .all(|c| c.is_alphanumeric() || "-_.".contains(c))
 }
 
 impl Call {
@@ -36,7 +41,13 @@ impl Call {
             Action::Rollback => self.rollback(name, request.label.as_deref()).await,
             Action::Start | Action::Restart => {
                 let restart = matches!(request.action, Action::Restart);
-                self.start(Start { name: name.into(), restart, program: request.wanted()?, ..Start::default() }).await
+                self.start(Start {
+                    name: name.into(),
+                    restart,
+                    program: request.wanted()?,
+                    ..Start::default()
+                })
+                .await
             }
             Action::Stop => {
                 {
@@ -44,9 +55,18 @@ impl Call {
                     state.slot(name, self.front())?;
                     state.stop(name, "was stopped", by, Afterwards::Remove);
                 }
-                let is_stopping =
-                    |state: &State| matches!(state.sessions.get(name), Some(Slot { life: Life::Stopping { .. }, .. }));
-                self.engine.until(|state| (!is_stopping(state)).then_some(())).await;
+                let is_stopping = |state: &State| {
+                    matches!(
+                        state.sessions.get(name),
+                        Some(Slot {
+                            life: Life::Stopping { .. },
+                            ..
+                        })
+                    )
+                };
+                self.engine
+                    .until(|state| (!is_stopping(state)).then_some(()))
+                    .await;
                 Ok(Reply::text(format!("Session {name} stopped; state lost.")))
             }
         }
@@ -54,21 +74,40 @@ impl Call {
 
     pub(crate) async fn start(&self, start: Start) -> Result<Reply, Error> {
         let (name, patience) = (&start.name, crate::client::timeout(start.timeout)?);
-        let what = match (self.engine.lock().start(&start, &self.caller)?, start.restart) {
+        let what = match (
+            self.engine.lock().start(&start, &self.caller)?,
+            start.restart,
+        ) {
             (false, _) => "started",
             (true, false) => "is already running",
             (true, true) => "restarted; state lost",
         };
         let starting = {
             let mut state = self.engine.lock();
-            let first = state.sessions.get(name).and_then(|slot| slot.queue.front().copied().or(slot.front));
-            let first = first.filter(|id| state.tasks.get(*id).is_some_and(|task| task.role == Role::Start));
+            let first = state
+                .sessions
+                .get(name)
+                .and_then(|slot| slot.queue.front().copied().or(slot.front));
+            let first = first.filter(|id| {
+                state
+                    .tasks
+                    .get(*id)
+                    .is_some_and(|task| task.role == Role::Start)
+            });
             first.map(|id| Attendance::begin(self, &mut state, id))
         };
-        let Some(attendance) = starting else { return Ok(self.when_started(name, what, patience).await) };
+        let Some(attendance) = starting else {
+            return Ok(self.when_started(name, what, patience).await);
+        };
         let mut reply = self.attend(attendance, patience).await;
-        if reply.task.as_ref().is_some_and(|task| task.state == TaskState::Done) {
-            reply.notes.put_first(Notes::from_iter([format!("[session {name} {what}]")]));
+        if reply
+            .task
+            .as_ref()
+            .is_some_and(|task| task.state == TaskState::Done)
+        {
+            reply
+                .notes
+                .put_first(Notes::from_iter([format!("[session {name} {what}]")]));
         }
         Ok(reply)
     }
@@ -76,22 +115,44 @@ impl Call {
     async fn when_started(&self, name: &str, what: &str, patience: Duration) -> Reply {
         let is_settled = |state: &mut State| {
             state.sessions.get(name).is_none_or(|slot| {
-                let is_init = |id| state.tasks.get(id).is_some_and(|task| task.role == Role::Init && !task.overdue);
-                slot.has_ended() || (matches!(slot.life, Life::Live { .. }) && !slot.front.is_some_and(is_init))
+                let is_init = |id| {
+                    state
+                        .tasks
+                        .get(id)
+                        .is_some_and(|task| task.role == Role::Init && !task.overdue)
+                };
+                slot.has_ended()
+                    || (matches!(slot.life, Life::Live { .. }) && !slot.front.is_some_and(is_init))
             })
         };
-        self.wait_until(patience, is_settled, |_| "starting".into()).await;
+        self.wait_until(patience, is_settled, |_| "starting".into())
+            .await;
         let mut state = self.engine.lock();
         let mut reply = match state.sessions.get(name).map(|slot| &slot.life) {
-            Some(Life::Live { description, .. }) => Reply::text(format!("Session {name} {what}: {description}.")),
+            Some(Life::Live { description, .. }) => {
+                Reply::text(format!("Session {name} {what}: {description}."))
+            }
             Some(Life::Starting(_) | Life::Stopping { .. }) => Reply::error(
                 Verdict::Running,
                 format!("Session {name} is still starting; input sent now will wait for it."),
             ),
-            _ => return Reply::error(Verdict::Failed, format!("Session {name} ended as it started.")),
+            _ => {
+                return Reply::error(
+                    Verdict::Failed,
+                    format!("Session {name} ended as it started."),
+                );
+            }
         };
-        let mut inits = state.tasks.all.values().rev().filter(|task| task.session == name);
-        if inits.next().is_some_and(|task| task.role == Role::Init && task.failed()) {
+        let mut inits = state
+            .tasks
+            .all
+            .values()
+            .rev()
+            .filter(|task| task.session == name);
+        if inits
+            .next()
+            .is_some_and(|task| task.role == Role::Init && task.failed())
+        {
             reply.verdict = Verdict::Failed;
         }
         state.add_session_notes(&mut reply, name, &self.caller, &[]);
@@ -102,8 +163,12 @@ impl Call {
         let is_own = |slot: &Slot| slot.starter.reader == self.caller.reader;
         {
             let mut state = self.engine.lock();
-            let names: Vec<String> =
-                state.sessions.iter().filter(|(_, slot)| is_own(slot)).map(|(name, _)| name.clone()).collect();
+            let names: Vec<String> = state
+                .sessions
+                .iter()
+                .filter(|(_, slot)| is_own(slot))
+                .map(|(name, _)| name.clone())
+                .collect();
             names.iter().for_each(|name| {
                 state.stop(
                     name,
@@ -113,14 +178,22 @@ impl Call {
                 )
             });
         }
-        self.engine.until(|state| (!state.sessions.values().any(is_own)).then(Reply::default)).await
+        self.engine
+            .until(|state| (!state.sessions.values().any(is_own)).then(Reply::default))
+            .await
     }
 
     pub(crate) async fn shutdown(&self) -> Reply {
-        let names = self.engine.stop_all("was stopped with the daemon", Some(self.caller.reader)).await;
+        let names = self
+            .engine
+            .stop_all("was stopped with the daemon", Some(self.caller.reader))
+            .await;
         match names.is_empty() {
             true => Reply::text("Daemon stopped."),
-            false => Reply::text(format!("Daemon stopped; state lost in: {}.", names.join(", "))),
+            false => Reply::text(format!(
+                "Daemon stopped; state lost in: {}.",
+                names.join(", ")
+            )),
         }
     }
 }
@@ -131,12 +204,19 @@ impl Engine {
         let names: Vec<String> = {
             let mut state = self.lock();
             state.closing = true;
-            let names: Vec<_> =
-                state.sessions.iter().filter(|(_, slot)| !slot.has_ended()).map(|(name, _)| name.clone()).collect();
-            names.iter().for_each(|name| state.stop(name, how, by, Afterwards::Remove));
+            let names: Vec<_> = state
+                .sessions
+                .iter()
+                .filter(|(_, slot)| !slot.has_ended())
+                .map(|(name, _)| name.clone())
+                .collect();
+            names
+                .iter()
+                .for_each(|name| state.stop(name, how, by, Afterwards::Remove));
             names
         };
-        self.until(|state| state.sessions.values().all(Slot::has_ended).then_some(())).await;
+        self.until(|state| state.sessions.values().all(Slot::has_ended).then_some(()))
+            .await;
         names
     }
 }
@@ -144,18 +224,28 @@ impl Engine {
 impl State {
     pub fn unknown_session(&self, name: &str, front: &Front) -> Error {
         let names = self.sessions.keys().map(String::as_str);
-        let existing = Some(names.clone().collect::<Vec<_>>().join(", ")).filter(|names| !names.is_empty());
-        let advice = match names.chain([MAIN, R]).find(|other| other.eq_ignore_ascii_case(name)) {
+        let existing =
+            Some(names.clone().collect::<Vec<_>>().join(", ")).filter(|names| !names.is_empty());
+        let advice = match names
+            .chain([MAIN, R])
+            .find(|other| other.eq_ignore_ascii_case(name))
+        {
             Some(same) if same == name => "It starts on first use".into(),
             Some(similar) => format!("Did you mean {similar:?}? Names keep their case"),
             None if is_name(name) => front.start(name),
             None => return Error::BadName(crate::hints::clip(name, 80).into()),
         };
-        Error::UnknownSession { name: name.into(), existing: existing.unwrap_or("none".into()), advice }
+        Error::UnknownSession {
+            name: name.into(),
+            existing: existing.unwrap_or("none".into()),
+            advice,
+        }
     }
 
     pub fn slot(&self, name: &str, front: &Front) -> Result<&Slot, Error> {
-        self.sessions.get(name).ok_or_else(|| self.unknown_session(name, front))
+        self.sessions
+            .get(name)
+            .ok_or_else(|| self.unknown_session(name, front))
     }
 
     /// Makes sure that input for this session will be run: starts it if it starts on use, and runs the caller's init file.
@@ -163,10 +253,14 @@ impl State {
         self.refuse_if_crashed(name, &caller.hello.front)?;
         match self.sessions.get(name) {
             _ if self.closing => return Err(Error::Closing),
-            None if ![MAIN, R].contains(&name) => return Err(self.unknown_session(name, &caller.hello.front)),
+            None if ![MAIN, R].contains(&name) => {
+                return Err(self.unknown_session(name, &caller.hello.front));
+            }
             Some(slot) if !slot.has_ended() => {
                 if let Some(asked) = caller.hello.python.as_ref().filter(|_| name == MAIN)
-                    && !slot.program.satisfies(&Wanted::Python(Some(asked.clone())), &slot.launch)
+                    && !slot
+                        .program
+                        .satisfies(&Wanted::Python(Some(asked.clone())), &slot.launch)
                 {
                     return Err(Error::OtherInterpreter {
                         name: name.into(),
@@ -175,19 +269,43 @@ impl State {
                     });
                 }
             }
-            Some(Slot { life: Life::Ended(how), program, .. }) if !program.starts_on_use() => {
+            Some(Slot {
+                life: Life::Ended(how),
+                program,
+                ..
+            }) if !program.starts_on_use() => {
                 let restart = caller.hello.front.session_action("restart", name);
-                return Err(Error::Ended { name: name.into(), how: how.clone(), restart });
+                return Err(Error::Ended {
+                    name: name.into(),
+                    how: how.clone(),
+                    restart,
+                });
             }
             _ => {
-                self.prepare(&Start { name: name.into(), ..Start::default() }, caller)?;
+                self.prepare(
+                    &Start {
+                        name: name.into(),
+                        ..Start::default()
+                    },
+                    caller,
+                )?;
                 self.launch(name);
             }
         }
-        if let Some((file, slot)) = caller.hello.init.as_ref().filter(|_| name == MAIN).zip(self.sessions.get_mut(name))
+        if let Some((file, slot)) = caller
+            .hello
+            .init
+            .as_ref()
+            .filter(|_| name == MAIN)
+            .zip(self.sessions.get_mut(name))
             && !slot.init_files.contains(file)
         {
-            if slot.launch.sandbox.as_ref().is_some_and(|sandbox| sandbox.can_write(file)) {
+            if slot
+                .launch
+                .sandbox
+                .as_ref()
+                .is_some_and(|sandbox| sandbox.can_write(file))
+            {
                 return Err(Error::InitNotProtected(file.clone()));
             }
             slot.init_files.push(file.clone());
@@ -210,21 +328,32 @@ impl State {
         let was_live = live.is_some();
         match live {
             Some(slot)
-                if !start.restart && wanted.is_some_and(|wanted| !slot.program.satisfies(wanted, &slot.launch)) =>
+                if !start.restart
+                    && wanted
+                        .is_some_and(|wanted| !slot.program.satisfies(wanted, &slot.launch)) =>
             {
-                return Err(Error::NameTaken { name: name.into(), program: slot.program.to_string() });
+                return Err(Error::NameTaken {
+                    name: name.into(),
+                    program: slot.program.to_string(),
+                });
             }
             Some(slot)
                 if !start.restart
                     && start.policy.is_some()
-                    && start.policy.as_deref() != slot.launch.sandbox.as_ref().map(|sandbox| &sandbox.policy) =>
+                    && start.policy.as_deref()
+                        != slot.launch.sandbox.as_ref().map(|sandbox| &sandbox.policy) =>
             {
                 return Err(Error::OtherPolicy(name.into()));
             }
             Some(_) if !start.restart => {}
             Some(_) => {
                 self.prepare(start, caller)?;
-                self.stop(name, "was restarted", Some(caller.reader), Afterwards::StartAgain);
+                self.stop(
+                    name,
+                    "was restarted",
+                    Some(caller.reader),
+                    Afterwards::StartAgain,
+                );
                 self.queue_start(name);
             }
             None => {
@@ -250,9 +379,13 @@ impl State {
         let folder = if [MAIN, R].contains(&name) {
             &self.folders.project
         } else {
-            previous.filter(|_| wanted.is_none()).map_or(&hello.folder, |slot| &slot.launch.folder)
+            previous
+                .filter(|_| wanted.is_none())
+                .map_or(&hello.folder, |slot| &slot.launch.folder)
         };
-        let kept = previous.and_then(|slot| slot.launch.sandbox.as_ref()).map(|sandbox| &sandbox.policy);
+        let kept = previous
+            .and_then(|slot| slot.launch.sandbox.as_ref())
+            .map(|sandbox| &sandbox.policy);
         let policy = self.policy.as_ref().or(start.policy.as_deref()).or(kept);
         let mut launch = Launch {
             sandbox: policy.map(|policy| self.folders.sandbox(policy.clone(), &hello.environment)),
@@ -260,30 +393,55 @@ impl State {
             environment: hello.environment.clone(),
             memory_limit: hello.limits.max_memory(),
         };
-        let program =
-            Program::find(name, wanted, previous.map(|slot| &slot.program), hello, &launch, &self.folders.project)?;
+        let program = Program::find(
+            name,
+            wanted,
+            previous.map(|slot| &slot.program),
+            hello,
+            &launch,
+            &self.folders.project,
+        )?;
         if let Some(sandbox) = &mut launch.sandbox {
-            sandbox
-                .protected
-                .extend(self.sessions.values().flat_map(|slot| slot.init_files.clone()).chain(hello.init.clone()));
+            sandbox.protected.extend(
+                self.sessions
+                    .values()
+                    .flat_map(|slot| slot.init_files.clone())
+                    .chain(hello.init.clone()),
+            );
             if let Program::Python { interpreter, .. } = &program {
                 sandbox.protected.extend(
-                    interpreter.ancestors().nth(2).filter(|prefix| prefix.join("pyvenv.cfg").exists()).map(Into::into),
+                    interpreter
+                        .ancestors()
+                        .nth(2)
+                        .filter(|prefix| prefix.join("pyvenv.cfg").exists())
+                        .map(Into::into),
                 );
             }
             // Refused now, with its reason, rather than as a session that dies.
-            sandbox.confine(&mut hello.environment.clone(), 0).map_err(repld_session::Error::from)?;
+            sandbox
+                .confine(&mut hello.environment.clone(), 0)
+                .map_err(repld_session::Error::from)?;
         }
         match self.sessions.get_mut(name) {
-            Some(slot) => (slot.program, slot.launch, slot.starter) = (program, launch, caller.clone()),
-            None => drop(self.sessions.insert(name.into(), Slot::new(program, launch, caller.clone()))),
+            Some(slot) => {
+                (slot.program, slot.launch, slot.starter) = (program, launch, caller.clone())
+            }
+            None => drop(
+                self.sessions
+                    .insert(name.into(), Slot::new(program, launch, caller.clone())),
+            ),
         }
         Ok(())
     }
 
     pub fn launch(&mut self, name: &str) {
-        let Some(slot) = self.sessions.get_mut(name) else { return };
-        let observer = Arc::new(SlotObserver { engine: self.engine.clone(), name: name.into() });
+        let Some(slot) = self.sessions.get_mut(name) else {
+            return;
+        };
+        let observer = Arc::new(SlotObserver {
+            engine: self.engine.clone(),
+            name: name.into(),
+        });
         slot.life = Life::Starting(slot.program.start(
             slot.launch.clone(),
             &self.folders.project,
@@ -307,26 +465,49 @@ impl State {
 
     /// A terminal program's start is a task, since it has output and may ask questions.
     fn queue_start(&mut self, name: &str) {
-        let Some(slot) = self.sessions.get(name).filter(|slot| slot.program.has_terminal()) else { return };
-        if slot.queue.front().and_then(|id| self.tasks.get(*id)).is_none_or(|task| task.role != Role::Start) {
+        let Some(slot) = self
+            .sessions
+            .get(name)
+            .filter(|slot| slot.program.has_terminal())
+        else {
+            return;
+        };
+        if slot
+            .queue
+            .front()
+            .and_then(|id| self.tasks.get(*id))
+            .is_none_or(|task| task.role != Role::Start)
+        {
             let (starter, command) = (slot.starter.clone(), slot.program.to_string());
             let task = self.add_task(name, Role::Start, &starter, Input::Start);
             task.code = command;
             let id = task.id;
-            self.sessions.get_mut(name).into_iter().for_each(|slot| slot.queue.push_front(id));
+            self.sessions
+                .get_mut(name)
+                .into_iter()
+                .for_each(|slot| slot.queue.push_front(id));
         }
     }
 
     fn queue_init(&mut self, name: &str, file: PathBuf, owner: &Arc<Caller>, place: usize) {
         let id = self.add_task(name, Role::Init, owner, Input::File(file)).id;
-        let Some(slot) = self.sessions.get_mut(name) else { return };
+        let Some(slot) = self.sessions.get_mut(name) else {
+            return;
+        };
         slot.queue.insert(place.min(slot.queue.len()), id);
         let (engine, session) = (self.engine.clone(), name.to_owned());
         tokio::spawn(async move {
             tokio::time::sleep(INIT_PATIENCE).await;
-            let Some(engine) = engine.upgrade() else { return };
+            let Some(engine) = engine.upgrade() else {
+                return;
+            };
             let mut state = engine.lock();
-            state.tasks.all.get_mut(&id).into_iter().for_each(|task| task.overdue = true);
+            state
+                .tasks
+                .all
+                .get_mut(&id)
+                .into_iter()
+                .for_each(|task| task.overdue = true);
             state.advance(&session);
             state.changed();
         });
@@ -334,14 +515,23 @@ impl State {
 
     pub fn stop(&mut self, name: &str, how: &str, by: Option<ReaderId>, then: Afterwards) {
         self.drop_queue(name, &format!("session {name} {how}"));
-        let Some(slot) = self.sessions.get_mut(name) else { return };
+        let Some(slot) = self.sessions.get_mut(name) else {
+            return;
+        };
         match std::mem::replace(&mut slot.life, Life::Ended(how.into())) {
             Life::Starting(session)
             | Life::Live { session, .. }
             | Life::Crashed { session, .. }
             | Life::Stopping { session, .. } => {
-                session.send(Command::Stop { force: then == Afterwards::StayEnded });
-                slot.life = Life::Stopping { session, how: how.into(), by, then };
+                session.send(Command::Stop {
+                    force: then == Afterwards::StayEnded,
+                });
+                slot.life = Life::Stopping {
+                    session,
+                    how: how.into(),
+                    by,
+                    then,
+                };
             }
             Life::Ended(_) => drop(self.sessions.remove(name)),
         }

@@ -18,21 +18,41 @@ pub struct Limits {
     #[arg(long, env = "REPLD_MAX_MEMORY", value_name = "SIZE", value_parser = size, global = true, hide_short_help = true)]
     max_memory: Option<u64>,
     /// Checkpoints of one session; past it, the oldest goes [default: 8]
-    #[arg(long, env = "REPLD_MAX_CHECKPOINTS", value_name = "COUNT", global = true, hide_short_help = true)]
+    #[arg(
+        long,
+        env = "REPLD_MAX_CHECKPOINTS",
+        value_name = "COUNT",
+        global = true,
+        hide_short_help = true
+    )]
     max_checkpoints: Option<usize>,
     /// Finished tasks kept [default: 1000]
-    #[arg(long, env = "REPLD_KEEP_TASKS", value_name = "COUNT", global = true, hide_short_help = true)]
+    #[arg(
+        long,
+        env = "REPLD_KEEP_TASKS",
+        value_name = "COUNT",
+        global = true,
+        hide_short_help = true
+    )]
     keep_tasks: Option<usize>,
     /// Disk for the output of finished tasks [default: 512MiB]
     #[arg(long, env = "REPLD_KEEP_OUTPUT", value_name = "SIZE", value_parser = size, global = true, hide_short_help = true)]
     keep_output: Option<u64>,
     /// Seconds that the daemon stays with no session and no client [default: 60]
-    #[arg(long, env = "REPLD_IDLE_TIMEOUT", value_name = "SECONDS", global = true, hide_short_help = true)]
+    #[arg(
+        long,
+        env = "REPLD_IDLE_TIMEOUT",
+        value_name = "SECONDS",
+        global = true,
+        hide_short_help = true
+    )]
     idle_timeout: Option<u32>,
 }
 
 fn size(text: &str) -> Result<u64, String> {
-    text.parse().map(|size: ByteSize| size.0).map_err(|_| "a size looks like 500MB or 2GiB".into())
+    text.parse()
+        .map(|size: ByteSize| size.0)
+        .map_err(|_| "a size looks like 500MB or 2GiB".into())
 }
 
 impl Limits {
@@ -45,7 +65,8 @@ impl Limits {
     }
 
     pub(crate) fn max_memory(&self) -> u64 {
-        self.max_memory.unwrap_or_else(|| repld_session::processes::machine_memory() / 2)
+        self.max_memory
+            .unwrap_or_else(|| repld_session::processes::machine_memory() / 2)
     }
 
     pub(crate) fn max_checkpoints(&self) -> usize {

@@ -24,7 +24,9 @@ pub enum Program {
 impl std::fmt::Display for Program {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::Python { interpreter, .. } | Self::R(interpreter) => interpreter.display().fmt(formatter),
+            Self::Python { interpreter, .. } | Self::R(interpreter) => {
+                interpreter.display().fmt(formatter)
+            }
             Self::Terminal(terminal) => shell_words::join(&terminal.command).fmt(formatter),
         }
     }
@@ -34,13 +36,18 @@ impl SessionRequest {
     /// An argument that the action would ignore shows that another was meant, and this one may lose state.
     pub(crate) fn check(&self) -> Result<(), Error> {
         let is_given = |text: &Option<String>| text.as_ref().is_some_and(|text| !text.is_empty());
-        let names_a_program =
-            is_given(&self.command) || is_given(&self.prompt) || (self.kind.is_some() && self.name.is_none());
+        let names_a_program = is_given(&self.command)
+            || is_given(&self.prompt)
+            || (self.kind.is_some() && self.name.is_none());
         match self.action {
-            Action::Stop | Action::Restart | Action::Vars if is_given(&self.label) => Err(Error::BadArguments(
-                "`label` is for checkpoint and rollback; `name` says which session. Checkpoints end with their session.",
-            )),
-            Action::Stop | Action::Vars | Action::Checkpoint | Action::Rollback if names_a_program => {
+            Action::Stop | Action::Restart | Action::Vars if is_given(&self.label) => {
+                Err(Error::BadArguments(
+                    "`label` is for checkpoint and rollback; `name` says which session. Checkpoints end with their session.",
+                ))
+            }
+            Action::Stop | Action::Vars | Action::Checkpoint | Action::Rollback
+                if names_a_program =>
+            {
                 Err(Error::BadArguments(
                     "`kind`, `command` and `prompt` are for start and restart; `name` says which session.",
                 ))
@@ -53,17 +60,25 @@ impl SessionRequest {
         let command = self.command.as_deref();
         match (self.kind, command, &self.prompt) {
             (None, Some(command), prompt) => {
-                let words =
-                    shell_words::split(command).map_err(|_| Error::BadArguments("`command` has an unclosed quote."))?;
-                let needs_shell =
-                    words.iter().any(|word| ["|", "||", "&&"].contains(&word.as_str()) || word.starts_with("~/"))
-                        || words.first().is_some_and(|word| word.contains('='));
-                let command = if needs_shell { vec!["sh".into(), "-c".into(), command.into()] } else { words };
-                Ok(Some(Wanted::Terminal { command, prompt: prompt.clone(), transcript: None }))
+                let words = shell_words::split(command)
+                    .map_err(|_| Error::BadArguments("`command` has an unclosed quote."))?;
+                let needs_shell = words.iter().any(|word| {
+                    ["|", "||", "&&"].contains(&word.as_str()) || word.starts_with("~/")
+                }) || words.first().is_some_and(|word| word.contains('='));
+                let command = if needs_shell {
+                    vec!["sh".into(), "-c".into(), command.into()]
+                } else {
+                    words
+                };
+                Ok(Some(Wanted::Terminal {
+                    command,
+                    prompt: prompt.clone(),
+                    transcript: None,
+                }))
             }
-            (.., Some(_)) => {
-                Err(Error::BadArguments("`prompt` is for a terminal program: give `command`, and no `kind`."))
-            }
+            (.., Some(_)) => Err(Error::BadArguments(
+                "`prompt` is for a terminal program: give `command`, and no `kind`.",
+            )),
             (Some(Kind::Python), ..) => Ok(Some(Wanted::Python(command.map(Into::into)))),
             (Some(Kind::R), ..) => Ok(Some(Wanted::R(command.map(Into::into)))),
             (None, None, _) => Ok(None),
@@ -83,10 +98,26 @@ impl Program {
     ) -> Result<Self, Error> {
         let asked = match (wanted, previous) {
             (Some(Wanted::Terminal { .. } | Wanted::R(_)), _) if name == MAIN => {
-                return Err(Error::BadArguments("main is the Python session. Give this one another name."));
+                return Err(Error::BadArguments(
+                    "main is the Python session. Give this one another name.",
+                ));
             }
-            (Some(Wanted::Terminal { command, prompt, transcript }), _) => {
-                launch.find(Path::new(command.first().ok_or(Error::BadArguments("The command is empty."))?), "")?;
+            (
+                Some(Wanted::Terminal {
+                    command,
+                    prompt,
+                    transcript,
+                }),
+                _,
+            ) => {
+                launch.find(
+                    Path::new(
+                        command
+                            .first()
+                            .ok_or(Error::BadArguments("The command is empty."))?,
+                    ),
+                    "",
+                )?;
                 return Ok(Self::Terminal(Terminal {
                     command: command.clone(),
                     prompt: prompt.clone(),
@@ -100,29 +131,51 @@ impl Program {
             (Some(Wanted::Python(asked)), _) => asked.clone(),
             (None, _) => None,
         };
-        let previous =
-            if let Some(Self::Python { interpreter, chosen }) = previous { Some((interpreter, *chosen)) } else { None };
-        let kept = previous.filter(|(_, chosen)| *chosen).map(|(interpreter, _)| interpreter.clone());
+        let previous = if let Some(Self::Python {
+            interpreter,
+            chosen,
+        }) = previous
+        {
+            Some((interpreter, *chosen))
+        } else {
+            None
+        };
+        let kept = previous
+            .filter(|(_, chosen)| *chosen)
+            .map(|(interpreter, _)| interpreter.clone());
         // A bridge's --python is for main and for new sessions, not for one that was given its own.
-        let named = asked.or(if name == MAIN { hello.python.clone().or(kept) } else { kept.or(hello.python.clone()) });
+        let named = asked.or(if name == MAIN {
+            hello.python.clone().or(kept)
+        } else {
+            kept.or(hello.python.clone())
+        });
         let chosen = named.is_some();
         let found = named
             .or_else(|| project_interpreter(project, &hello.environment))
-            .or(previous.map(|(interpreter, _)| interpreter.clone()).filter(|interpreter| interpreter.exists()));
-        Ok(Self::Python { interpreter: python::find(launch, found)?, chosen })
+            .or(previous
+                .map(|(interpreter, _)| interpreter.clone())
+                .filter(|interpreter| interpreter.exists()));
+        Ok(Self::Python {
+            interpreter: python::find(launch, found)?,
+            chosen,
+        })
     }
 
     pub fn satisfies(&self, wanted: &Wanted, launch: &Launch) -> bool {
         match (self, wanted) {
-            (Self::Python { interpreter, .. }, Wanted::Python(asked)) | (Self::R(interpreter), Wanted::R(asked)) => {
-                asked.as_ref().is_none_or(|asked| {
-                    asked == interpreter
-                        || launch.find(asked, "").is_ok_and(|asked| is_same_interpreter(&asked, interpreter))
-                })
-            }
-            (Self::Terminal(terminal), Wanted::Terminal { command, prompt, .. }) => {
-                (&terminal.command, &terminal.prompt) == (command, prompt)
-            }
+            (Self::Python { interpreter, .. }, Wanted::Python(asked))
+            | (Self::R(interpreter), Wanted::R(asked)) => asked.as_ref().is_none_or(|asked| {
+                asked == interpreter
+                    || launch
+                        .find(asked, "")
+                        .is_ok_and(|asked| is_same_interpreter(&asked, interpreter))
+            }),
+            (
+                Self::Terminal(terminal),
+                Wanted::Terminal {
+                    command, prompt, ..
+                },
+            ) => (&terminal.command, &terminal.prompt) == (command, prompt),
             _ => false,
         }
     }
@@ -144,7 +197,13 @@ impl Program {
         !matches!(self, Self::Terminal(_))
     }
 
-    pub fn start(&self, launch: Launch, project: &Path, front: &Front, observer: Arc<dyn Observer>) -> Session {
+    pub fn start(
+        &self,
+        launch: Launch,
+        project: &Path,
+        front: &Front,
+        observer: Arc<dyn Observer>,
+    ) -> Session {
         match self.clone() {
             Self::Python { interpreter, .. } => Session::start(
                 Python {
@@ -157,7 +216,12 @@ impl Program {
                 observer,
             ),
             Self::R(program) => Session::start(
-                Terminal { command: r::command(&program), prompt: None, transcript: None, is_r: true },
+                Terminal {
+                    command: r::command(&program),
+                    prompt: None,
+                    transcript: None,
+                    is_r: true,
+                },
                 launch,
                 observer,
             ),
@@ -168,7 +232,11 @@ impl Program {
 
 /// `python` and `python3` of one environment are the same; two environments that link to one binary are not.
 fn is_same_interpreter(one: &Path, other: &Path) -> bool {
-    let identity =
-        |path: &Path| (path.parent().and_then(|folder| folder.canonicalize().ok()), path.canonicalize().ok());
+    let identity = |path: &Path| {
+        (
+            path.parent().and_then(|folder| folder.canonicalize().ok()),
+            path.canonicalize().ok(),
+        )
+    };
     one == other || identity(one) == identity(other)
 }

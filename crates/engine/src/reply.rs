@@ -15,7 +15,11 @@ const IMAGES_PER_REPLY: usize = 4;
 
 impl Caller {
     fn budget(&self, usual: usize) -> usize {
-        if self.hello.whole_output { u32::MAX as usize } else { usual }
+        if self.hello.whole_output {
+            u32::MAX as usize
+        } else {
+            usual
+        }
     }
 }
 
@@ -25,7 +29,8 @@ impl Task {
     }
 
     pub fn command_status(&self) -> Option<i32> {
-        self.exit_status.filter(|_| matches!(self.end(), Some(End::Ran(_))))
+        self.exit_status
+            .filter(|_| matches!(self.end(), Some(End::Ran(_))))
     }
 
     pub fn ending(&self) -> String {
@@ -35,16 +40,27 @@ impl Task {
             Some(End::Ran(Outcome::Error)) => format!("{id} failed after {took}"),
             Some(End::Ran(Outcome::Cancelled)) => format!("{id} stopped after {took}; state kept"),
             Some(End::Dropped(reason)) => format!("{id} did not run: {reason}"),
-            Some(End::Lost(reason) | End::Quit(reason) | End::Undone(reason)) => format!("{id} ended: {reason}"),
+            Some(End::Lost(reason) | End::Quit(reason) | End::Undone(reason)) => {
+                format!("{id} ended: {reason}")
+            }
         }
     }
 }
 
 impl State {
     /// A task's output from `since`, its images, and where it stands. `routine` leaves an ordinary end unsaid.
-    pub fn task_reply(&mut self, id: TaskId, caller: &Caller, since: &Mark, routine: bool) -> Reply {
+    pub fn task_reply(
+        &mut self,
+        id: TaskId,
+        caller: &Caller,
+        since: &Mark,
+        routine: bool,
+    ) -> Reply {
         let Some(task) = self.tasks.all.get_mut(&id) else {
-            return Reply::error(Verdict::Refused, crate::Error::ForgottenTask(id.to_string()));
+            return Reply::error(
+                Verdict::Refused,
+                crate::Error::ForgottenTask(id.to_string()),
+            );
         };
         let mut reply = Reply::text(task.output.preview(since, caller.budget(PREVIEW)));
         let unshown = task.unshown_images();
@@ -53,12 +69,18 @@ impl State {
         if let [first, ..] = earlier {
             reply.notes.add(
                 Topic::Warning,
-                format!("[{} earlier image(s) not shown, saved from {} on]", earlier.len(), first.display()),
+                format!(
+                    "[{} earlier image(s) not shown, saved from {} on]",
+                    earlier.len(),
+                    first.display()
+                ),
             );
         }
         let is_console = caller.hello.front == Front::Console;
         // Someone else who looks takes nothing from the owner.
-        if task.owner.reader == caller.reader || !(is_console || self.inbox.is_connected(task.owner.reader)) {
+        if task.owner.reader == caller.reader
+            || !(is_console || self.inbox.is_connected(task.owner.reader))
+        {
             task.replied = task.output.mark();
             task.passed_on = task.output.mark();
             task.unshown_images = 0;
@@ -70,7 +92,9 @@ impl State {
     /// Adds where a task stands, and what else has happened in its session.
     pub fn add_standing(&mut self, reply: &mut Reply, id: TaskId, caller: &Caller, routine: bool) {
         self.tasks.put_away(id, &self.limits);
-        let Some(task) = self.tasks.get(id) else { return };
+        let Some(task) = self.tasks.get(id) else {
+            return;
+        };
         let session = task.session.clone();
         reply.task = Some(task.summary());
         reply.verdict = match task.end() {
@@ -79,14 +103,34 @@ impl State {
             Some(_) if task.failed() => Verdict::Failed,
             Some(_) => Verdict::Ok,
         };
-        let gate = self.gates.iter().find(|(_, open)| open.task == id).map(|(number, _)| *number);
+        let gate = self
+            .gates
+            .iter()
+            .find(|(_, open)| open.task == id)
+            .map(|(number, _)| *number);
         if !(routine && matches!(task.end(), Some(End::Ran(Outcome::Ok | Outcome::Error)))) {
-            let topic = if gate.is_some() { Topic::Gate } else { Topic::Standing };
-            reply.notes.add(topic, format!("[{}]", self.standing(task, &caller.hello.front)));
+            let topic = if gate.is_some() {
+                Topic::Gate
+            } else {
+                Topic::Standing
+            };
+            reply.notes.add(
+                topic,
+                format!("[{}]", self.standing(task, &caller.hello.front)),
+            );
         }
-        reply.notes.extend(task.command_status().map(|status| format!("[exit status {status}]")));
-        if let Some(sandbox) = self.sessions.get(&session).and_then(|slot| slot.launch.sandbox.as_ref()) {
-            let end = &reply.output[reply.output.floor_char_boundary(reply.output.len().saturating_sub(PREVIEW))..];
+        reply.notes.extend(
+            task.command_status()
+                .map(|status| format!("[exit status {status}]")),
+        );
+        if let Some(sandbox) = self
+            .sessions
+            .get(&session)
+            .and_then(|slot| slot.launch.sandbox.as_ref())
+        {
+            let end = &reply.output[reply
+                .output
+                .floor_char_boundary(reply.output.len().saturating_sub(PREVIEW))..];
             if let Some(denial) = sandbox.policy.explain_denial(end) {
                 reply.notes.add(Topic::Warning, format!("[{denial}]"));
             }
@@ -95,12 +139,25 @@ impl State {
         if matches!(task.phase, Phase::Queued(_)) {
             mentioned.extend(self.sessions.get(&session).and_then(|slot| slot.front));
         }
-        let remarks = self.tasks.all.get_mut(&id).map(|task| std::mem::take(&mut task.remarks));
-        reply.notes.extend(remarks.into_iter().flatten().map(|remark| format!("[{remark}]")));
+        let remarks = self
+            .tasks
+            .all
+            .get_mut(&id)
+            .map(|task| std::mem::take(&mut task.remarks));
+        reply.notes.extend(
+            remarks
+                .into_iter()
+                .flatten()
+                .map(|remark| format!("[{remark}]")),
+        );
         if self.is_held_by_prompt(id)
             && let Some(asking) = self.asking(&session).map(|task| task.id)
         {
-            self.tasks.all.get_mut(&asking).into_iter().for_each(|task| task.show_prompt_to(caller));
+            self.tasks
+                .all
+                .get_mut(&asking)
+                .into_iter()
+                .for_each(|task| task.show_prompt_to(caller));
             mentioned.push(asking);
             self.inbox.mark_known(caller.reader, asking);
         }
@@ -122,15 +179,21 @@ impl State {
         let (id, slot) = (task.id, self.sessions.get(&task.session));
         let answer = front.answer(&task.session);
         match (&task.phase, self.asking(&task.session)) {
-            (Phase::Ended(End::Lost(_), _), _) if let Some(offer) = self.offer_rollback(&task.session, front) => {
+            (Phase::Ended(End::Lost(_), _), _)
+                if let Some(offer) = self.offer_rollback(&task.session, front) =>
+            {
                 format!("{}. {offer}", task.ending())
             }
-            (Phase::Ended(End::Lost(_), _), _) if slot.is_some_and(|slot| slot.program.starts_on_use()) => {
+            (Phase::Ended(End::Lost(_), _), _)
+                if slot.is_some_and(|slot| slot.program.starts_on_use()) =>
+            {
                 format!("{}. The next call starts afresh", task.ending())
             }
             (Phase::Ended(..), _) => task.ending(),
             (Phase::Asking { asking, prompt, .. }, _) => match asking {
-                Asking::Question => format!("{id} is waiting for input at {prompt:?}; answer with {answer}"),
+                Asking::Question => {
+                    format!("{id} is waiting for input at {prompt:?}; answer with {answer}")
+                }
                 Asking::Continuation => {
                     format!(
                         "{id} is waiting for input at the continuation prompt {prompt:?}; send the rest with {answer}"
@@ -142,7 +205,10 @@ impl State {
                     task.session
                 ),
                 Asking::Screen => {
-                    format!("{id} is a full-screen program; send keys with {}", front.screen(&task.session))
+                    format!(
+                        "{id} is a full-screen program; send keys with {}",
+                        front.screen(&task.session)
+                    )
                 }
             },
             (Phase::Queued(_), Some(asking)) => format!(
@@ -151,7 +217,10 @@ impl State {
                 asking.prompt().unwrap_or_default(),
                 front.cancel(asking.id),
             ),
-            (Phase::Queued(_), None) => match slot.and_then(|slot| slot.front).and_then(|id| self.tasks.get(id)) {
+            (Phase::Queued(_), None) => match slot
+                .and_then(|slot| slot.front)
+                .and_then(|id| self.tasks.get(id))
+            {
                 Some(ahead) => format!(
                     "{id} is queued behind {} ({}); {} or {}",
                     ahead.id,
@@ -159,9 +228,14 @@ impl State {
                     front.wait_for(id),
                     front.cancel(ahead.id)
                 ),
-                None => format!("{id} is queued until its session has restarted; {}", front.wait_for(id)),
+                None => format!(
+                    "{id} is queued until its session has restarted; {}",
+                    front.wait_for(id)
+                ),
             },
-            (Phase::Running, _) if let Some(open) = self.gates.values().find(|open| open.task == id) => {
+            (Phase::Running, _)
+                if let Some(open) = self.gates.values().find(|open| open.task == id) =>
+            {
                 let gate = clip(&open.gate.to_string(), 1000).into_owned();
                 format!(
                     "{id} is waiting at gate {gate}. {}. Tell them, then {}",
@@ -170,37 +244,78 @@ impl State {
                 )
             }
             (Phase::Running, _) => {
-                format!("{id} is still running after {}; {} or cancel", duration(task.elapsed()), front.wait_for(id))
+                format!(
+                    "{id} is still running after {}; {} or cancel",
+                    duration(task.elapsed()),
+                    front.wait_for(id)
+                )
             }
         }
     }
 
-    pub fn add_session_notes(&mut self, reply: &mut Reply, name: &str, caller: &Caller, mentioned: &[TaskId]) {
-        let Some(slot) = self.sessions.get_mut(name).filter(|_| caller.hello.front != Front::Console) else { return };
-        if let Some((task, stack)) = slot.blocked.as_ref().filter(|_| reply.verdict == Verdict::Running) {
-            reply.notes.push(format!("[{task} blocks the event loop at:\n{}]", stack.trim_end()));
+    pub fn add_session_notes(
+        &mut self,
+        reply: &mut Reply,
+        name: &str,
+        caller: &Caller,
+        mentioned: &[TaskId],
+    ) {
+        let Some(slot) = self
+            .sessions
+            .get_mut(name)
+            .filter(|_| caller.hello.front != Front::Console)
+        else {
+            return;
+        };
+        if let Some((task, stack)) = slot
+            .blocked
+            .as_ref()
+            .filter(|_| reply.verdict == Verdict::Running)
+        {
+            reply.notes.push(format!(
+                "[{task} blocks the event loop at:\n{}]",
+                stack.trim_end()
+            ));
         }
         let changed = slot.take_changed_modules();
         if !changed.is_empty() {
             let names = clip(&changed.join(", "), 300).into_owned();
-            reply
-                .notes
-                .add(Topic::Warning, format!("[changed on disk since import: {names}; importlib.reload, or restart]"));
+            reply.notes.add(
+                Topic::Warning,
+                format!("[changed on disk since import: {names}; importlib.reload, or restart]"),
+            );
         }
-        let others = slot.running.iter().filter(|id| !mentioned.contains(id)).filter_map(|id| self.tasks.get(*id));
-        let others: Vec<_> = others.filter(|task| task.overdue).map(|task| task.id.to_string()).collect();
+        let others = slot
+            .running
+            .iter()
+            .filter(|id| !mentioned.contains(id))
+            .filter_map(|id| self.tasks.get(*id));
+        let others: Vec<_> = others
+            .filter(|task| task.overdue)
+            .map(|task| task.id.to_string())
+            .collect();
         if !others.is_empty() {
-            reply.notes.push(format!("[still running: {}]", clip(&others.join(", "), 100)));
+            reply.notes.push(format!(
+                "[still running: {}]",
+                clip(&others.join(", "), 100)
+            ));
         }
 
-        let agents = self.clients.iter().filter(|client| matches!(client.hello.front, Front::Mcp { .. }));
+        let agents = self
+            .clients
+            .iter()
+            .filter(|client| matches!(client.hello.front, Front::Mcp { .. }));
         let listening: Vec<_> = agents.map(|client| client.reader).collect();
         let late = self.take_late_output(name, caller.budget(LATE_PREVIEW), |task| {
-            let is_ours = task.owner.reader == caller.reader || !listening.contains(&task.owner.reader);
+            let is_ours =
+                task.owner.reader == caller.reader || !listening.contains(&task.owner.reader);
             is_ours && task.attended_by.is_empty() && Some(&task.id) != mentioned.first()
         });
         if caller.hello.whole_output {
-            reply.output.insert_str(0, &late.into_iter().map(|(_, text)| text).collect::<String>());
+            reply.output.insert_str(
+                0,
+                &late.into_iter().map(|(_, text)| text).collect::<String>(),
+            );
         } else {
             reply.notes.extend(late.iter().map(late_note));
         }

@@ -31,7 +31,12 @@ struct Attached<'a>(&'a Call, &'a str);
 
 impl Drop for Attached<'_> {
     fn drop(&mut self) {
-        self.0.engine.lock().sessions.get(self.1).inspect(|slot| slot.send(Command::Resize(None)));
+        self.0
+            .engine
+            .lock()
+            .sessions
+            .get(self.1)
+            .inspect(|slot| slot.send(Command::Resize(None)));
     }
 }
 
@@ -40,13 +45,26 @@ impl Call {
         // The screen shows whatever these keys bring about, so that needs no event.
         let mut attendance = {
             let mut state = self.engine.lock();
-            state.terminal(&session, self)?.front.map(|id| Attendance::begin(self, &mut state, id))
+            state
+                .terminal(&session, self)?
+                .front
+                .map(|id| Attendance::begin(self, &mut state, id))
         };
         let text: String = self.query(&session, Query::Screen(keys)).await?;
-        attendance.iter_mut().for_each(|attendance| attendance.reported = true);
-        let mut reply = Reply::text(if text.is_empty() { "(blank screen)".into() } else { text });
+        attendance
+            .iter_mut()
+            .for_each(|attendance| attendance.reported = true);
+        let mut reply = Reply::text(if text.is_empty() {
+            "(blank screen)".into()
+        } else {
+            text
+        });
         let mut state = self.engine.lock();
-        if let Some(task) = state.asking(&session).map(|task| task.id).and_then(|id| state.tasks.all.get_mut(&id)) {
+        if let Some(task) = state
+            .asking(&session)
+            .map(|task| task.id)
+            .and_then(|id| state.tasks.all.get_mut(&id))
+        {
             task.show_prompt_to(&self.caller);
         }
         drop(state);
@@ -68,7 +86,12 @@ impl Call {
         }
         let _attached = Attached(self, name);
         while let Some(bytes) = output.recv().await {
-            self.caller.pushes.deliver(Push::Terminal(base64::engine::general_purpose::STANDARD.encode(bytes))).await;
+            self.caller
+                .pushes
+                .deliver(Push::Terminal(
+                    base64::engine::general_purpose::STANDARD.encode(bytes),
+                ))
+                .await;
         }
         Ok(Reply::text(format!("Session {name} has ended.")))
     }

@@ -118,9 +118,15 @@ impl Slot {
     /// Imported modules whose files have changed. Each is named once, until it is imported again.
     pub fn take_changed_modules(&mut self) -> Vec<String> {
         let has_changed = |_: &String, file: &mut ModuleFile| {
-            let stamp = file.path.metadata().map(|now| (now.mtime() * 1_000_000_000 + now.mtime_nsec(), now.len()));
+            let stamp = file
+                .path
+                .metadata()
+                .map(|now| (now.mtime() * 1_000_000_000 + now.mtime_nsec(), now.len()));
             stamp.ok() != Some((file.modified, file.size))
         };
-        self.modules.extract_if(.., has_changed).map(|(name, _)| name).collect()
+        self.modules
+            .extract_if(.., has_changed)
+            .map(|(name, _)| name)
+            .collect()
     }
 }

@@ -53,7 +53,11 @@ impl State {
         signals: Arc<Signals>,
     ) -> Self {
         for file in folders.output.read_dir().into_iter().flatten().flatten() {
-            let age = file.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
+            let age = file
+                .metadata()
+                .and_then(|file| file.modified())
+                .ok()
+                .and_then(|time| time.elapsed().ok());
             if age > Some(LEFTOVER_AGE) {
                 let _ = std::fs::remove_file(file.path());
             }
@@ -78,7 +82,9 @@ impl State {
             signals,
         };
         for name in lost {
-            let content = format!("Session {name} ended when the daemon died; state lost, with any running tasks.");
+            let content = format!(
+                "Session {name} ended when the daemon died; state lost, with any running tasks."
+            );
             state.publish(Draft::new("session_exited", content).with("session", name));
         }
         state
@@ -101,7 +107,8 @@ impl State {
     pub fn save(&mut self) {
         let live = self.sessions.iter().filter(|(_, slot)| !slot.has_ended());
         self.inbox.saved.live_sessions = live.map(|(name, _)| name.clone()).collect();
-        self.inbox.saved.next_task = self.tasks.next.0 + if self.closing { 0 } else { RESERVED_IDS };
+        self.inbox.saved.next_task =
+            self.tasks.next.0 + if self.closing { 0 } else { RESERVED_IDS };
         self.inbox.save();
     }
 
@@ -125,7 +132,13 @@ impl State {
         id
     }
 
-    pub fn add_task(&mut self, session: &str, role: Role, owner: &Arc<Caller>, input: Input) -> &mut Task {
+    pub fn add_task(
+        &mut self,
+        session: &str,
+        role: Role,
+        owner: &Arc<Caller>,
+        input: Input,
+    ) -> &mut Task {
         let id = self.take_id();
         self.tasks.add(id, session, role, owner, input)
     }
@@ -133,7 +146,10 @@ impl State {
     /// The task of this session that waits for input.
     pub fn asking(&self, session: &str) -> Option<&Task> {
         let running = &self.sessions.get(session)?.running;
-        running.iter().filter_map(|id| self.tasks.get(*id)).find(|task| task.prompt().is_some())
+        running
+            .iter()
+            .filter_map(|id| self.tasks.get(*id))
+            .find(|task| task.prompt().is_some())
     }
 
     /// Starts the next queued task, if nothing holds the queue.
@@ -141,8 +157,18 @@ impl State {
         if self.asking(session).is_some() {
             return;
         }
-        let Some(slot) = self.sessions.get_mut(session).filter(|slot| slot.session().is_some()) else { return };
-        slot.front.take_if(|id| self.tasks.get(*id).is_none_or(|task| task.suspended && task.overdue));
+        let Some(slot) = self
+            .sessions
+            .get_mut(session)
+            .filter(|slot| slot.session().is_some())
+        else {
+            return;
+        };
+        slot.front.take_if(|id| {
+            self.tasks
+                .get(*id)
+                .is_none_or(|task| task.suspended && task.overdue)
+        });
         if slot.front.is_none()
             && let Some(next) = slot.queue.pop_front()
         {
@@ -152,25 +178,37 @@ impl State {
     }
 
     pub fn start_task(&mut self, id: TaskId, lane: Lane) {
-        let Some(task) = self.tasks.change(id) else { return };
-        let Some(slot) = self.sessions.get_mut(&task.session) else { return };
+        let Some(task) = self.tasks.change(id) else {
+            return;
+        };
+        let Some(slot) = self.sessions.get_mut(&task.session) else {
+            return;
+        };
         if let Phase::Queued(input) = std::mem::replace(&mut task.phase, Phase::Running) {
             task.started = Instant::now();
             task.turn.notify_waiters();
             slot.running.insert(id);
-            slot.send(Command::Run { task: id, input, lane });
+            slot.send(Command::Run {
+                task: id,
+                input,
+                lane,
+            });
         }
         self.signals.activity.notify_waiters();
     }
 
     pub fn end_task(&mut self, id: TaskId, end: End) {
-        let Some(task) = self.tasks.get(id).filter(|task| task.end().is_none()) else { return };
+        let Some(task) = self.tasks.get(id).filter(|task| task.end().is_none()) else {
+            return;
+        };
         let (session, is_queued) = (task.session.clone(), matches!(task.phase, Phase::Queued(_)));
         let mut behind = None;
         if let Some(slot) = self.sessions.get_mut(&session) {
             slot.running.remove(&id);
             slot.background.remove(&id);
-            let place = is_queued.then(|| slot.queue.iter().position(|queued| *queued == id)).flatten();
+            let place = is_queued
+                .then(|| slot.queue.iter().position(|queued| *queued == id))
+                .flatten();
             place.and_then(|place| slot.queue.remove(place));
             behind = place.or(slot.front.take_if(|front| *front == id).map(|_| 0));
         }
@@ -183,7 +221,10 @@ impl State {
     }
 
     pub fn drop_queue(&mut self, session: &str, reason: &str) {
-        let queue = self.sessions.get_mut(session).map(|slot| std::mem::take(&mut slot.queue));
+        let queue = self
+            .sessions
+            .get_mut(session)
+            .map(|slot| std::mem::take(&mut slot.queue));
         for id in queue.into_iter().flatten() {
             self.record_end(id, End::Dropped(reason.into()));
         }
@@ -192,23 +233,43 @@ impl State {
 
     /// If the cell `ahead` failed, drops what its sender queued from `place` on.
     fn drop_sequels(&mut self, mut ahead: TaskId, session: &str, place: usize) {
-        let has_failed = self.tasks.get(ahead).is_some_and(|task| task.failed() && task.role == Role::Cell);
-        let Some(slot) = self.sessions.get_mut(session).filter(|_| has_failed) else { return };
+        let has_failed = self
+            .tasks
+            .get(ahead)
+            .is_some_and(|task| task.failed() && task.role == Role::Cell);
+        let Some(slot) = self.sessions.get_mut(session).filter(|_| has_failed) else {
+            return;
+        };
         let mut kept = slot.queue.split_off(place);
         kept.retain(|id| {
             let pair = self.tasks.get(*id).zip(self.tasks.get(ahead));
-            let Some((_, earlier)) = pair.filter(|(task, earlier)| task.is_sequel_of(earlier)) else { return true };
+            let Some((_, earlier)) = pair.filter(|(task, earlier)| task.is_sequel_of(earlier))
+            else {
+                return true;
+            };
             let state = earlier.state();
-            let verb = if state == TaskState::Failed { "" } else { "was " };
-            self.record_end(*id, End::Dropped(format!("{ahead}, ahead of it, {verb}{state}")));
+            let verb = if state == TaskState::Failed {
+                ""
+            } else {
+                "was "
+            };
+            self.record_end(
+                *id,
+                End::Dropped(format!("{ahead}, ahead of it, {verb}{state}")),
+            );
             ahead = *id;
             false
         });
-        self.sessions.get_mut(session).into_iter().for_each(|slot| slot.queue.append(&mut kept));
+        self.sessions
+            .get_mut(session)
+            .into_iter()
+            .for_each(|slot| slot.queue.append(&mut kept));
     }
 
     fn record_end(&mut self, id: TaskId, end: End) {
-        let Some(task) = self.tasks.change(id) else { return };
+        let Some(task) = self.tasks.change(id) else {
+            return;
+        };
         task.phase = Phase::Ended(end, task.started.elapsed());
         task.announced = false;
         task.turn.notify_waiters();
@@ -219,5 +280,8 @@ impl State {
 }
 
 pub fn private_folder(path: &Path) -> std::io::Result<()> {
-    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
+    std::fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(path)
 }

@@ -79,7 +79,11 @@ pub enum Role {
 pub enum Phase {
     Queued(Input),
     Running,
-    Asking { asking: Asking, prompt: String, shown_to: Vec<u64> },
+    Asking {
+        asking: Asking,
+        prompt: String,
+        shown_to: Vec<u64>,
+    },
     Ended(End, Duration),
 }
 
@@ -98,23 +102,35 @@ pub enum End {
 
 impl Task {
     pub fn end(&self) -> Option<&End> {
-        if let Phase::Ended(end, _) = &self.phase { Some(end) } else { None }
+        if let Phase::Ended(end, _) = &self.phase {
+            Some(end)
+        } else {
+            None
+        }
     }
 
     pub fn failed(&self) -> bool {
-        !matches!(self.end(), None | Some(End::Ran(Outcome::Ok) | End::Quit(_)))
+        !matches!(
+            self.end(),
+            None | Some(End::Ran(Outcome::Ok) | End::Quit(_))
+        )
     }
 
     /// Each CLI command is a connection of its own; one sent after the last had returned continues it.
     pub fn is_sequel_of(&self, earlier: &Self) -> bool {
         let (ours, theirs) = (&self.owner, &earlier.owner);
-        let is_next_command =
-            theirs.hello.front == Front::Cli && ours.reader == theirs.reader && self.follows == Some(earlier.id);
+        let is_next_command = theirs.hello.front == Front::Cli
+            && ours.reader == theirs.reader
+            && self.follows == Some(earlier.id);
         self.role == Role::Cell && (ours.connection == theirs.connection || is_next_command)
     }
 
     pub fn prompt(&self) -> Option<&str> {
-        if let Phase::Asking { prompt, .. } = &self.phase { Some(prompt) } else { None }
+        if let Phase::Asking { prompt, .. } = &self.phase {
+            Some(prompt)
+        } else {
+            None
+        }
     }
 
     pub fn show_prompt_to(&mut self, caller: &Caller) {
@@ -126,7 +142,11 @@ impl Task {
     }
 
     pub fn elapsed(&self) -> Duration {
-        if let Phase::Ended(_, took) = self.phase { took } else { self.started.elapsed() }
+        if let Phase::Ended(_, took) = self.phase {
+            took
+        } else {
+            self.started.elapsed()
+        }
     }
 
     pub fn state(&self) -> TaskState {
@@ -146,15 +166,29 @@ impl Task {
 
     /// As a person looking on is shown it.
     pub fn shown_code(&self) -> String {
-        if self.role == Role::Deferred { format!("defer({})", self.code) } else { self.code.clone() }
+        if self.role == Role::Deferred {
+            format!("defer({})", self.code)
+        } else {
+            self.code.clone()
+        }
     }
 
     /// The first line of code that says something.
     pub fn label(&self) -> String {
-        let mut lines = self.code.lines().map(str::trim).filter(|line| !line.is_empty());
-        let telling = lines.clone().find(|line| !line.starts_with("import ") && !line.starts_with("from "));
+        let mut lines = self
+            .code
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty());
+        let telling = lines
+            .clone()
+            .find(|line| !line.starts_with("import ") && !line.starts_with("from "));
         let line = telling.or_else(|| lines.next()).unwrap_or_default();
-        if line.chars().count() > 60 { line.chars().take(59).chain(['…']).collect() } else { line.into() }
+        if line.chars().count() > 60 {
+            line.chars().take(59).chain(['…']).collect()
+        } else {
+            line.into()
+        }
     }
 
     pub fn summary(&self) -> TaskSummary {
@@ -165,7 +199,15 @@ impl Task {
             spill_path: self.output.path().map(Path::to_owned),
             continuation: self
                 .prompt()
-                .filter(|_| matches!(self.phase, Phase::Asking { asking: Asking::Continuation, .. }))
+                .filter(|_| {
+                    matches!(
+                        self.phase,
+                        Phase::Asking {
+                            asking: Asking::Continuation,
+                            ..
+                        }
+                    )
+                })
                 .map(Into::into),
             exit_status: self.exit_status,
         }
@@ -179,12 +221,14 @@ impl Task {
     pub fn add_image(&mut self, png: Vec<u8>, folder: &Path) {
         self.images_made += 1;
         let path = folder.join(format!("{}-{}.png", self.id, self.images_made));
-        let saved = repld_output::fit_png(png, MAX_IMAGE_SIDE).map_err(|error| error.to_string()).and_then(|png| {
-            crate::state::private_folder(folder)
-                .and_then(|()| std::fs::write(&path, &png))
-                .map_err(|e| e.to_string())?;
-            Ok(png.len() as u64)
-        });
+        let saved = repld_output::fit_png(png, MAX_IMAGE_SIDE)
+            .map_err(|error| error.to_string())
+            .and_then(|png| {
+                crate::state::private_folder(folder)
+                    .and_then(|()| std::fs::write(&path, &png))
+                    .map_err(|e| e.to_string())?;
+                Ok(png.len() as u64)
+            });
         match saved {
             Ok(bytes) => self.file_bytes += bytes,
             Err(reason) => return self.say(&format!("[an image could not be kept: {reason}]")),
@@ -192,14 +236,21 @@ impl Task {
         self.images.push(path);
         if self.images.len() > MAX_IMAGES {
             let oldest = self.images.remove(0);
-            self.file_bytes -= oldest.metadata().map_or(0, |file| file.len()).min(self.file_bytes);
+            self.file_bytes -= oldest
+                .metadata()
+                .map_or(0, |file| file.len())
+                .min(self.file_bytes);
             let _ = std::fs::remove_file(oldest);
         }
         self.unshown_images = (self.unshown_images + 1).min(self.images.len());
     }
 
     pub fn delete(self) {
-        for file in self.images.iter().chain(self.source.iter().filter(|_| self.role != Role::Init)) {
+        for file in self
+            .images
+            .iter()
+            .chain(self.source.iter().filter(|_| self.role != Role::Init))
+        {
             let _ = std::fs::remove_file(file);
         }
         self.output.delete();
@@ -232,7 +283,14 @@ impl Tasks {
         }
     }
 
-    pub fn add(&mut self, id: TaskId, session: &str, role: Role, owner: &Arc<Caller>, input: Input) -> &mut Task {
+    pub fn add(
+        &mut self,
+        id: TaskId,
+        session: &str,
+        role: Role,
+        owner: &Arc<Caller>,
+        input: Input,
+    ) -> &mut Task {
         let code = match &input {
             Input::Code(code) => clip(code, KEPT_CODE).into_owned(),
             Input::File(path) => format!("--init {}", path.display()),
@@ -251,7 +309,8 @@ impl Tasks {
             Input::Code(whole) if whole.len() > KEPT_CODE => {
                 let path = source.insert(self.folder.join(format!("{id}.code")));
                 // An export that misses the file says so.
-                let _ = crate::state::private_folder(&self.folder).and_then(|()| std::fs::write(path, whole));
+                let _ = crate::state::private_folder(&self.folder)
+                    .and_then(|()| std::fs::write(path, whole));
                 file_bytes = whole.len() as u64;
             }
             Input::File(path) => source = Some(path.clone()),
@@ -269,7 +328,10 @@ impl Tasks {
             phase: Phase::Queued(input),
             turn: Arc::default(),
             started: Instant::now(),
-            output: Output::new(self.folder.join(format!("{id}.txt")), owner.hello.limits.max_output()),
+            output: Output::new(
+                self.folder.join(format!("{id}.txt")),
+                owner.hello.limits.max_output(),
+            ),
             remarks: Vec::new(),
             exit_status: None,
             images: Vec::new(),
@@ -309,10 +371,13 @@ impl Tasks {
 
     /// Writes out a task's file, and counts it.
     pub fn count(&mut self, id: TaskId) {
-        let Some(task) = self.all.get_mut(&id) else { return };
+        let Some(task) = self.all.get_mut(&id) else {
+            return;
+        };
         task.output.close();
         let bytes = task.output.disk_bytes() + task.file_bytes;
-        self.disk_bytes = self.disk_bytes + bytes - std::mem::replace(&mut task.counted_bytes, bytes);
+        self.disk_bytes =
+            self.disk_bytes + bytes - std::mem::replace(&mut task.counted_bytes, bytes);
     }
 
     pub fn put_away(&mut self, id: TaskId, limits: &Limits) {
@@ -324,8 +389,13 @@ impl Tasks {
     pub fn forget_oldest(&mut self, spared: TaskId, limits: &Limits) {
         while self.ended.len() > limits.keep_tasks() || self.disk_bytes > limits.keep_output() {
             // One that is not announced yet is about to be, by a reply that comes here again.
-            let mut told = self.ended.iter().take_while(|other| self.all.get(other).is_none_or(|task| task.announced));
-            let Some(oldest) = told.position(|other| *other != spared).and_then(|place| self.ended.remove(place))
+            let mut told = self
+                .ended
+                .iter()
+                .take_while(|other| self.all.get(other).is_none_or(|task| task.announced));
+            let Some(oldest) = told
+                .position(|other| *other != spared)
+                .and_then(|place| self.ended.remove(place))
             else {
                 break;
             };

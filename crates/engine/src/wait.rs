@@ -18,12 +18,24 @@ impl Call {
         let patience = timeout(wait.timeout)?;
         let Some(name) = wait.task_id else {
             let reader = self.caller.reader;
-            self.wait_until(patience, |state| state.inbox.has_unseen(reader), |_| "no event yet".into()).await;
+            self.wait_until(
+                patience,
+                |state| state.inbox.has_unseen(reader),
+                |_| "no event yet".into(),
+            )
+            .await;
             let mut reply = self.engine.lock().take_events(&self.caller, self.receipt());
             if reply.events.is_empty() {
                 reply.verdict = Verdict::Running;
-                let work = self.engine.lock().open_work().map(|work| format!("; {work}")).unwrap_or_default();
-                reply.notes.push(format!("[no event in {}{work}]", duration(patience)));
+                let work = self
+                    .engine
+                    .lock()
+                    .open_work()
+                    .map(|work| format!("; {work}"))
+                    .unwrap_or_default();
+                reply
+                    .notes
+                    .push(format!("[no event in {}{work}]", duration(patience)));
             }
             return Ok(reply);
         };
@@ -31,11 +43,14 @@ impl Call {
         self.wait_for_task(id, patience).await;
         let mut state = self.engine.lock();
         let continues = state.tasks.get(id).filter(|task| {
-            let is_long = task.output.disk_bytes() > WORTH_REPEATING && task.output.has_text_since(&task.replied);
+            let is_long = task.output.disk_bytes() > WORTH_REPEATING
+                && task.output.has_text_since(&task.replied);
             task.owner.reader == self.caller.reader
                 && (task.end().is_none() || is_long || self.caller.hello.whole_output)
         });
-        let since = continues.map(|task| task.replied.clone()).unwrap_or_default();
+        let since = continues
+            .map(|task| task.replied.clone())
+            .unwrap_or_default();
         Ok(state.task_reply(id, &self.caller, &since, false))
     }
 
@@ -49,9 +64,13 @@ impl Call {
                 _ => return Ok(state.task_reply(id, &self.caller, &Mark::default(), false)),
             }
         };
-        let selecting = tokio::task::spawn_blocking(move || reader.select(lines, get.grep.as_deref(), SELECTION));
+        let selecting = tokio::task::spawn_blocking(move || {
+            reader.select(lines, get.grep.as_deref(), SELECTION)
+        });
         let mut reply = Reply::text(selecting.await??);
-        self.engine.lock().add_standing(&mut reply, id, &self.caller, true);
+        self.engine
+            .lock()
+            .add_standing(&mut reply, id, &self.caller, true);
         Ok(reply)
     }
 }

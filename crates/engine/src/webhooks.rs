@@ -40,12 +40,23 @@ impl Webhooks {
         let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         listener.set_nonblocking(true)?;
         let address = format!("http://{}", listener.local_addr()?);
-        let (listener, held) = (tokio::net::TcpListener::from_std(listener)?, Arc::new(Semaphore::new(MAX_HELD)));
+        let (listener, held) = (
+            tokio::net::TcpListener::from_std(listener)?,
+            Arc::new(Semaphore::new(MAX_HELD)),
+        );
         let handler = move |request| receive(engine.clone(), held.clone(), request);
         tokio::spawn(
-            axum::serve(listener, axum::handler::HandlerWithoutStateExt::into_make_service(handler)).into_future(),
+            axum::serve(
+                listener,
+                axum::handler::HandlerWithoutStateExt::into_make_service(handler),
+            )
+            .into_future(),
         );
-        Ok(Self { address, paths: HashMap::new(), routes: HashMap::new() })
+        Ok(Self {
+            address,
+            paths: HashMap::new(),
+            routes: HashMap::new(),
+        })
     }
 }
 
@@ -56,36 +67,79 @@ impl State {
             Some(open) => open,
             none => none.insert(Webhooks::listen(self.engine.clone()).map_err(refuse)?),
         };
-        let readable: String = name.chars().take(40).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
+        let readable: String = name
+            .chars()
+            .take(40)
+            .map(|c| if c.is_ascii_alphanumeric() { c } else { '-' })
+            .collect();
         let fresh = format!("/{}/{readable}", secret().map_err(refuse)?);
-        Ok(format!("{}{}", webhooks.address, webhooks.paths.entry((session.into(), name.into())).or_insert(fresh)))
+        Ok(format!(
+            "{}{}",
+            webhooks.address,
+            webhooks
+                .paths
+                .entry((session.into(), name.into()))
+                .or_insert(fresh)
+        ))
     }
 
     pub fn route_webhook(&mut self, url: &str, trigger: Origin) {
         if let Some(webhooks) = &mut self.webhooks {
-            webhooks.routes.insert(url[webhooks.address.len()..].into(), trigger);
+            webhooks
+                .routes
+                .insert(url[webhooks.address.len()..].into(), trigger);
         }
     }
 }
 
-async fn receive(engine: Weak<Engine>, held: Arc<Semaphore>, request: Request) -> (StatusCode, &'static str) {
+async fn receive(
+    engine: Weak<Engine>,
+    held: Arc<Semaphore>,
+    request: Request,
+) -> (StatusCode, &'static str) {
     const UNKNOWN: (StatusCode, &str) = (StatusCode::NOT_FOUND, "no such webhook\n");
-    const BUSY: (StatusCode, &str) = (StatusCode::SERVICE_UNAVAILABLE, "too many requests are waiting; try again\n");
+    const BUSY: (StatusCode, &str) = (
+        StatusCode::SERVICE_UNAVAILABLE,
+        "too many requests are waiting; try again\n",
+    );
     let (head, body) = request.into_parts();
     let route = engine.upgrade().and_then(|engine| {
         let state = engine.lock();
         let trigger = state.webhooks.as_ref()?.routes.get(head.uri.path())?;
-        Some((trigger.clone(), state.tasks.get(trigger.task)?.owner.hello.limits.max_input()))
+        Some((
+            trigger.clone(),
+            state
+                .tasks
+                .get(trigger.task)?
+                .owner
+                .hello
+                .limits
+                .max_input(),
+        ))
     });
-    let Some((trigger, limit)) = route else { return UNKNOWN };
-    let Ok(Ok(permit)) = tokio::time::timeout(TIME_TO_TAKE, held.acquire_owned()).await else { return BUSY };
-    let body = match tokio::time::timeout(TIME_TO_SEND, axum::body::to_bytes(body, limit as usize)).await {
+    let Some((trigger, limit)) = route else {
+        return UNKNOWN;
+    };
+    let Ok(Ok(permit)) = tokio::time::timeout(TIME_TO_TAKE, held.acquire_owned()).await else {
+        return BUSY;
+    };
+    let body = match tokio::time::timeout(TIME_TO_SEND, axum::body::to_bytes(body, limit as usize))
+        .await
+    {
         Ok(Ok(body)) => base64::engine::general_purpose::STANDARD.encode(body),
-        Ok(Err(_)) => return (StatusCode::PAYLOAD_TOO_LARGE, "the body is cut off, or past repld's --max-input\n"),
+        Ok(Err(_)) => {
+            return (
+                StatusCode::PAYLOAD_TOO_LARGE,
+                "the body is cut off, or past repld's --max-input\n",
+            );
+        }
         Err(_) => return (StatusCode::REQUEST_TIMEOUT, "the body came too slowly\n"),
     };
-    let headers: Vec<_> =
-        head.headers.iter().map(|(name, value)| (name.as_str(), String::from_utf8_lossy(value.as_bytes()))).collect();
+    let headers: Vec<_> = head
+        .headers
+        .iter()
+        .map(|(name, value)| (name.as_str(), String::from_utf8_lossy(value.as_bytes())))
+        .collect();
     let payload = json!({"method": head.method.as_str(), "query": head.uri.query().unwrap_or_default(), "headers": headers, "body": body});
     let firing = tokio::spawn(async move {
         let _permit = permit;

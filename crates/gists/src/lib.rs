@@ -26,7 +26,9 @@ pub fn is_keyword(word: &str) -> bool {
 
 /// Whether `import` can take it.
 pub fn is_name(name: &str) -> bool {
-    name.starts_with(char::is_alphabetic) && name.chars().all(|c| c.is_alphanumeric() || c == '_') && !is_keyword(name)
+    name.starts_with(char::is_alphabetic)
+        && name.chars().all(|c| c.is_alphanumeric() || c == '_')
+        && !is_keyword(name)
 }
 
 /// A gist that works as it is, to be edited.

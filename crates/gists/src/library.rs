@@ -12,7 +12,10 @@ const MAX_PROBLEMS: usize = 3;
 
 /// The project's, which wins, then the user's.
 pub fn folders(project: &Path) -> Vec<PathBuf> {
-    [project.join("gists")].into_iter().chain(std::env::home_dir().map(|home| home.join(".repld/gists"))).collect()
+    [project.join("gists")]
+        .into_iter()
+        .chain(std::env::home_dir().map(|home| home.join(".repld/gists")))
+        .collect()
 }
 
 pub struct Gist {
@@ -60,25 +63,50 @@ impl Library {
     pub fn refresh(&mut self) {
         let mut known = std::mem::take(&mut self.gists);
         self.all_problems.clear();
-        for entry in self.folders.iter().filter_map(|folder| folder.read_dir().ok()).flatten().flatten() {
+        for entry in self
+            .folders
+            .iter()
+            .filter_map(|folder| folder.read_dir().ok())
+            .flatten()
+            .flatten()
+        {
             let file_name = entry.file_name().to_string_lossy().into_owned();
             let (name, path) = file_name
                 .strip_suffix(".py")
-                .map_or((&*file_name, entry.path().join("__init__.py")), |name| (name, entry.path()));
-            let stamp =
-                stamp(&path).filter(|_| !self.skips_links || path.canonicalize().is_ok_and(|real| real == path));
+                .map_or((&*file_name, entry.path().join("__init__.py")), |name| {
+                    (name, entry.path())
+                });
+            let stamp = stamp(&path).filter(|_| {
+                !self.skips_links || path.canonicalize().is_ok_and(|real| real == path)
+            });
             // Python takes a package before a module of the same name.
-            let is_outranked = file_name.ends_with(".py") && path.with_extension("").join("__init__.py").is_file();
-            if stamp.is_none() || is_outranked || name.starts_with(['_', '.']) || self.gists.contains_key(name) {
+            let is_outranked =
+                file_name.ends_with(".py") && path.with_extension("").join("__init__.py").is_file();
+            if stamp.is_none()
+                || is_outranked
+                || name.starts_with(['_', '.'])
+                || self.gists.contains_key(name)
+            {
                 continue;
             }
             if !crate::is_name(name) {
-                self.all_problems
-                    .push(format!("{} cannot be imported; name it with letters, digits and _", path.display()));
+                self.all_problems.push(format!(
+                    "{} cannot be imported; name it with letters, digits and _",
+                    path.display()
+                ));
                 continue;
             }
-            let unchanged = known.remove(name).filter(|gist| gist.path == path && gist.stamp == stamp);
-            self.gists.insert(name.into(), unchanged.unwrap_or_else(|| Gist { module: read(&path), path, stamp }));
+            let unchanged = known
+                .remove(name)
+                .filter(|gist| gist.path == path && gist.stamp == stamp);
+            self.gists.insert(
+                name.into(),
+                unchanged.unwrap_or_else(|| Gist {
+                    module: read(&path),
+                    path,
+                    stamp,
+                }),
+            );
         }
 
         self.tools.clear();
@@ -91,42 +119,66 @@ impl Library {
                     _ if (self.reserved)(&tool.name) => {
                         problems.push(format!("{} is a built-in tool; rename this one", tool.name))
                     }
-                    Some((other, _)) => {
-                        problems.push(format!("the gist {other} already has a tool {}; rename one", tool.name))
-                    }
+                    Some((other, _)) => problems.push(format!(
+                        "the gist {other} already has a tool {}; rename one",
+                        tool.name
+                    )),
                     None => drop(self.tools.insert(tool.name.clone(), (name.clone(), place))),
                 }
             }
-            self.all_problems.extend(problems.iter().map(|problem| format!("{}: {problem}", gist.path.display())));
+            self.all_problems.extend(
+                problems
+                    .iter()
+                    .map(|problem| format!("{}: {problem}", gist.path.display())),
+            );
         }
         let more = self.all_problems.len().saturating_sub(MAX_PROBLEMS);
         let rest = (more > 0).then(|| format!("and {more} more (repld gist --list)"));
-        self.problems = self.all_problems.iter().take(MAX_PROBLEMS).cloned().chain(rest).collect();
+        self.problems = self
+            .all_problems
+            .iter()
+            .take(MAX_PROBLEMS)
+            .cloned()
+            .chain(rest)
+            .collect();
     }
 
     pub fn tools(&self) -> impl Iterator<Item = &Tool> {
-        self.tools.values().map(|(gist, place)| &self.gists[gist].module.tools[*place])
+        self.tools
+            .values()
+            .map(|(gist, place)| &self.gists[gist].module.tools[*place])
     }
 
     /// The tool as it is on disk now, with its gist's name.
     pub fn tool(&mut self, name: &str) -> Option<(&str, &Tool)> {
-        if self.tools.get(name).map(|(gist, _)| &self.gists[gist]).is_none_or(|gist| stamp(&gist.path) != gist.stamp) {
+        if self
+            .tools
+            .get(name)
+            .map(|(gist, _)| &self.gists[gist])
+            .is_none_or(|gist| stamp(&gist.path) != gist.stamp)
+        {
             self.refresh();
         }
-        self.tools.get(name).map(|(gist, place)| (gist.as_str(), &self.gists[gist].module.tools[*place]))
+        self.tools
+            .get(name)
+            .map(|(gist, place)| (gist.as_str(), &self.gists[gist].module.tools[*place]))
     }
 
     /// A line for each gist, or just their names, in at most `budget` bytes.
     pub fn summary(&self, budget: usize) -> String {
-        let whole: String =
-            self.gists.iter().map(|(name, gist)| format!("\n{name}: {}", gist.module.headline())).collect();
+        let whole: String = self
+            .gists
+            .iter()
+            .map(|(name, gist)| format!("\n{name}: {}", gist.module.headline()))
+            .collect();
         if whole.len() <= budget {
             return whole;
         }
         let mut text = String::from(" ");
         for (index, name) in self.gists.keys().enumerate() {
             if text.len() + name.len() + 50 > budget {
-                return text + &format!("and {} more (repld gist --list)", self.gists.len() - index);
+                return text
+                    + &format!("and {} more (repld gist --list)", self.gists.len() - index);
             }
             text += &format!("{name}, ");
         }
@@ -138,11 +190,15 @@ fn read(path: &Path) -> Module {
     let text = match path.metadata() {
         Ok(file) if file.len() > MAX_FILE => Err(std::io::Error::other("it is over 2 MiB")),
         _ => std::fs::read(path).and_then(|bytes| {
-            String::from_utf8(bytes).map_err(|_| std::io::Error::other("it is not UTF-8; save it as UTF-8"))
+            String::from_utf8(bytes)
+                .map_err(|_| std::io::Error::other("it is not UTF-8; save it as UTF-8"))
         }),
     };
     text.map_or_else(
-        |error| Module { problems: vec![format!("cannot be read: {error}")], ..Module::default() },
+        |error| Module {
+            problems: vec![format!("cannot be read: {error}")],
+            ..Module::default()
+        },
         |text| module::parse(&text),
     )
 }

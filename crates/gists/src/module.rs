@@ -35,9 +35,21 @@ pub struct Tool {
 
 impl Module {
     pub fn headline(&self) -> String {
-        let line = |text: &str| text.trim().lines().next().unwrap_or_default().chars().take(160).collect::<String>();
+        let line = |text: &str| {
+            text.trim()
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .chars()
+                .take(160)
+                .collect::<String>()
+        };
         match (line(&self.help), line(&self.usage)) {
-            (help, _) if help.is_empty() && self.outline.is_empty() && !self.problems.is_empty() => "(broken)".into(),
+            (help, _)
+                if help.is_empty() && self.outline.is_empty() && !self.problems.is_empty() =>
+            {
+                "(broken)".into()
+            }
             (help, usage) if usage.is_empty() => help,
             (help, usage) => format!("{help} Usage: {usage}").trim().into(),
         }
@@ -56,10 +68,13 @@ fn docstring(body: &[Stmt]) -> String {
         .filter(|line| !line.trim().is_empty())
         .map(|line| line.len() - line.trim_start_matches([' ', '\t']).len())
         .min();
-    let lines = text
-        .lines()
-        .enumerate()
-        .map(|(index, line)| if index == 0 { line } else { line.get(indent.unwrap_or(0)..).unwrap_or("") });
+    let lines = text.lines().enumerate().map(|(index, line)| {
+        if index == 0 {
+            line
+        } else {
+            line.get(indent.unwrap_or(0)..).unwrap_or("")
+        }
+    });
     lines.collect::<Vec<_>>().join("\n").trim().into()
 }
 
@@ -81,23 +96,35 @@ pub fn parse(text: &str) -> Module {
         Stmt::TypeAlias(alias) => Some((&*alias.name, &*alias.value)),
         _ => None,
     });
-    let names =
-        Names(assigned.filter_map(|(target, value)| Some((target.as_name_expr()?.id.as_str(), value))).collect());
+    let names = Names(
+        assigned
+            .filter_map(|(target, value)| Some((target.as_name_expr()?.id.as_str(), value)))
+            .collect(),
+    );
     let setting = |name| {
-        names.0.get(name).and_then(|value| names.literal(value)).and_then(|value| value.as_str().map(str::to_owned))
+        names
+            .0
+            .get(name)
+            .and_then(|value| names.literal(value))
+            .and_then(|value| value.as_str().map(str::to_owned))
     };
     let mut module = Module {
         help: setting("__repld_help__").unwrap_or_else(|| docstring(body)),
         usage: setting("__repld_usage__").unwrap_or_default(),
         ..Module::default()
     };
-    module.outline = format!("{}\n{}\n", docstring(body), module.usage).trim_start().to_owned();
+    module.outline = format!("{}\n{}\n", docstring(body), module.usage)
+        .trim_start()
+        .to_owned();
     outline(body, text, "", &mut module.outline);
 
-    let functions =
-        body.iter().filter_map(Stmt::as_function_def_stmt).filter(|function| function.name.starts_with(TOOL_PREFIX));
-    let mut handlers: HashMap<&str, &StmtFunctionDef> =
-        functions.map(|function| (function.name.as_str(), function)).collect();
+    let functions = body
+        .iter()
+        .filter_map(Stmt::as_function_def_stmt)
+        .filter(|function| function.name.starts_with(TOOL_PREFIX));
+    let mut handlers: HashMap<&str, &StmtFunctionDef> = functions
+        .map(|function| (function.name.as_str(), function))
+        .collect();
     let skipped = Skipped::find(body);
     module.problems.extend(
         skipped
@@ -112,32 +139,61 @@ pub fn parse(text: &str) -> Module {
     }
     if skipped.changes_list || declared.is_some_and(|list| !matches!(list, Some(Value::Array(_)))) {
         // Their handlers take a dict, and must not pass for typed tools.
-        handlers.retain(|_, function| function.parameters.iter().next().is_none_or(|first| first.name() != "args"));
+        handlers.retain(|_, function| {
+            function
+                .parameters
+                .iter()
+                .next()
+                .is_none_or(|first| first.name() != "args")
+        });
         module.problems.push(format!("{TOOL_LIST} is read without running the gist, so it must be one list of literal dicts, assigned at the top level"));
     }
     for function in handlers.into_values() {
-        let (description, schema) = names.tool_schema(&function.parameters, &docstring(&function.body));
-        let (name, function) = (function.name[TOOL_PREFIX.len()..].into(), function.name.to_string());
-        module.tools.push(Tool { name, description, schema, function, takes_dict: false });
+        let (description, schema) =
+            names.tool_schema(&function.parameters, &docstring(&function.body));
+        let (name, function) = (
+            function.name[TOOL_PREFIX.len()..].into(),
+            function.name.to_string(),
+        );
+        module.tools.push(Tool {
+            name,
+            description,
+            schema,
+            function,
+            takes_dict: false,
+        });
     }
     // One such name makes some clients refuse the whole list.
     let is_illegal = |tool: &mut Tool| {
         !(1..=64).contains(&tool.name.len())
-            || !tool.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+            || !tool
+                .name
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
     };
     let illegal = module.tools.extract_if(.., is_illegal);
-    module.problems.extend(
-        illegal.map(|tool| format!("the tool {:?} needs a name of 1 to 64 ASCII letters, digits, _ and -", tool.name)),
-    );
+    module.problems.extend(illegal.map(|tool| {
+        format!(
+            "the tool {:?} needs a name of 1 to 64 ASCII letters, digits, _ and -",
+            tool.name
+        )
+    }));
     module
 }
 
 impl Module {
-    fn declare_tools(&mut self, declared: &[Value], handlers: &mut HashMap<&str, &StmtFunctionDef>) {
+    fn declare_tools(
+        &mut self,
+        declared: &[Value],
+        handlers: &mut HashMap<&str, &StmtFunctionDef>,
+    ) {
         for entry in declared {
             let name = entry["name"].as_str().unwrap_or_default().to_owned();
             let function = format!("{TOOL_PREFIX}{}", name.replace('-', "_"));
-            let mut schema = entry["inputSchema"].as_object().cloned().unwrap_or_default();
+            let mut schema = entry["inputSchema"]
+                .as_object()
+                .cloned()
+                .unwrap_or_default();
             schema.insert("type".into(), json!("object"));
             let whole = Value::from(schema.clone());
             self.problems.extend(unchecked_pattern(&whole).map(|pattern| {
@@ -165,11 +221,18 @@ impl Module {
 
 fn outline(body: &[Stmt], source: &str, indent: &str, text: &mut String) {
     let one_line = |range: ruff_text_size::TextRange| {
-        source[range].split_whitespace().collect::<Vec<_>>().join(" ").replace("( ", "(").replace(", )", ")")
+        source[range]
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
+            .replace("( ", "(")
+            .replace(", )", ")")
     };
     for statement in body {
         let (heading, inner) = match statement {
-            Stmt::FunctionDef(function) if !function.name.starts_with('_') || function.name.as_str() == "__init__" => {
+            Stmt::FunctionDef(function)
+                if !function.name.starts_with('_') || function.name.as_str() == "__init__" =>
+            {
                 let decorators: String = function
                     .decorator_list
                     .iter()
@@ -180,7 +243,11 @@ fn outline(body: &[Stmt], source: &str, indent: &str, text: &mut String) {
                     .as_ref()
                     .map(|returns| format!(" -> {}", one_line(returns.range())))
                     .unwrap_or_default();
-                let keyword = if function.is_async { "async def" } else { "def" };
+                let keyword = if function.is_async {
+                    "async def"
+                } else {
+                    "def"
+                };
                 (
                     format!(
                         "{decorators}{keyword} {}{}{returns}",
@@ -190,12 +257,17 @@ fn outline(body: &[Stmt], source: &str, indent: &str, text: &mut String) {
                     &function.body,
                 )
             }
-            Stmt::ClassDef(class) if !class.name.starts_with('_') => (format!("class {}", class.name), &class.body),
+            Stmt::ClassDef(class) if !class.name.starts_with('_') => {
+                (format!("class {}", class.name), &class.body)
+            }
             _ => continue,
         };
         *text += &format!("\n{indent}{heading}");
         text.extend(
-            docstring(inner).lines().filter(|line| !line.is_empty()).map(|line| format!("\n{indent}    {line}")),
+            docstring(inner)
+                .lines()
+                .filter(|line| !line.is_empty())
+                .map(|line| format!("\n{indent}    {line}")),
         );
         if statement.is_class_def_stmt() {
             outline(inner, source, &format!("{indent}    "), text);

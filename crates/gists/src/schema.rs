@@ -27,7 +27,12 @@ impl Names<'_> {
 
     fn literal_at(&self, expression: &Expr, depth: u32) -> Option<Value> {
         let inner = |expression| self.literal_at(expression, depth);
-        let list = |items: &'_ [Expr]| items.iter().map(|item| self.literal_at(item, depth)).collect();
+        let list = |items: &'_ [Expr]| {
+            items
+                .iter()
+                .map(|item| self.literal_at(item, depth))
+                .collect()
+        };
         match expression {
             Expr::StringLiteral(text) => Some(text.value.to_str().into()),
             Expr::BooleanLiteral(truth) => Some(truth.value.into()),
@@ -45,20 +50,36 @@ impl Names<'_> {
             Expr::Dict(dict) => dict
                 .items
                 .iter()
-                .map(|item| Some((inner(item.key.as_ref()?)?.as_str()?.to_owned(), inner(&item.value)?)))
+                .map(|item| {
+                    Some((
+                        inner(item.key.as_ref()?)?.as_str()?.to_owned(),
+                        inner(&item.value)?,
+                    ))
+                })
                 .collect(),
-            Expr::Call(call) if last_name(&call.func) == "dict" && call.arguments.args.is_empty() => call
-                .arguments
-                .keywords
-                .iter()
-                .map(|keyword| Some((keyword.arg.as_ref()?.to_string(), inner(&keyword.value)?)))
-                .collect(),
-            Expr::BinOp(sum) if sum.op == Operator::Add => match (inner(&sum.left)?, inner(&sum.right)?) {
-                (Value::String(left), Value::String(right)) => Some((left + &right).into()),
-                (Value::Array(left), Value::Array(right)) => Some([left, right].concat().into()),
-                _ => None,
-            },
-            Expr::Name(name) if depth < MAX_DEPTH / 4 => self.literal_at(self.0.get(name.id.as_str())?, depth + 1),
+            Expr::Call(call)
+                if last_name(&call.func) == "dict" && call.arguments.args.is_empty() =>
+            {
+                call.arguments
+                    .keywords
+                    .iter()
+                    .map(|keyword| {
+                        Some((keyword.arg.as_ref()?.to_string(), inner(&keyword.value)?))
+                    })
+                    .collect()
+            }
+            Expr::BinOp(sum) if sum.op == Operator::Add => {
+                match (inner(&sum.left)?, inner(&sum.right)?) {
+                    (Value::String(left), Value::String(right)) => Some((left + &right).into()),
+                    (Value::Array(left), Value::Array(right)) => {
+                        Some([left, right].concat().into())
+                    }
+                    _ => None,
+                }
+            }
+            Expr::Name(name) if depth < MAX_DEPTH / 4 => {
+                self.literal_at(self.0.get(name.id.as_str())?, depth + 1)
+            }
             _ => None,
         }
     }
@@ -76,10 +97,15 @@ impl Names<'_> {
                 return ruff_python_parser::parse_expression(text.value.to_str())
                     .map_or(json!({}), |parsed| self.schema(parsed.expr(), depth + 1));
             }
-            Expr::Name(name) if let Some(alias) = self.0.get(name.id.as_str()) => return self.schema(alias, depth + 4),
+            Expr::Name(name) if let Some(alias) = self.0.get(name.id.as_str()) => {
+                return self.schema(alias, depth + 4);
+            }
             Expr::Subscript(generic) => (
                 last_name(&generic.value),
-                generic.slice.as_tuple_expr().map_or(std::slice::from_ref(&*generic.slice), |tuple| &tuple.elts),
+                generic
+                    .slice
+                    .as_tuple_expr()
+                    .map_or(std::slice::from_ref(&*generic.slice), |tuple| &tuple.elts),
             ),
             hint => (last_name(hint), &[][..]),
         };
@@ -94,9 +120,12 @@ impl Names<'_> {
             ("optional", [only]) => any_of(vec![inner(only), json!({"type": "null"})]),
             ("union", _) => any_of(arguments.iter().map(inner).collect()),
             ("literal", _) => {
-                let values: Option<Vec<Value>> = arguments.iter().map(|value| self.literal(value)).collect();
+                let values: Option<Vec<Value>> =
+                    arguments.iter().map(|value| self.literal(value)).collect();
                 // The members of an enum, say, which only running the gist would tell.
-                let Some(values) = values else { return json!({}) };
+                let Some(values) = values else {
+                    return json!({});
+                };
                 if values.iter().all(Value::is_string) {
                     json!({"type": "string", "enum": values})
                 } else {
@@ -104,37 +133,59 @@ impl Names<'_> {
                 }
             }
             ("annotated", [base, notes @ ..]) => {
-                let field =
-                    |note: &'_ Expr| self.literal(&note.as_call_expr()?.arguments.find_keyword("description")?.value);
+                let field = |note: &'_ Expr| {
+                    self.literal(
+                        &note
+                            .as_call_expr()?
+                            .arguments
+                            .find_keyword("description")?
+                            .value,
+                    )
+                };
                 let mut schema = inner(base);
-                if let Some(description) =
-                    notes.iter().filter_map(|note| self.literal(note).or_else(|| field(note))).find(Value::is_string)
+                if let Some(description) = notes
+                    .iter()
+                    .filter_map(|note| self.literal(note).or_else(|| field(note)))
+                    .find(Value::is_string)
                 {
                     schema["description"] = description;
                 }
                 schema
             }
             ("list" | "sequence" | "set" | "frozenset" | "iterable", [item])
-            | ("tuple", [item, Expr::EllipsisLiteral(_)]) => json!({"type": "array", "items": inner(item)}),
+            | ("tuple", [item, Expr::EllipsisLiteral(_)]) => {
+                json!({"type": "array", "items": inner(item)})
+            }
             ("tuple", [_, ..]) => {
-                let (parts, size) = (arguments.iter().map(inner).collect::<Value>(), arguments.len());
+                let (parts, size) = (
+                    arguments.iter().map(inner).collect::<Value>(),
+                    arguments.len(),
+                );
                 json!({"type": "array", "prefixItems": parts, "items": {}, "minItems": size, "maxItems": size})
             }
             ("list" | "sequence" | "set" | "frozenset" | "iterable" | "tuple", _) => {
                 json!({"type": "array", "items": {}})
             }
-            ("dict" | "mapping", [_, value]) => json!({"type": "object", "additionalProperties": inner(value)}),
+            ("dict" | "mapping", [_, value]) => {
+                json!({"type": "object", "additionalProperties": inner(value)})
+            }
             ("dict" | "mapping", _) => json!({"type": "object"}),
             _ => json!({}),
         }
     }
 
     /// The description, and the schema. Lines such as `name: text` in the docstring describe that parameter.
-    pub fn tool_schema(&self, parameters: &Parameters, docstring: &str) -> (String, Map<String, Value>) {
+    pub fn tool_schema(
+        &self,
+        parameters: &Parameters,
+        docstring: &str,
+    ) -> (String, Map<String, Value>) {
         let (mut properties, mut required) = (Map::new(), Vec::new());
         for parameter in parameters.iter_non_variadic_params() {
             let name = parameter.name().as_str();
-            let mut schema = parameter.annotation().map_or(json!({}), |hint| self.schema(hint, 0));
+            let mut schema = parameter
+                .annotation()
+                .map_or(json!({}), |hint| self.schema(hint, 0));
             let described = docstring.lines().skip(1).find_map(|line| {
                 let (head, text) = line.trim().trim_start_matches(":param ").split_once(": ")?;
                 (head.split(" (").next() == Some(name)).then_some(text)
@@ -150,14 +201,22 @@ impl Names<'_> {
             properties.insert(name.into(), schema);
         }
         let schema = json!({"type": "object", "properties": properties, "required": required, "additionalProperties": parameters.kwarg.is_some()});
-        (docstring.into(), schema.as_object().cloned().unwrap_or_default())
+        (
+            docstring.into(),
+            schema.as_object().cloned().unwrap_or_default(),
+        )
     }
 }
 
 fn any_of(schemas: Vec<Value>) -> Value {
     let flat: Vec<Value> = schemas
         .into_iter()
-        .flat_map(|schema| schema["anyOf"].as_array().cloned().unwrap_or_else(|| vec![schema]))
+        .flat_map(|schema| {
+            schema["anyOf"]
+                .as_array()
+                .cloned()
+                .unwrap_or_else(|| vec![schema])
+        })
         .collect();
     let mut schema = json!({"anyOf": flat});
     if let Some(description) = flat.iter().find_map(|part| part.get("description")) {

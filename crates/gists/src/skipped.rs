@@ -26,8 +26,12 @@ impl<'a> Skipped<'a> {
 
     fn assign(&mut self, target: &'a Expr, value: &Expr) {
         self.changes_list |= is_in_list(target) && (self.depth > 0 || !target.is_name_expr());
-        if matches!(value, Expr::Lambda(_) | Expr::Name(_) | Expr::Attribute(_) | Expr::Call(_)) {
-            self.functions.extend(target.as_name_expr().map(|name| name.id.as_str()));
+        if matches!(
+            value,
+            Expr::Lambda(_) | Expr::Name(_) | Expr::Attribute(_) | Expr::Call(_)
+        ) {
+            self.functions
+                .extend(target.as_name_expr().map(|name| name.id.as_str()));
         }
     }
 }
@@ -54,8 +58,14 @@ impl<'a> StatementVisitor<'a> for Skipped<'a> {
                     self.functions.push(name);
                 }
             }
-            Stmt::Assign(assign) => assign.targets.iter().for_each(|target| self.assign(target, &assign.value)),
-            Stmt::AnnAssign(assign) => assign.value.iter().for_each(|value| self.assign(&assign.target, value)),
+            Stmt::Assign(assign) => assign
+                .targets
+                .iter()
+                .for_each(|target| self.assign(target, &assign.value)),
+            Stmt::AnnAssign(assign) => assign
+                .value
+                .iter()
+                .for_each(|value| self.assign(&assign.target, value)),
             Stmt::AugAssign(assign) => self.changes_list |= is_in_list(&assign.target),
             Stmt::Expr(line) => self.changes_list |= is_in_list(&line.value),
             _ => {

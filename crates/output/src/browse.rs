@@ -24,7 +24,10 @@ impl Reader {
 
     /// The output must be longer than `head` and `tail` bytes together.
     pub fn ends(&self, head: usize, tail: usize) -> io::Result<Ends> {
-        let (head_end, tail_start) = (self.head_end(Position::default(), head)?, self.tail_start(tail)?);
+        let (head_end, tail_start) = (
+            self.head_end(Position::default(), head)?,
+            self.tail_start(tail)?,
+        );
         Ok(Ends {
             head: self.text(0..head_end.offset)?,
             tail: self.text(tail_start.offset..self.size())?,
@@ -40,13 +43,30 @@ impl Reader {
         let end = if is_last {
             self.size()
         } else {
-            self.head_end(Position { offset, ..Position::default() }, length)?.offset
+            self.head_end(
+                Position {
+                    offset,
+                    ..Position::default()
+                },
+                length,
+            )?
+            .offset
         };
-        Ok((self.text(offset..end)?.trim_start_matches('\u{fffd}').into(), offset..end))
+        Ok((
+            self.text(offset..end)?
+                .trim_start_matches('\u{fffd}')
+                .into(),
+            offset..end,
+        ))
     }
 
     /// The first, or the last, line that starts `within` and holds `text`, with its offset.
-    pub fn find(&self, text: &str, within: Range<usize>, last: bool) -> io::Result<Option<(usize, String)>> {
+    pub fn find(
+        &self,
+        text: &str,
+        within: Range<usize>,
+        last: bool,
+    ) -> io::Result<Option<(usize, String)>> {
         let (finder, mut offset, mut found) = (memchr::memmem::Finder::new(text), 0, None);
         for line in self.stream(0..self.size()).split(b'\n') {
             let line = line?;
@@ -57,7 +77,8 @@ impl Reader {
                 let from = place.saturating_sub(MATCH_BYTES / 2);
                 found = Some((
                     offset,
-                    String::from_utf8_lossy(&line[from..line.len().min(from + MATCH_BYTES)]).into_owned(),
+                    String::from_utf8_lossy(&line[from..line.len().min(from + MATCH_BYTES)])
+                        .into_owned(),
                 ));
             }
             offset += line.len() + 1;

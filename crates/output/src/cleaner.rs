@@ -114,7 +114,9 @@ impl Cleaner {
                 text = rest;
             }
             let mut chars = text.chars();
-            let Some(character) = chars.next() else { return };
+            let Some(character) = chars.next() else {
+                return;
+            };
             self.state = self.step(character);
             text = chars.as_str();
         }
@@ -131,12 +133,16 @@ impl Cleaner {
             (State::Escape, ']' | 'P' | 'X' | '^' | '_') => State::String { chars: 0 },
             (State::Escape, 'M') => self.command('A', 1),
             (State::Escape | State::EscapeIntermediate, ' '..='/') => State::EscapeIntermediate,
-            (State::Csi(value), '0'..='9') => {
-                State::Csi(value.saturating_mul(10).saturating_add(u16::from(character as u8 - b'0')))
-            }
+            (State::Csi(value), '0'..='9') => State::Csi(
+                value
+                    .saturating_mul(10)
+                    .saturating_add(u16::from(character as u8 - b'0')),
+            ),
             (State::Csi(_) | State::CsiIgnored, ' '..='?') => State::CsiIgnored,
             (State::Csi(value), '@'..='~') => self.command(character, value.into()),
-            (State::Escape | State::EscapeIntermediate | State::CsiIgnored, '0'..='~') => State::Ground,
+            (State::Escape | State::EscapeIntermediate | State::CsiIgnored, '0'..='~') => {
+                State::Ground
+            }
             _ => {
                 match character {
                     '\r' => self.screen.go_to_column(0),
@@ -176,8 +182,17 @@ impl Cleaner {
 fn plain_len(bytes: &[u8]) -> usize {
     const BLOCK: usize = 16;
     // 0xc2 starts the C1 controls. No short-circuiting, so that a block compiles to vector instructions.
-    let special = |byte: u8| (byte < b' ') & (byte != b'\n') & (byte != b'\t') | (byte == 0x7f) | (byte == 0xc2);
+    let special = |byte: u8| {
+        (byte < b' ') & (byte != b'\n') & (byte != b'\t') | (byte == 0x7f) | (byte == 0xc2)
+    };
     let (blocks, _) = bytes.as_chunks::<BLOCK>();
-    let plain = BLOCK * blocks.iter().take_while(|block| !block.iter().fold(false, |any, &b| any | special(b))).count();
-    bytes[plain..].iter().position(|&byte| special(byte)).map_or(bytes.len(), |index| plain + index)
+    let plain = BLOCK
+        * blocks
+            .iter()
+            .take_while(|block| !block.iter().fold(false, |any, &b| any | special(b)))
+            .count();
+    bytes[plain..]
+        .iter()
+        .position(|&byte| special(byte))
+        .map_or(bytes.len(), |index| plain + index)
 }

@@ -24,7 +24,11 @@ pub struct Output {
 impl Output {
     /// Does no I/O: the file is created when first needed. It holds at most `cap` bytes (1 KiB, if `cap` is less).
     pub fn new(path: PathBuf, cap: u64) -> Self {
-        Self { cleaner: Cleaner::default(), spill: Spill::new(path, cap), parked: None }
+        Self {
+            cleaner: Cleaner::default(),
+            spill: Spill::new(path, cap),
+            parked: None,
+        }
     }
 
     /// Never fails: trouble with the file shows in previews. May follow [`close`](Self::close).
@@ -48,7 +52,11 @@ impl Output {
     /// The end of the cursor's line, such as a prompt.
     pub fn current_line(&self) -> String {
         let line = self.cleaner.screen.line_text();
-        line[line.char_indices().nth_back(PROMPT_CHARS - 1).map_or(0, |(index, _)| index)..].to_owned()
+        line[line
+            .char_indices()
+            .nth_back(PROMPT_CHARS - 1)
+            .map_or(0, |(index, _)| index)..]
+            .to_owned()
     }
 
     /// Saves everything so far and releases spare memory.
@@ -65,7 +73,9 @@ impl Output {
 
     /// Reads back what `close` let go of, so that closing in the middle of a tall redraw changes nothing.
     fn unpark(&mut self) {
-        let Some(parked) = self.parked.take() else { return };
+        let Some(parked) = self.parked.take() else {
+            return;
+        };
         let reader = self.reader();
         let from = reader.gap_after(parked).map_or(parked, |gap| gap.to);
         let text = &mut self.cleaner.screen.text;
@@ -114,7 +124,11 @@ impl Output {
         preview
             .or_else(|error| {
                 self.spill.lose(&error);
-                Reader::new(self.text(), None, Some(error.to_string())).preview(from, budget, &self.spill.path)
+                Reader::new(self.text(), None, Some(error.to_string())).preview(
+                    from,
+                    budget,
+                    &self.spill.path,
+                )
             })
             .unwrap_or_else(|error| crate::Error::from(error).to_string())
     }

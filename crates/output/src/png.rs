@@ -25,11 +25,16 @@ pub fn fit_png(png: Vec<u8>, max_side: u32) -> Result<Vec<u8>, Error> {
         drop(decoder);
         return Ok(png);
     }
-    limits.reserve(decoder.total_bytes().max((u64::from(width) * u64::from(height)).saturating_mul(4)))?;
+    limits.reserve(
+        decoder
+            .total_bytes()
+            .max((u64::from(width) * u64::from(height)).saturating_mul(4)),
+    )?;
     let pixels = DynamicImage::from_decoder(decoder)?.into_rgba8();
     let mut target = max_side.min(longest);
     loop {
-        let scale = |side: u32| (u64::from(side) * u64::from(target) / u64::from(longest)).max(1) as u32;
+        let scale =
+            |side: u32| (u64::from(side) * u64::from(target) / u64::from(longest)).max(1) as u32;
         let mut scaled = Vec::new();
         imageops::thumbnail(&pixels, scale(width), scale(height))
             .write_to(&mut Cursor::new(&mut scaled), ImageFormat::Png)?;

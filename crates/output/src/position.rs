@@ -40,7 +40,9 @@ pub(crate) struct Gap {
 
 impl Gap {
     pub fn size(self) -> impl fmt::Display {
-        ByteSize((self.to.offset - self.from.offset) as u64).display().si()
+        ByteSize((self.to.offset - self.from.offset) as u64)
+            .display()
+            .si()
     }
 }
 

@@ -14,7 +14,8 @@ impl Reader {
         if self.gap_after(from).is_none() && self.end.offset - from.offset <= budget {
             return self.text(from.offset..self.end.offset);
         }
-        let room = budget.saturating_sub(self.marker(Gap { from, to: self.end }, path).len() + MARKER_SLACK);
+        let room = budget
+            .saturating_sub(self.marker(Gap { from, to: self.end }, path).len() + MARKER_SLACK);
         // The tail gets more, as that is where a traceback says what went wrong.
         let head_end = self.head_end(from, room / 5 * 2)?;
         let mut preview = self.text(from.offset..head_end.offset)?;
@@ -22,7 +23,13 @@ impl Reader {
         if !preview.is_empty() && head_end.mid_line {
             preview.push('\n');
         }
-        preview += &self.marker(Gap { from: head_end, to: tail_start }, path);
+        preview += &self.marker(
+            Gap {
+                from: head_end,
+                to: tail_start,
+            },
+            path,
+        );
         preview += &self.text(tail_start.offset..self.end.offset)?;
         Ok(preview)
     }
@@ -30,9 +37,17 @@ impl Reader {
     fn marker(&self, left_out: Gap, path: &Path) -> String {
         let whereabouts = match (&self.loss, self.gap) {
             (Some(reason), _) => format!("the full output could not be saved: {reason}"),
-            (None, Some(gap)) => format!("{}, otherwise full output: {}", self.describe(gap), path.display()),
+            (None, Some(gap)) => format!(
+                "{}, otherwise full output: {}",
+                self.describe(gap),
+                path.display()
+            ),
             (None, None) => format!("full output: {}", path.display()),
         };
-        format!("[… {left_out} of {} left out ({}); {whereabouts}]\n", self.end.last_line(), left_out.size())
+        format!(
+            "[… {left_out} of {} left out ({}); {whereabouts}]\n",
+            self.end.last_line(),
+            left_out.size()
+        )
     }
 }

@@ -30,12 +30,25 @@ impl FromStr for LineRange {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let number =
-            |digits: &str| digits.trim().parse().map(NonZeroUsize::get).map_err(|_| Error::BadRange(text.to_owned()));
-        let number_or = |digits: &str, default| if digits.is_empty() { Ok(default) } else { number(digits) };
+        let number = |digits: &str| {
+            digits
+                .trim()
+                .parse()
+                .map(NonZeroUsize::get)
+                .map_err(|_| Error::BadRange(text.to_owned()))
+        };
+        let number_or = |digits: &str, default| {
+            if digits.is_empty() {
+                Ok(default)
+            } else {
+                number(digits)
+            }
+        };
         let span = match text.trim().split_once(':') {
             Some((first, "")) if first.starts_with('-') => Span::Last(number(&first[1..])?),
-            Some((first, last)) => Span::Between(number_or(first, 1)?, number_or(last, usize::MAX)?),
+            Some((first, last)) => {
+                Span::Between(number_or(first, 1)?, number_or(last, usize::MAX)?)
+            }
             None => Span::Between(number(text)?, number(text)?),
         };
         match span {

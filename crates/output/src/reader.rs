@@ -31,22 +31,51 @@ impl Reader {
     pub(crate) fn new(text: &Text, file: Option<(File, Layout)>, loss: Option<String>) -> Self {
         let gap = match &file {
             Some((_, layout)) => layout.gap,
-            None => Some(Gap { from: Position::default().after(text.head.as_bytes()), to: text.start }),
+            None => Some(Gap {
+                from: Position::default().after(text.head.as_bytes()),
+                to: text.start,
+            }),
         };
         let gap = gap
-            .map(|gap| if gap.to.offset < text.start.offset { gap } else { Gap { to: text.start, ..gap } })
+            .map(|gap| {
+                if gap.to.offset < text.start.offset {
+                    gap
+                } else {
+                    Gap {
+                        to: text.start,
+                        ..gap
+                    }
+                }
+            })
             .filter(|gap| gap.from.offset < gap.to.offset);
-        Self { file, head: text.head.clone(), recent: text.recent.clone(), end: text.end(), gap, loss }
+        Self {
+            file,
+            head: text.head.clone(),
+            recent: text.recent.clone(),
+            end: text.end(),
+            gap,
+            loss,
+        }
     }
 
     /// The bytes of `range`, which must not touch the gap.
     pub(crate) fn stream(&self, range: Range<usize>) -> impl BufRead {
-        BufReader::with_capacity(range.len().min(BUFFER_BYTES), Stream { reader: self, range })
+        BufReader::with_capacity(
+            range.len().min(BUFFER_BYTES),
+            Stream {
+                reader: self,
+                range,
+            },
+        )
     }
 
     fn bytes(&self, range: Range<usize>) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; range.len()];
-        Stream { reader: self, range }.read_exact(&mut bytes)?;
+        Stream {
+            reader: self,
+            range,
+        }
+        .read_exact(&mut bytes)?;
         Ok(bytes)
     }
 
@@ -83,13 +112,23 @@ impl Reader {
 
     /// Where a head of at most `len` bytes that starts at `from` should end.
     pub(crate) fn head_end(&self, from: Position, len: usize) -> io::Result<Position> {
-        let available = self.gap_after(from).map_or(self.end.offset, |gap| gap.from.offset);
+        let available = self
+            .gap_after(from)
+            .map_or(self.end.offset, |gap| gap.from.offset);
         let limit = from.offset + len.min(available.saturating_sub(from.offset));
-        let near = limit.saturating_sub((len / 2).clamp(MAX_CHAR_BYTES, CUT_SLACK)).max(from.offset);
+        let near = limit
+            .saturating_sub((len / 2).clamp(MAX_CHAR_BYTES, CUT_SLACK))
+            .max(from.offset);
         let bytes = self.bytes(near..limit)?;
         let end = match memchr::memrchr(b'\n', &bytes) {
             Some(index) => near + index + 1,
-            None => limit - bytes.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len()),
+            None => {
+                limit
+                    - bytes
+                        .utf8_chunks()
+                        .last()
+                        .map_or(0, |chunk| chunk.invalid().len())
+            }
         };
         self.advance(from, end)
     }
@@ -101,13 +140,29 @@ impl Reader {
             return Ok(gap.to);
         }
         // From one byte earlier, to see whether the limit is already the start of a line.
-        let bytes = self.bytes(limit - 1..self.end.offset.min(limit + (len / 2).clamp(MAX_CHAR_BYTES, CUT_SLACK)))?;
+        let bytes = self.bytes(
+            limit - 1
+                ..self
+                    .end
+                    .offset
+                    .min(limit + (len / 2).clamp(MAX_CHAR_BYTES, CUT_SLACK)),
+        )?;
         let newline = memchr::memchr(b'\n', &bytes[..bytes.len() - 1]);
-        let continuation_bytes = bytes[1..].iter().take_while(|&&byte| byte & 0xc0 == 0x80).count();
+        let continuation_bytes = bytes[1..]
+            .iter()
+            .take_while(|&&byte| byte & 0xc0 == 0x80)
+            .count();
         let skipped = newline.unwrap_or(continuation_bytes);
-        let start = Position { offset: limit + skipped, newlines: 0, mid_line: bytes[skipped] != b'\n' };
+        let start = Position {
+            offset: limit + skipped,
+            newlines: 0,
+            mid_line: bytes[skipped] != b'\n',
+        };
         let tail_newlines = self.advance(start, self.end.offset)?.newlines;
-        Ok(Position { newlines: self.end.newlines.saturating_sub(tail_newlines), ..start })
+        Ok(Position {
+            newlines: self.end.newlines.saturating_sub(tail_newlines),
+            ..start
+        })
     }
 
     /// Says which text is gone, and why.
@@ -126,7 +181,13 @@ struct Stream<'a> {
 
 impl Read for Stream<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let Reader { file, head, recent, end, .. } = self.reader;
+        let Reader {
+            file,
+            head,
+            recent,
+            end,
+            ..
+        } = self.reader;
         let (offset, recent_start) = (self.range.start, end.offset - recent.len());
         let len = buffer.len().min(self.range.len());
         let count = if len == 0 {

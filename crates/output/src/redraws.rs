@@ -30,14 +30,17 @@ pub(crate) struct Redraws {
 
 impl Redraws {
     pub fn mark(&self, end: Position) -> Mark {
-        Mark { end, epoch: self.epoch.fetch_add(1, Ordering::Relaxed) + 1 }
+        Mark {
+            end,
+            epoch: self.epoch.fetch_add(1, Ordering::Relaxed) + 1,
+        }
     }
 
     /// Whether a change at `offset` would tell no reader anything new.
     pub fn covers(&self, offset: usize) -> bool {
-        self.history
-            .last()
-            .is_some_and(|last| last.epoch == self.epoch.load(Ordering::Relaxed) && last.offset <= offset)
+        self.history.last().is_some_and(|last| {
+            last.epoch == self.epoch.load(Ordering::Relaxed) && last.offset <= offset
+        })
     }
 
     pub fn record(&mut self, offset: usize, line_start: Position) {
@@ -45,12 +48,20 @@ impl Redraws {
         if self.history.len() == MAX_REDRAWS {
             self.history[0].epoch = self.history.remove(1).epoch;
         }
-        self.history.push(Redraw { epoch: *self.epoch.get_mut(), offset, line_start });
+        self.history.push(Redraw {
+            epoch: *self.epoch.get_mut(),
+            offset,
+            line_start,
+        });
     }
 
     /// Where the text that `mark` has not seen begins.
     pub fn unseen_from(&self, mark: &Mark) -> Position {
-        match self.history.iter().find(|redraw| redraw.epoch >= mark.epoch) {
+        match self
+            .history
+            .iter()
+            .find(|redraw| redraw.epoch >= mark.epoch)
+        {
             Some(redraw) if redraw.offset < mark.end.offset => redraw.line_start,
             _ => mark.end,
         }

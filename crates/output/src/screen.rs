@@ -81,7 +81,11 @@ impl Screen {
     }
 
     pub fn column(&self) -> usize {
-        self.text.slice(self.text.line_start(self.cursor())..self.cursor()).chars().count() + self.padding
+        self.text
+            .slice(self.text.line_start(self.cursor())..self.cursor())
+            .chars()
+            .count()
+            + self.padding
     }
 
     pub fn go_to_column(&mut self, column: usize) {
@@ -102,28 +106,43 @@ impl Screen {
     pub fn left(&mut self, columns: usize) {
         let through_text = columns.saturating_sub(self.padding);
         self.padding = self.padding.saturating_sub(columns);
-        let before = self.text.slice(self.text.window_start()..self.cursor()).chars().rev();
-        let passed: usize = before.take_while(|c| *c != '\n').take(through_text).map(char::len_utf8).sum();
+        let before = self
+            .text
+            .slice(self.text.window_start()..self.cursor())
+            .chars()
+            .rev();
+        let passed: usize = before
+            .take_while(|c| *c != '\n')
+            .take(through_text)
+            .map(char::len_utf8)
+            .sum();
         self.cursor = self.cursor() - passed;
     }
 
     pub fn up(&mut self, lines: usize, column: usize) {
         let first = self.text.window_start();
         let above = self.text.slice(first..self.cursor()).as_bytes();
-        self.cursor =
-            first + memchr::memrchr_iter(b'\n', above).take(lines.min(MAX_ROWS)).last().unwrap_or(above.len());
+        self.cursor = first
+            + memchr::memrchr_iter(b'\n', above)
+                .take(lines.min(MAX_ROWS))
+                .last()
+                .unwrap_or(above.len());
         self.go_to_column(column);
     }
 
     pub fn down(&mut self, lines: usize, column: usize) {
         let below = self.text.slice(self.cursor()..self.text.len()).as_bytes();
         self.cursor = self.cursor()
-            + memchr::memchr_iter(b'\n', below).take(lines.min(MAX_ROWS)).last().map_or(0, |index| index + 1);
+            + memchr::memchr_iter(b'\n', below)
+                .take(lines.min(MAX_ROWS))
+                .last()
+                .map_or(0, |index| index + 1);
         self.go_to_column(column);
     }
 
     pub fn erase_right(&mut self) {
-        self.text.replace(self.cursor()..self.text.line_end(self.cursor()), "");
+        self.text
+            .replace(self.cursor()..self.text.line_end(self.cursor()), "");
     }
 
     pub fn erase_below(&mut self) {
@@ -144,7 +163,8 @@ impl Screen {
     }
 
     pub fn delete(&mut self, columns: usize) {
-        self.text.replace(self.cursor()..self.advance(self.cursor(), columns).0, "");
+        self.text
+            .replace(self.cursor()..self.advance(self.cursor(), columns).0, "");
     }
 
     pub fn insert_blanks(&mut self, columns: usize) {
@@ -155,7 +175,13 @@ impl Screen {
     }
 
     pub fn fresh_line(&mut self) {
-        if self.text.recent.chars().next_back().map_or(self.text.start.mid_line, |last| last != '\n') {
+        if self
+            .text
+            .recent
+            .chars()
+            .next_back()
+            .map_or(self.text.start.mid_line, |last| last != '\n')
+        {
             self.text.push("\n");
         }
         (self.cursor, self.padding) = (self.text.len(), 0);

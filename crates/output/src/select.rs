@@ -20,7 +20,12 @@ const FOOTER_BYTES: usize = 128;
 impl Reader {
     /// The chosen `lines` as they are, or those of them that match `grep` as `N: text`. Bracketed lines say what is
     /// missing and, past `budget` bytes, how to go on.
-    pub fn select(&self, lines: Option<LineRange>, grep: Option<&str>, budget: usize) -> Result<String, Error> {
+    pub fn select(
+        &self,
+        lines: Option<LineRange>,
+        grep: Option<&str>,
+        budget: usize,
+    ) -> Result<String, Error> {
         let pattern = grep.map(Regex::new).transpose()?;
         let total = self.end.last_line();
         if total == 0 {
@@ -29,13 +34,31 @@ impl Reader {
         let wanted = lines.map_or(1..=total, |lines| lines.within(total));
         let (first, last) = (*wanted.start(), *wanted.end());
         if wanted.is_empty() {
-            return Ok(format!("[line {first} is past the end: the output has {}]\n", counted(total, "line")));
+            return Ok(format!(
+                "[line {first} is past the end: the output has {}]\n",
+                counted(total, "line")
+            ));
         }
-        let mut page = Page { pattern, wanted, budget, rows: Vec::new(), len: 0, found: 0 };
-        page.scan(self, Position::default(), self.gap.map_or(self.end, |gap| gap.from))?;
+        let mut page = Page {
+            pattern,
+            wanted,
+            budget,
+            rows: Vec::new(),
+            len: 0,
+            found: 0,
+        };
+        page.scan(
+            self,
+            Position::default(),
+            self.gap.map_or(self.end, |gap| gap.from),
+        )?;
         if let Some(gap) = self.gap {
             if first <= gap.to.last_line() && gap.from.next_line() <= last {
-                page.add(gap.from.next_line().max(first), format!("[… {}]\n", self.describe(gap)), true);
+                page.add(
+                    gap.from.next_line().max(first),
+                    format!("[… {}]\n", self.describe(gap)),
+                    true,
+                );
             }
             page.scan(self, gap.to, self.end)?;
         }
@@ -67,7 +90,11 @@ impl Page {
     fn add(&mut self, line: usize, text: String, is_note: bool) {
         if !self.is_full() {
             self.len += text.len();
-            self.rows.push(Row { line, text, is_note });
+            self.rows.push(Row {
+                line,
+                text,
+                is_note,
+            });
         }
     }
 
@@ -86,13 +113,19 @@ impl Page {
                 if let Some(start) = search_line(&mut stream, pattern, &mut buffer)? {
                     self.found += 1;
                     if !self.is_full() {
-                        self.add(line, format!("{line}: {}\n", excerpt(&buffer, start)), false);
+                        self.add(
+                            line,
+                            format!("{line}: {}\n", excerpt(&buffer, start)),
+                            false,
+                        );
                     }
                 }
             } else if self.is_full() {
                 break;
             } else {
-                (&mut stream).take((self.budget as u64).saturating_add(1)).read_until(b'\n', &mut buffer)?;
+                (&mut stream)
+                    .take((self.budget as u64).saturating_add(1))
+                    .read_until(b'\n', &mut buffer)?;
                 self.add(line, String::from_utf8_lossy(&buffer).into_owned(), false);
             }
         }
@@ -109,7 +142,13 @@ impl Page {
             String::new()
         };
         let mut text = String::new();
-        for piece in self.rows.iter().map(|row| &row.text).chain([&footer]).filter(|piece| !piece.is_empty()) {
+        for piece in self
+            .rows
+            .iter()
+            .map(|row| &row.text)
+            .chain([&footer])
+            .filter(|piece| !piece.is_empty())
+        {
             if !text.is_empty() && !text.ends_with('\n') {
                 text.push('\n');
             }
@@ -129,7 +168,13 @@ impl Page {
             self.rows.pop();
         }
         let mut notes = Vec::new();
-        if let [Row { line, text, is_note: false }] = &mut self.rows[..]
+        if let [
+            Row {
+                line,
+                text,
+                is_note: false,
+            },
+        ] = &mut self.rows[..]
             && self.len > room
         {
             text.truncate(text.floor_char_boundary(room));
@@ -137,31 +182,56 @@ impl Page {
         }
         let last = *self.wanted.end();
         let (remaining, noun) = match self.pattern {
-            Some(_) => (self.found - self.rows.iter().filter(|row| !row.is_note).count(), "more matching line"),
+            Some(_) => (
+                self.found - self.rows.iter().filter(|row| !row.is_note).count(),
+                "more matching line",
+            ),
             None => (last + 1 - next, "more line"),
         };
         if remaining > 0 {
-            notes.push(format!("{}; continue with lines {next}:{last}", counted(remaining, noun)));
+            notes.push(format!(
+                "{}; continue with lines {next}:{last}",
+                counted(remaining, noun)
+            ));
         }
-        if notes.is_empty() { String::new() } else { format!("[… {}]\n", notes.join("; ")) }
+        if notes.is_empty() {
+            String::new()
+        } else {
+            format!("[… {}]\n", notes.join("; "))
+        }
     }
 }
 
 fn excerpt(piece: &[u8], match_start: usize) -> String {
-    let start = match_start.min(piece.len().saturating_sub(CONTEXT)).saturating_sub(CONTEXT);
+    let start = match_start
+        .min(piece.len().saturating_sub(CONTEXT))
+        .saturating_sub(CONTEXT);
     let end = piece.len().min(start + 2 * CONTEXT);
-    let text: String = piece[start..end].utf8_chunks().map(|chunk| chunk.valid()).collect();
-    format!("{}{text}{}", if start > 0 { "…" } else { "" }, if end < piece.len() { "…" } else { "" })
+    let text: String = piece[start..end]
+        .utf8_chunks()
+        .map(|chunk| chunk.valid())
+        .collect();
+    format!(
+        "{}{text}{}",
+        if start > 0 { "…" } else { "" },
+        if end < piece.len() { "…" } else { "" }
+    )
 }
 
 /// Consumes one line. Returns where its first match starts in `piece`, which is left holding that part of the line.
-fn search_line(stream: &mut impl BufRead, pattern: &Regex, piece: &mut Vec<u8>) -> io::Result<Option<usize>> {
+fn search_line(
+    stream: &mut impl BufRead,
+    pattern: &Regex,
+    piece: &mut Vec<u8>,
+) -> io::Result<Option<usize>> {
     let mut from = 0;
     loop {
         let read = stream.take(PIECE_BYTES as u64).read_until(b'\n', piece)?;
         let ended = piece.pop_if(|byte| *byte == b'\n').is_some() || read < PIECE_BYTES;
         // A match near the end of a piece waits for the next, where `$` and `\b` see what follows.
-        let found = pattern.find_at(piece, from).filter(|found| ended || found.start() < piece.len() - OVERLAP);
+        let found = pattern
+            .find_at(piece, from)
+            .filter(|found| ended || found.start() < piece.len() - OVERLAP);
         if found.is_some() && !ended {
             stream.skip_until(b'\n')?;
         }

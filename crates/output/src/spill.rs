@@ -24,7 +24,9 @@ pub(crate) struct Layout {
 impl Layout {
     pub fn file_offset(&self, offset: usize) -> usize {
         match self.gap {
-            Some(gap) if offset >= gap.to.offset => gap.from.offset + self.marker_len + offset - gap.to.offset,
+            Some(gap) if offset >= gap.to.offset => {
+                gap.from.offset + self.marker_len + offset - gap.to.offset
+            }
             _ => offset,
         }
     }
@@ -41,7 +43,12 @@ pub(crate) struct Spill {
 
 impl Spill {
     pub fn new(path: PathBuf, cap: u64) -> Self {
-        Self { path, cap: usize::try_from(cap).unwrap_or(usize::MAX).max(MIN_CAP), layout: None, loss: None }
+        Self {
+            path,
+            cap: usize::try_from(cap).unwrap_or(usize::MAX).max(MIN_CAP),
+            layout: None,
+            loss: None,
+        }
     }
 
     /// Saves what has changed.
@@ -77,21 +84,36 @@ impl Spill {
     fn open(&mut self) -> Option<(File, Layout)> {
         let layout = self.layout?;
         let opened = match File::options().read(true).write(true).open(&self.path) {
-            Ok(file) if file.metadata().is_ok_and(|metadata| metadata.len() == layout.len as u64) => Ok(file),
+            Ok(file)
+                if file
+                    .metadata()
+                    .is_ok_and(|metadata| metadata.len() == layout.len as u64) =>
+            {
+                Ok(file)
+            }
             Ok(_) => Err(io::Error::other("another program changed the file")),
-            Err(error) if error.kind() == ErrorKind::NotFound => Err(io::Error::other("the file was deleted")),
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                Err(io::Error::other("the file was deleted"))
+            }
             Err(error) => Err(error),
         };
-        opened.map(|file| (file, layout)).inspect_err(|error| self.lose(error)).ok()
+        opened
+            .map(|file| (file, layout))
+            .inspect_err(|error| self.lose(error))
+            .ok()
     }
 
     fn save(&mut self, text: &Text, from: usize) -> io::Result<()> {
         match self.open() {
             Some((file, layout))
-                if layout.gap.is_none_or(|gap| from >= gap.to.offset) && layout.file_offset(text.len()) <= self.cap =>
+                if layout.gap.is_none_or(|gap| from >= gap.to.offset)
+                    && layout.file_offset(text.len()) <= self.cap =>
             {
                 let len = layout.file_offset(text.len());
-                file.write_all_at(text.slice(from..text.len()).as_bytes(), layout.file_offset(from) as u64)?;
+                file.write_all_at(
+                    text.slice(from..text.len()).as_bytes(),
+                    layout.file_offset(from) as u64,
+                )?;
                 if len < layout.len {
                     file.set_len(len as u64)?;
                 }
@@ -118,27 +140,49 @@ impl Spill {
             self.remove();
         }
         let mut file = create(&self.path)?;
-        let mut layout = Layout { gap, ..Layout::default() };
+        let mut layout = Layout {
+            gap,
+            ..Layout::default()
+        };
         if let Some(gap) = gap {
-            let marker = format!("{}[… {}]\n", if gap.from.mid_line { "\n" } else { "" }, source.describe(gap));
+            let marker = format!(
+                "{}[… {}]\n",
+                if gap.from.mid_line { "\n" } else { "" },
+                source.describe(gap)
+            );
             layout.marker_len = marker.len();
             source.for_each_chunk(0..gap.from.offset, |chunk| file.write_all(chunk))?;
             file.write_all(marker.as_bytes())?;
         }
-        source.for_each_chunk(gap.map_or(0, |gap| gap.to.offset)..end, |chunk| file.write_all(chunk))?;
+        source.for_each_chunk(gap.map_or(0, |gap| gap.to.offset)..end, |chunk| {
+            file.write_all(chunk)
+        })?;
         if source.gap.is_none() {
             self.loss = None;
         }
-        self.layout = Some(Layout { len: layout.file_offset(end), ..layout });
+        self.layout = Some(Layout {
+            len: layout.file_offset(end),
+            ..layout
+        });
         Ok(())
     }
 }
 
 fn create(path: &Path) -> io::Result<File> {
-    let open = || File::options().write(true).create(true).truncate(true).mode(0o600).open(path);
+    let open = || {
+        File::options()
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .mode(0o600)
+            .open(path)
+    };
     match (open(), path.parent()) {
         (Err(error), Some(parent)) if error.kind() == ErrorKind::NotFound => {
-            DirBuilder::new().recursive(true).mode(0o700).create(parent)?;
+            DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(parent)?;
             open()
         }
         (opened, _) => opened,

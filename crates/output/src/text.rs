@@ -34,7 +34,8 @@ impl Text {
     }
 
     pub fn position(&self, offset: usize) -> Position {
-        self.start.after(self.slice(self.start.offset..offset).as_bytes())
+        self.start
+            .after(self.slice(self.start.offset..offset).as_bytes())
     }
 
     pub fn slice(&self, range: Range<usize>) -> &str {
@@ -48,17 +49,22 @@ impl Text {
 
     /// Where the last `count` bytes in memory begin, less any split character.
     pub fn last_bytes(&self, count: usize) -> usize {
-        self.start.offset + self.recent.ceil_char_boundary(self.recent.len().saturating_sub(count))
+        self.start.offset
+            + self
+                .recent
+                .ceil_char_boundary(self.recent.len().saturating_sub(count))
     }
 
     /// The start of the line around `offset`, or of the window if the line is longer.
     pub fn line_start(&self, offset: usize) -> usize {
         let first = self.window_start();
-        memchr::memrchr(b'\n', self.slice(first..offset).as_bytes()).map_or(first, |index| first + index + 1)
+        memchr::memrchr(b'\n', self.slice(first..offset).as_bytes())
+            .map_or(first, |index| first + index + 1)
     }
 
     pub fn line_end(&self, offset: usize) -> usize {
-        memchr::memchr(b'\n', self.slice(offset..self.len()).as_bytes()).map_or(self.len(), |index| offset + index)
+        memchr::memchr(b'\n', self.slice(offset..self.len()).as_bytes())
+            .map_or(self.len(), |index| offset + index)
     }
 
     pub fn push(&mut self, text: &str) {
@@ -71,11 +77,18 @@ impl Text {
             return;
         }
         if !self.redraws.covers(range.start) {
-            self.redraws.record(range.start, self.position(self.line_start(range.start)));
+            self.redraws
+                .record(range.start, self.position(self.line_start(range.start)));
         }
         self.floor = self.window_start();
-        self.unsaved = Some(self.unsaved.map_or(range.start, |unsaved| unsaved.min(range.start)));
-        self.recent.replace_range(range.start - self.start.offset..range.end - self.start.offset, text);
+        self.unsaved = Some(
+            self.unsaved
+                .map_or(range.start, |unsaved| unsaved.min(range.start)),
+        );
+        self.recent.replace_range(
+            range.start - self.start.offset..range.end - self.start.offset,
+            text,
+        );
     }
 
     pub fn forget_before(&mut self, offset: usize) {

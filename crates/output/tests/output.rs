@@ -25,7 +25,10 @@ fn saved(output: &mut Output) -> String {
 }
 
 fn select(output: &mut Output, lines: Option<&str>, grep: Option<&str>) -> String {
-    let text = output.reader().select(lines.map(|lines| lines.parse().unwrap()), grep, 1000).unwrap();
+    let text = output
+        .reader()
+        .select(lines.map(|lines| lines.parse().unwrap()), grep, 1000)
+        .unwrap();
     assert!(text.len() <= 1000);
     text
 }
@@ -35,9 +38,15 @@ fn assert_marker_is_exact(text: &str, total: usize) {
     let (head, rest) = text.split_once("[… ").unwrap();
     let (marker, tail) = rest.split_once("]\n").unwrap();
     let (first, last) = (head.lines().count() + 1, total - tail.lines().count());
-    assert!(marker.starts_with(&format!("lines {first}-{last} ")), "{marker}");
+    assert!(
+        marker.starts_with(&format!("lines {first}-{last} ")),
+        "{marker}"
+    );
     assert!(first > 1 && last < total);
-    assert_eq!((head, tail), (&*numbered(1..=first - 1), &*numbered(last + 1..=total)));
+    assert_eq!(
+        (head, tail),
+        (&*numbered(1..=first - 1), &*numbered(last + 1..=total))
+    );
 }
 
 #[test]
@@ -45,7 +54,10 @@ fn text_is_what_a_terminal_shows() {
     let cases: [(&[u8], &str); 12] = [
         (b"\x1b[1;31mred\x1b[0m\x1b(B\x1b[?25l\ta \r\n", "red\ta \n"),
         (b"\r 10%\r 50%\r100%\n", "100%\n"),
-        (b"\router 0\n\rinner 0\x1b[A\n\rinner 9\x1b[A\router 1", "outer 1\ninner 9"),
+        (
+            b"\router 0\n\rinner 0\x1b[A\n\rinner 9\x1b[A\router 1",
+            "outer 1\ninner 9",
+        ),
         (b"a\nbb\r\x1b[2K\x1b[1A\x1b[2Kc\nd", "c\nd"),
         (b"a\nb\nc\x1b[2F\x1b[Jz", "z"),
         (b"abc\x08\x08X\x1b[K\x1b[2CY", "aX  Y"),
@@ -54,7 +66,10 @@ fn text_is_what_a_terminal_shows() {
         (b"\x1b]8;;url\x1b\\link\x1b]0;title\x07!", "link!"),
         (b"\x1b]0;never ended\nnext", "\nnext"),
         (b"a\0\x07\xc2\x85\xc2\xb0\xff\xe2\x82", "a°\u{fffd}\u{fffd}"),
-        (b"a\x1b[99999999999B\x1b[99999999999A\x1b[99999999999Db", "b"),
+        (
+            b"a\x1b[99999999999B\x1b[99999999999A\x1b[99999999999Db",
+            "b",
+        ),
     ];
     for (bytes, text) in cases {
         assert_eq!(clean(bytes), text, "{}", bytes.escape_ascii());
@@ -67,11 +82,21 @@ fn text_is_what_a_terminal_shows() {
 fn the_file_is_private_and_made_on_first_need() {
     let (dir, mut output) = output("", CAP);
     output.close();
-    assert_eq!((output.path(), fs::read_dir(&dir).unwrap().count()), (None, 0));
+    assert_eq!(
+        (output.path(), fs::read_dir(&dir).unwrap().count()),
+        (None, 0)
+    );
     output.write(b"hi\x1b]0;");
     output.fresh_line();
     output.write(b">>> ");
-    assert_eq!((&*saved(&mut output), &*output.current_line(), output.disk_bytes()), ("hi\n>>> ", ">>> ", 7));
+    assert_eq!(
+        (
+            &*saved(&mut output),
+            &*output.current_line(),
+            output.disk_bytes()
+        ),
+        ("hi\n>>> ", ">>> ", 7)
+    );
     let path = output.path().unwrap().to_owned();
     let mode = |path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
     assert_eq!((mode(&*path), mode(path.parent().unwrap())), (0o600, 0o700));
@@ -106,7 +131,10 @@ fn a_long_preview_fills_its_budget() {
     for budget in [300, 4096, 20_000] {
         let preview = output.preview(&Mark::default(), budget);
         assert!((budget - 60..=budget).contains(&preview.len()), "{preview}");
-        assert!(preview.contains(&format!("; full output: {}]", output.path().unwrap().display())));
+        assert!(preview.contains(&format!(
+            "; full output: {}]",
+            output.path().unwrap().display()
+        )));
         assert_marker_is_exact(&preview, 3001);
     }
 }
@@ -118,8 +146,14 @@ fn past_the_cap_the_ends_and_the_line_numbers_stay() {
     assert!(file.len() as u64 <= CAP);
     assert_marker_is_exact(&file, 100_000);
     assert_marker_is_exact(&output.preview(&Mark::default(), usize::MAX), 100_000);
-    assert_eq!(select(&mut output, Some("-2:"), None), numbered(99_999..=100_000));
-    assert_eq!(select(&mut output, Some("99000:"), Some("99123")), "99123: line 99123\n");
+    assert_eq!(
+        select(&mut output, Some("-2:"), None),
+        numbered(99_999..=100_000)
+    );
+    assert_eq!(
+        select(&mut output, Some("99000:"), Some("99123")),
+        "99123: line 99123\n"
+    );
     assert!(select(&mut output, Some("50000"), None).contains("dropped at the size cap"));
 }
 
@@ -146,13 +180,32 @@ fn previews_outlive_the_file() {
 fn selections_say_what_they_leave_out() {
     let (_dir, mut output) = output(&numbered(1..=500), CAP);
     assert_eq!(select(&mut output, Some(":2"), None), numbered(1..=2));
-    assert_eq!(select(&mut output, Some("501:"), None), "[line 501 is past the end: the output has 500 lines]\n");
-    assert_eq!(select(&mut output, Some("2:9"), Some("1")), "[no match in lines 2-9 of 500]\n");
+    assert_eq!(
+        select(&mut output, Some("501:"), None),
+        "[line 501 is past the end: the output has 500 lines]\n"
+    );
+    assert_eq!(
+        select(&mut output, Some("2:9"), Some("1")),
+        "[no match in lines 2-9 of 500]\n"
+    );
     let page = select(&mut output, Some("101:"), None);
-    assert_eq!(page, numbered(101..=196) + "[… 304 more lines; continue with lines 197:500]\n");
+    assert_eq!(
+        page,
+        numbered(101..=196) + "[… 304 more lines; continue with lines 197:500]\n"
+    );
     let page = select(&mut output, Some("101:"), Some("[05]$"));
-    assert!(page.ends_with("410: line 410\n[… 18 more matching lines; continue with lines 415:500]\n"), "{page}");
-    assert!(output.reader().select(None, Some("("), 100).unwrap_err().to_string().contains("unclosed group"));
+    assert!(
+        page.ends_with("410: line 410\n[… 18 more matching lines; continue with lines 415:500]\n"),
+        "{page}"
+    );
+    assert!(
+        output
+            .reader()
+            .select(None, Some("("), 100)
+            .unwrap_err()
+            .to_string()
+            .contains("unclosed group")
+    );
     for bad in ["", "0", "a:b", "9:3", "-3:5", "1:2:3"] {
         assert!(bad.parse::<LineRange>().is_err(), "{bad}");
     }
@@ -164,17 +217,28 @@ fn huge_lines_are_cut_between_characters() {
     let filler = "€".repeat(256 * 1024 / 3);
     let (_dir, mut output) = output(&format!("{filler}needle{filler}\nlast"), NO_CAP);
     let found = select(&mut output, None, Some("needle"));
-    assert!(found.starts_with("1: …€") && found.contains("€needle€") && found.ends_with("€…\n"), "{found}");
+    assert!(
+        found.starts_with("1: …€") && found.contains("€needle€") && found.ends_with("€…\n"),
+        "{found}"
+    );
     assert!(select(&mut output, None, Some("^n|n$")).starts_with("[no match"));
-    assert!(select(&mut output, None, None).ends_with("inside it; 1 more line; continue with lines 2:2]\n"));
+    assert!(
+        select(&mut output, None, None)
+            .ends_with("inside it; 1 more line; continue with lines 2:2]\n")
+    );
     let preview = output.preview(&Mark::default(), 1000);
-    assert!(preview.contains("€\n[… part of line 1 of 2 ") && !preview.contains('\u{fffd}'), "{preview}");
+    assert!(
+        preview.contains("€\n[… part of line 1 of 2 ") && !preview.contains('\u{fffd}'),
+        "{preview}"
+    );
 }
 
 #[test]
 fn only_large_images_are_scaled() {
     let mut png = std::io::Cursor::new(Vec::new());
-    RgbaImage::new(300, 100).write_to(&mut png, ImageFormat::Png).unwrap();
+    RgbaImage::new(300, 100)
+        .write_to(&mut png, ImageFormat::Png)
+        .unwrap();
     let png = png.into_inner();
     assert_eq!(fit_png(png.clone(), 300).unwrap(), png);
     let scaled = image::load_from_memory(&fit_png(png, 60).unwrap()).unwrap();

@@ -16,13 +16,20 @@ fn writes() -> impl Strategy<Value = Vec<Vec<u8>>> {
         2 => vec(any::<u8>(), 1..4),
         1 => ("[aé€\n]{1,3}", 0..9000usize).prop_map(|(text, count)| text.repeat(count).into_bytes()),
     ];
-    (vec(token, 0..80), vec(prop_oneof![3 => 1..5usize, 1 => 1..20_000usize], 40)).prop_map(|(tokens, sizes)| {
-        let mut rest = tokens.concat();
-        let mut writes: Vec<Vec<u8>> = sizes.iter().map(|&size| rest.drain(..size.min(rest.len())).collect()).collect();
-        // The last newline ends any partial character.
-        writes.extend([rest, b"\n".to_vec()]);
-        writes
-    })
+    (
+        vec(token, 0..80),
+        vec(prop_oneof![3 => 1..5usize, 1 => 1..20_000usize], 40),
+    )
+        .prop_map(|(tokens, sizes)| {
+            let mut rest = tokens.concat();
+            let mut writes: Vec<Vec<u8>> = sizes
+                .iter()
+                .map(|&size| rest.drain(..size.min(rest.len())).collect())
+                .collect();
+            // The last newline ends any partial character.
+            writes.extend([rest, b"\n".to_vec()]);
+            writes
+        })
 }
 
 proptest! {

@@ -38,13 +38,26 @@ impl Sandbox {
     }
 
     /// The program becomes process 1 of its namespace, and must reap orphans.
-    pub fn confine(&self, environment: &mut BTreeMap<String, String>, filter_at: RawFd) -> Result<Confinement, Error> {
+    pub fn confine(
+        &self,
+        environment: &mut BTreeMap<String, String>,
+        filter_at: RawFd,
+    ) -> Result<Confinement, Error> {
         let (filter, mounts) = (seccomp_filter()?, Mounts::plan(self)?);
-        let temp = self.private.first().ok_or_else(|| Error::Setup("there is no temp folder".into()))?;
+        let temp = self
+            .private
+            .first()
+            .ok_or_else(|| Error::Setup("there is no temp folder".into()))?;
         // One that confined code could have put on the path would run unconfined.
-        let path = format!("/usr/bin:/usr/local/bin:{}", environment.get("PATH").map_or("", String::as_str));
+        let path = format!(
+            "/usr/bin:/usr/local/bin:{}",
+            environment.get("PATH").map_or("", String::as_str)
+        );
         let is_trusted = |found: &PathBuf| {
-            found.starts_with("/usr") || found.canonicalize().is_ok_and(|found| !mounts.can_write(&found))
+            found.starts_with("/usr")
+                || found
+                    .canonicalize()
+                    .is_ok_and(|found| !mounts.can_write(&found))
         };
         let bubblewrap = which::which_in_global("bwrap", Some(path))
             .ok()
@@ -53,8 +66,10 @@ impl Sandbox {
 
         let fixed = "--unshare-user --unshare-pid --unshare-ipc --unshare-uts --unshare-cgroup-try --cap-drop ALL \
                      --die-with-parent --new-session --as-pid-1 --seccomp";
-        let mut command: Vec<OsString> =
-            [bubblewrap.into()].into_iter().chain(fixed.split(' ').map(Into::into)).collect();
+        let mut command: Vec<OsString> = [bubblewrap.into()]
+            .into_iter()
+            .chain(fixed.split(' ').map(Into::into))
+            .collect();
         command.push(filter_at.to_string().into());
         command.extend((self.policy.network != Network::Open).then(|| "--unshare-net".into()));
         command.extend(mounts.arguments(temp));
@@ -65,14 +80,26 @@ impl Sandbox {
 
     fn adjust(&self, environment: &mut BTreeMap<String, String>, temp: &Path) {
         // These would lead to sockets that cannot be reached, and some programs then wait for long.
-        for name in ["SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY"] {
+        for name in [
+            "SSH_AUTH_SOCK",
+            "DBUS_SESSION_BUS_ADDRESS",
+            "DISPLAY",
+            "WAYLAND_DISPLAY",
+        ] {
             environment.remove(name);
         }
         // Downloaded models stay in reach when the cache moves.
-        let cache =
-            environment.get("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(self.homes.first()?.join(".cache")));
-        if let Some(models) = cache.map(|cache| cache.join("huggingface")).filter(|models| models.is_dir()) {
-            environment.entry("HF_HOME".into()).or_insert_with(|| models.display().to_string());
+        let cache = environment
+            .get("XDG_CACHE_HOME")
+            .map(PathBuf::from)
+            .or_else(|| Some(self.homes.first()?.join(".cache")));
+        if let Some(models) = cache
+            .map(|cache| cache.join("huggingface"))
+            .filter(|models| models.is_dir())
+        {
+            environment
+                .entry("HF_HOME".into())
+                .or_insert_with(|| models.display().to_string());
         }
         let mut set = |name: &str, value: String| environment.insert(name.into(), value);
         for name in ["TMPDIR", "TMP", "TEMP", "XDG_RUNTIME_DIR"] {

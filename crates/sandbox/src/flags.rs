@@ -9,7 +9,13 @@ use crate::{Error, Network, Policy};
 #[group(skip)]
 pub struct Flags {
     /// Confine sessions [default: no sandbox]
-    #[arg(long, env = "REPLD_SANDBOX", value_name = "MODE", global = true, hide_short_help = true)]
+    #[arg(
+        long,
+        env = "REPLD_SANDBOX",
+        value_name = "MODE",
+        global = true,
+        hide_short_help = true
+    )]
     pub sandbox: Option<Mode>,
     /// Also allow writes here
     #[arg(
@@ -22,7 +28,13 @@ pub struct Flags {
     )]
     pub add_writable_root: Vec<PathBuf>,
     /// Allow reading this, though it holds credentials
-    #[arg(long, env = "REPLD_ADD_READABLE_ROOT", value_name = "PATH", global = true, hide_short_help = true)]
+    #[arg(
+        long,
+        env = "REPLD_ADD_READABLE_ROOT",
+        value_name = "PATH",
+        global = true,
+        hide_short_help = true
+    )]
     pub add_readable_root: Vec<PathBuf>,
     /// Allow all of the network
     #[arg(long, env = "REPLD_NETWORK", value_parser = clap::builder::FalseyValueParser::new(), global = true, hide_short_help = true)]
@@ -55,10 +67,13 @@ impl Flags {
 
     /// `None` is no sandbox.
     pub fn policy(&self, project: &Path) -> Result<Option<Policy>, Error> {
-        let has_additions = self.network || !(self.add_writable_root.is_empty() && self.add_readable_root.is_empty());
+        let has_additions = self.network
+            || !(self.add_writable_root.is_empty() && self.add_readable_root.is_empty());
         let base = match self.sandbox {
             Some(Mode::InheritCodex) => {
-                return Err(Error::Flags("--sandbox inherit-codex is for an MCP server, which Codex sends its policy"));
+                return Err(Error::Flags(
+                    "--sandbox inherit-codex is for an MCP server, which Codex sends its policy",
+                ));
             }
             None if has_additions || !self.add_allowed_domain.is_empty() => {
                 return Err(Error::Flags(
@@ -67,11 +82,14 @@ impl Flags {
             }
             None | Some(Mode::DangerFullAccess) => None,
             Some(Mode::ReadOnly) if !self.add_writable_root.is_empty() => {
-                return Err(Error::Flags("--add-writable-root needs --sandbox workspace-write"));
+                return Err(Error::Flags(
+                    "--add-writable-root needs --sandbox workspace-write",
+                ));
             }
-            Some(mode) => {
-                Some(Policy { workspace: (mode == Mode::WorkspaceWrite).then(|| project.into()), ..Policy::default() })
-            }
+            Some(mode) => Some(Policy {
+                workspace: (mode == Mode::WorkspaceWrite).then(|| project.into()),
+                ..Policy::default()
+            }),
         };
         self.add_to(base, project)
     }
@@ -86,12 +104,16 @@ impl Flags {
                 )),
             };
         };
-        for (given, roots) in
-            [(&self.add_writable_root, &mut policy.writable), (&self.add_readable_root, &mut policy.readable)]
-        {
+        for (given, roots) in [
+            (&self.add_writable_root, &mut policy.writable),
+            (&self.add_readable_root, &mut policy.readable),
+        ] {
             for path in given {
-                let from_home =
-                    path.strip_prefix("~").ok().zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
+                let from_home = path
+                    .strip_prefix("~")
+                    .ok()
+                    .zip(std::env::home_dir())
+                    .map(|(rest, home)| home.join(rest));
                 roots.push(
                     from_home
                         .unwrap_or_else(|| project.join(path))
@@ -102,8 +124,11 @@ impl Flags {
             roots.sort();
             roots.dedup();
         }
-        let mut patterns: Vec<String> =
-            self.add_allowed_domain.iter().map(|pattern| crate::proxy::pattern(pattern)).collect::<Result<_, _>>()?;
+        let mut patterns: Vec<String> = self
+            .add_allowed_domain
+            .iter()
+            .map(|pattern| crate::proxy::pattern(pattern))
+            .collect::<Result<_, _>>()?;
         patterns.sort();
         patterns.dedup();
         if !patterns.is_empty() {

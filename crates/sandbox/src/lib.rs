@@ -32,16 +32,22 @@ pub enum Error {
     Root(PathBuf, std::io::Error),
     #[error("{0:?} is not a domain pattern. Write example.org, *.example.org or **.example.org")]
     Pattern(String),
-    #[error("the sandbox needs Linux, so nothing was run. To run unconfined, use --sandbox danger-full-access")]
+    #[error(
+        "the sandbox needs Linux, so nothing was run. To run unconfined, use --sandbox danger-full-access"
+    )]
     NotLinux,
-    #[error("the sandbox needs bubblewrap, and nothing runs without it. Install it, as with `apt install bubblewrap`")]
+    #[error(
+        "the sandbox needs bubblewrap, and nothing runs without it. Install it, as with `apt install bubblewrap`"
+    )]
     NoBubblewrap,
     #[error(
         "the sandbox cannot keep {0} from being replaced, because it is a symbolic link. Put the real thing there, \
          use --sandbox read-only, or allow it with --add-writable-root {0}"
     )]
     Link(PathBuf),
-    #[error("Codex's sandbox policy cannot be followed, so nothing was run: {0}. Give --sandbox a mode of its own")]
+    #[error(
+        "Codex's sandbox policy cannot be followed, so nothing was run: {0}. Give --sandbox a mode of its own"
+    )]
     Codex(String),
     #[error("cannot set up the sandbox: {0}")]
     Setup(String),

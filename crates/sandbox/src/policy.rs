@@ -33,16 +33,26 @@ impl fmt::Display for Policy {
         if self.is_from_codex {
             return formatter.write_str("--sandbox inherit-codex");
         }
-        write!(formatter, "--sandbox {}", if self.workspace.is_some() { "workspace-write" } else { "read-only" })?;
+        write!(
+            formatter,
+            "--sandbox {}",
+            if self.workspace.is_some() {
+                "workspace-write"
+            } else {
+                "read-only"
+            }
+        )?;
         for (flag, paths) in [("writable", &self.writable), ("readable", &self.readable)] {
-            paths.iter().try_for_each(|path| write!(formatter, " --add-{flag}-root {}", path.display()))?;
+            paths
+                .iter()
+                .try_for_each(|path| write!(formatter, " --add-{flag}-root {}", path.display()))?;
         }
         match &self.network {
             Network::Off => Ok(()),
             Network::Open => formatter.write_str(" --network"),
-            Network::Domains(patterns) => {
-                patterns.iter().try_for_each(|pattern| write!(formatter, " --add-allowed-domain {pattern}"))
-            }
+            Network::Domains(patterns) => patterns
+                .iter()
+                .try_for_each(|pattern| write!(formatter, " --add-allowed-domain {pattern}")),
         }
     }
 }
@@ -63,8 +73,12 @@ const NETWORK_DENIALS: &[&str] = &[
     "403: Forbidden",
     crate::proxy::REFUSAL,
 ];
-const OTHER_DENIALS: &[&str] =
-    &["Permission denied", "Operation not permitted", "Device or resource busy", "unable to open database"];
+const OTHER_DENIALS: &[&str] = &[
+    "Permission denied",
+    "Operation not permitted",
+    "Device or resource busy",
+    "unable to open database",
+];
 
 impl Policy {
     /// What to tell the agent when a program's output shows that it ran into this policy.
@@ -75,10 +89,14 @@ impl Policy {
                 Some(_) => (", and most of the project", "--add-writable-root PATH"),
                 None => ("", "--sandbox workspace-write"),
             };
-            (format!("the sandbox denied a write, most likely. $TMPDIR is writable{project}"), flags)
+            (
+                format!("the sandbox denied a write, most likely. $TMPDIR is writable{project}"),
+                flags,
+            )
         } else if self.network != Network::Open && shows(NETWORK_DENIALS) {
             (
-                "the sandbox denied this, if it went to the network or to the host's loopback".into(),
+                "the sandbox denied this, if it went to the network or to the host's loopback"
+                    .into(),
                 "--network or --add-allowed-domain NAME",
             )
         } else if shows(OTHER_DENIALS) {
@@ -89,16 +107,19 @@ impl Policy {
         } else {
             return None;
         };
-        let means = if self.is_from_codex { "Codex's sandbox settings" } else { flags };
+        let means = if self.is_from_codex {
+            "Codex's sandbox settings"
+        } else {
+            flags
+        };
         Some(format!("{what}. Only a person can allow it, with {means}"))
     }
 
     /// The home and the root are too wide to be a workspace.
     pub(crate) fn writable_roots(&self, home: Option<&Path>) -> impl Iterator<Item = &PathBuf> {
-        let workspace = self
-            .workspace
-            .iter()
-            .filter(move |folder| folder.parent().is_some() && home.is_none_or(|home| !home.starts_with(folder)));
+        let workspace = self.workspace.iter().filter(move |folder| {
+            folder.parent().is_some() && home.is_none_or(|home| !home.starts_with(folder))
+        });
         workspace.chain(&self.writable)
     }
 }

@@ -11,7 +11,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags,
 };
 use tokio::io::{AsyncReadExt, AsyncWriteExt, Interest};
 use tokio::net::{TcpListener, TcpStream, UnixStream};
@@ -28,32 +29,50 @@ const TIME_TO_CONNECT: Duration = Duration::from_secs(30);
 
 pub(crate) fn pattern(text: &str) -> Result<String, Error> {
     let pattern = text.trim().trim_end_matches('.').to_ascii_lowercase();
-    let host = pattern.strip_prefix("**.").or_else(|| pattern.strip_prefix("*.")).unwrap_or(&pattern);
-    if is_host(host) { Ok(pattern) } else { Err(Error::Pattern(text.into())) }
+    let host = pattern
+        .strip_prefix("**.")
+        .or_else(|| pattern.strip_prefix("*."))
+        .unwrap_or(&pattern);
+    if is_host(host) {
+        Ok(pattern)
+    } else {
+        Err(Error::Pattern(text.into()))
+    }
 }
 
 fn is_host(host: &str) -> bool {
     let is_label = |label: &str| {
-        !label.is_empty() && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+        !label.is_empty()
+            && label
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
     };
     host.split('.').all(is_label) || host.parse::<IpAddr>().is_ok()
 }
 
 fn allows(patterns: &[String], host: &str) -> bool {
     let is_below = |domain: &str| {
-        host.parse::<IpAddr>().is_err() && host.strip_suffix(domain).is_some_and(|rest| rest.ends_with('.'))
+        host.parse::<IpAddr>().is_err()
+            && host
+                .strip_suffix(domain)
+                .is_some_and(|rest| rest.ends_with('.'))
     };
-    patterns.iter().any(|pattern| match pattern.split_once('.') {
-        Some(("*", domain)) => is_below(domain),
-        Some(("**", domain)) => host == domain || is_below(domain),
-        _ => host == pattern,
-    })
+    patterns
+        .iter()
+        .any(|pattern| match pattern.split_once('.') {
+            Some(("*", domain)) => is_below(domain),
+            Some(("**", domain)) => host == domain || is_below(domain),
+            _ => host == pattern,
+        })
 }
 
 /// Called inside the sandbox, before any confined code runs.
 pub fn hand_over_listener(to: impl AsFd) -> io::Result<()> {
     let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, PORT))?;
-    let (mut space, descriptors) = ([MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))], [listener.as_fd()]);
+    let (mut space, descriptors) = (
+        [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))],
+        [listener.as_fd()],
+    );
     let mut control = SendAncillaryBuffer::new(&mut space);
     control.push(SendAncillaryMessage::ScmRights(&descriptors));
     rustix::net::sendmsg(to, &[IoSlice::new(b".")], &mut control, SendFlags::empty())?;
@@ -70,10 +89,16 @@ pub async fn serve(from: UnixStream, patterns: Vec<String>) -> io::Result<()> {
             _ => { RecvFlags::empty() }
         };
         rustix::net::recvmsg(&from, &mut [IoSliceMut::new(&mut [0])], &mut control, flags)?;
-        let received = control
-            .drain()
-            .find_map(|message| if let RecvAncillaryMessage::ScmRights(mut all) = message { all.next() } else { None });
-        received.map(std::net::TcpListener::from).ok_or(io::ErrorKind::UnexpectedEof.into())
+        let received = control.drain().find_map(|message| {
+            if let RecvAncillaryMessage::ScmRights(mut all) = message {
+                all.next()
+            } else {
+                None
+            }
+        });
+        received
+            .map(std::net::TcpListener::from)
+            .ok_or(io::ErrorKind::UnexpectedEof.into())
     };
     let listener = from.async_io(Interest::READABLE, receive).await?;
     listener.set_nonblocking(true)?;
@@ -104,7 +129,9 @@ struct Target {
 fn parse(bytes: &[u8]) -> Result<Option<Target>, ()> {
     let mut headers = [httparse::EMPTY_HEADER; 128];
     let mut request = httparse::Request::new(&mut headers);
-    let httparse::Status::Complete(length) = request.parse(bytes).map_err(drop)? else { return Ok(None) };
+    let httparse::Status::Complete(length) = request.parse(bytes).map_err(drop)? else {
+        return Ok(None);
+    };
     let (method, address) = request.method.zip(request.path).ok_or(())?;
     let (authority, path) = match method {
         "CONNECT" => (address, None),
@@ -114,25 +141,51 @@ fn parse(bytes: &[u8]) -> Result<Option<Target>, ()> {
             (authority, Some(path.strip_prefix('/').unwrap_or(path)))
         }
     };
-    let (host, port) = match authority.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')) {
+    let (host, port) = match authority
+        .rsplit_once(':')
+        .filter(|(_, port)| !port.ends_with(']'))
+    {
         Some((host, port)) => (host, port.parse().map_err(drop)?),
         None => (authority, 80),
     };
-    let host = host.trim_matches(['[', ']']).trim_end_matches('.').to_ascii_lowercase();
+    let host = host
+        .trim_matches(['[', ']'])
+        .trim_end_matches('.')
+        .to_ascii_lowercase();
     // The connection is closed after one request, as the next could be meant for another host.
     let head = path.map(|path| {
-        let mut head = format!("{method} /{path} HTTP/1.1\r\nHost: {authority}\r\nConnection: close\r\n").into_bytes();
+        let mut head =
+            format!("{method} /{path} HTTP/1.1\r\nHost: {authority}\r\nConnection: close\r\n")
+                .into_bytes();
         let is_ours = |name: &str| {
-            ["host", "connection", "proxy-connection", "proxy-authorization"]
-                .iter()
-                .any(|ours| name.eq_ignore_ascii_case(ours))
+            [
+                "host",
+                "connection",
+                "proxy-connection",
+                "proxy-authorization",
+            ]
+            .iter()
+            .any(|ours| name.eq_ignore_ascii_case(ours))
         };
-        for header in request.headers.iter().filter(|header| !is_ours(header.name)) {
+        for header in request
+            .headers
+            .iter()
+            .filter(|header| !is_ours(header.name))
+        {
             head.extend([header.name.as_bytes(), b": ", header.value, b"\r\n"].concat());
         }
         [&head, &b"\r\n"[..]].concat()
     });
-    if is_host(&host) { Ok(Some(Target { host, port, head, length })) } else { Err(()) }
+    if is_host(&host) {
+        Ok(Some(Target {
+            host,
+            port,
+            head,
+            length,
+        }))
+    } else {
+        Err(())
+    }
 }
 
 async fn relay(mut client: TcpStream, patterns: Arc<Vec<String>>) -> io::Result<()> {
@@ -147,7 +200,12 @@ async fn relay(mut client: TcpStream, patterns: Arc<Vec<String>>) -> io::Result<
     };
     let denied = format!("403 {REFUSAL}");
     if !allows(&patterns, &target.host) {
-        return refuse(client, &denied, &format!("{REFUSAL}: {} is not an allowed domain.", target.host)).await;
+        return refuse(
+            client,
+            &denied,
+            &format!("{REFUSAL}: {} is not an allowed domain.", target.host),
+        )
+        .await;
     }
     let mut server = match tokio::time::timeout(TIME_TO_CONNECT, connect(&target, &patterns))
         .await
@@ -159,15 +217,26 @@ async fn relay(mut client: TcpStream, patterns: Arc<Vec<String>>) -> io::Result<
             return refuse(client, &denied, &format!("{REFUSAL}: {error}.")).await;
         }
         Err(error) => {
-            return refuse(client, "502 Bad Gateway", &format!("Cannot reach {}: {error}.", target.host)).await;
+            return refuse(
+                client,
+                "502 Bad Gateway",
+                &format!("Cannot reach {}: {error}.", target.host),
+            )
+            .await;
         }
     };
     match &target.head {
         Some(head) => server.write_all(head).await?,
-        None => client.write_all(b"HTTP/1.1 200 Connection established\r\n\r\n").await?,
+        None => {
+            client
+                .write_all(b"HTTP/1.1 200 Connection established\r\n\r\n")
+                .await?
+        }
     }
     server.write_all(&received[target.length..]).await?;
-    tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop)
+    tokio::io::copy_bidirectional(&mut client, &mut server)
+        .await
+        .map(drop)
 }
 
 async fn connect(Target { host, port, .. }: &Target, patterns: &[String]) -> io::Result<TcpStream> {
@@ -177,15 +246,22 @@ async fn connect(Target { host, port, .. }: &Target, patterns: &[String]) -> io:
     // Anyone may own a name under a wildcard, and point it at this machine or at its cloud's metadata.
     let is_trusted = patterns.contains(host) || host.ends_with(".test") || host == "localhost";
     let is_near = |address: &SocketAddr| match address.ip().to_canonical() {
-        IpAddr::V4(address) => address.is_loopback() || address.is_link_local() || address.is_unspecified(),
-        IpAddr::V6(address) => address.is_loopback() || address.is_unicast_link_local() || address.is_unspecified(),
+        IpAddr::V4(address) => {
+            address.is_loopback() || address.is_link_local() || address.is_unspecified()
+        }
+        IpAddr::V6(address) => {
+            address.is_loopback() || address.is_unicast_link_local() || address.is_unspecified()
+        }
     };
     let addresses: Vec<_> = tokio::net::lookup_host((host.as_str(), *port))
         .await?
         .filter(|address| is_trusted || !is_near(address))
         .collect();
     if addresses.is_empty() {
-        return Err(io::Error::new(io::ErrorKind::PermissionDenied, format!("{host} leads back to this machine")));
+        return Err(io::Error::new(
+            io::ErrorKind::PermissionDenied,
+            format!("{host} leads back to this machine"),
+        ));
     }
     TcpStream::connect(&addresses[..]).await
 }
@@ -193,8 +269,11 @@ async fn connect(Target { host, port, .. }: &Target, patterns: &[String]) -> io:
 async fn refuse(mut client: TcpStream, status: &str, text: &str) -> io::Result<()> {
     client
         .write_all(
-            format!("HTTP/1.1 {status}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{text}\n", text.len() + 1)
-                .as_bytes(),
+            format!(
+                "HTTP/1.1 {status}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{text}\n",
+                text.len() + 1
+            )
+            .as_bytes(),
         )
         .await
 }
@@ -212,10 +291,21 @@ mod tests {
         for host in ["a.test", "x.b.test", "y.x.b.test", "c.test", "x.c.test"] {
             assert!(allows(&patterns, host), "{host}");
         }
-        for host in ["x.a.test", "b.test", "xb.test", "xc.test", "c.test.other", "test"] {
+        for host in [
+            "x.a.test",
+            "b.test",
+            "xb.test",
+            "xc.test",
+            "c.test.other",
+            "test",
+        ] {
             assert!(!allows(&patterns, host), "{host}");
         }
-        assert!(["*", "a.*.test", "http://a.test", "a.test:80", ""].iter().all(|text| pattern(text).is_err()));
+        assert!(
+            ["*", "a.*.test", "http://a.test", "a.test:80", ""]
+                .iter()
+                .all(|text| pattern(text).is_err())
+        );
     }
 
     proptest! {

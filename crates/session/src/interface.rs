@@ -10,7 +10,9 @@ use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct TaskId(pub u64);
 
 impl fmt::Display for TaskId {
@@ -84,7 +86,10 @@ pub enum Query {
     /// Presses these keys, and is answered with the screen's text once that has settled.
     Screen(Vec<String>),
     /// Calls a trigger. Answered with whether it took the call.
-    Fire { task: TaskId, payload: serde_json::Value },
+    Fire {
+        task: TaskId,
+        payload: serde_json::Value,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]

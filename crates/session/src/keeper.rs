@@ -36,7 +36,10 @@ pub fn main(command: &[OsString]) -> ExitCode {
     match keep(command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("cannot start {}: {error}", command.first().cloned().unwrap_or_default().display());
+            eprintln!(
+                "cannot start {}: {error}",
+                command.first().cloned().unwrap_or_default().display()
+            );
             ExitCode::from(127)
         }
     }
@@ -60,7 +63,11 @@ fn keep(mut command: &[OsString]) -> io::Result<()> {
     let on_terminal = io::stdin().is_terminal();
     let mut child = Command::new(program);
     // SAFETY: `prepare_child` makes only system calls, which are safe between fork and exec.
-    unsafe { child.args(arguments).pre_exec(move || prepare_child(on_terminal)) };
+    unsafe {
+        child
+            .args(arguments)
+            .pre_exec(move || prepare_child(on_terminal))
+    };
     let pid = child.spawn()?.id() as i32;
     // Confined code could otherwise trace us, and speak on the lifeline.
     #[cfg(target_os = "linux")]
@@ -74,7 +81,9 @@ fn keep(mut command: &[OsString]) -> io::Result<()> {
     loop {
         match rustix::process::wait(WaitOptions::empty()) {
             Ok(Some((pid, status))) => {
-                let _ = lifeline.write_all(format!("{} {}\n", pid.as_raw_nonzero(), status.as_raw()).as_bytes());
+                let _ = lifeline.write_all(
+                    format!("{} {}\n", pid.as_raw_nonzero(), status.as_raw()).as_bytes(),
+                );
             }
             Ok(None) | Err(Errno::INTR) => {}
             Err(_) => break,

@@ -48,7 +48,10 @@ impl Session {
         let (sender, commands) = mpsc::unbounded_channel();
         tokio::spawn(async move {
             // A fault in a driver must end its session, not leave everyone waiting for it.
-            let exit = match AssertUnwindSafe(driver.run(launch, commands, &*observer)).catch_unwind().await {
+            let exit = match AssertUnwindSafe(driver.run(launch, commands, &*observer))
+                .catch_unwind()
+                .await
+            {
                 Ok(exit) => exit.unwrap_or_else(|error| Exit::Failed(error.to_string())),
                 Err(_) => Exit::Failed("a bug in repld; the daemon's log has the details".into()),
             };
@@ -66,7 +69,10 @@ impl Session {
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot run `{program}`: no such program{advice}")]
-    NotFound { program: String, advice: &'static str },
+    NotFound {
+        program: String,
+        advice: &'static str,
+    },
     #[error(transparent)]
     Sandbox(#[from] repld_sandbox::Error),
     #[error(transparent)]

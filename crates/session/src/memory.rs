@@ -53,7 +53,11 @@ impl MemoryWatch {
         if busy {
             // A look that is long overdue would delay the very call that ends the rest.
             let soon = Instant::now() + ACTIVE;
-            self.next_look = if std::mem::take(&mut self.is_passive) { soon } else { self.next_look.min(soon) };
+            self.next_look = if std::mem::take(&mut self.is_passive) {
+                soon
+            } else {
+                self.next_look.min(soon)
+            };
         }
     }
 
@@ -69,7 +73,10 @@ impl MemoryWatch {
                 self.last = sampling.await.unwrap_or_default();
                 self.sampling = None;
                 if self.last.used > self.limit {
-                    return Exit::OutOfMemory { used: self.last.used, limit: self.limit };
+                    return Exit::OutOfMemory {
+                        used: self.last.used,
+                        limit: self.limit,
+                    };
                 }
                 // On a machine with thousands of processes, look less often rather than take over a core.
                 self.pause = ACTIVE.max(self.last.cost * 30);
@@ -80,13 +87,22 @@ impl MemoryWatch {
             }
             tokio::time::sleep_until(self.next_look).await;
             // No process appears or grows unless a known one runs, which is far cheaper to see.
-            let known: Vec<Process> = self.last.pids.iter().filter_map(|pid| processes::find(*pid)).collect();
+            let known: Vec<Process> = self
+                .last
+                .pids
+                .iter()
+                .filter_map(|pid| processes::find(*pid))
+                .collect();
             if known.is_empty() || activity(&known) != self.last.activity {
                 let (root, limit) = (self.root, self.limit);
                 self.sampling = Some(tokio::task::spawn_blocking(move || sample(root, limit)));
             } else {
                 self.is_passive = matches!(&known[..], [only] if only.threads <= 2);
-                self.pause = if self.busy { ACTIVE } else { DORMANT.min(self.pause * 3) };
+                self.pause = if self.busy {
+                    ACTIVE
+                } else {
+                    DORMANT.min(self.pause * 3)
+                };
                 self.next_look = Instant::now() + self.pause;
             }
         }
@@ -106,7 +122,15 @@ fn sample(root: i32, limit: u64) -> Sample {
     let mut used = tree.iter().map(|process| process.resident_bytes).sum();
     if used > limit {
         // Forks share pages, which that sum counts once for each. The exact figure is slow to get.
-        used = tree.iter().map(|process| processes::proportional_memory(process.pid)).sum();
+        used = tree
+            .iter()
+            .map(|process| processes::proportional_memory(process.pid))
+            .sum();
     }
-    Sample { pids: tree.iter().map(|process| process.pid).collect(), activity: activity(&tree), used, cost }
+    Sample {
+        pids: tree.iter().map(|process| process.pid).collect(),
+        activity: activity(&tree),
+        used,
+        cost,
+    }
 }

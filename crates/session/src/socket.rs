@@ -20,8 +20,10 @@ pub fn split(stream: UnixStream) -> io::Result<(Receiver, Writer)> {
 
 /// Makes a pipe or socket non-blocking, and says whether it was one.
 pub fn unblock(stream: impl AsFd) -> io::Result<bool> {
-    let is_pollable =
-        matches!(FileType::from_raw_mode(rustix::fs::fstat(&stream)?.st_mode), FileType::Fifo | FileType::Socket);
+    let is_pollable = matches!(
+        FileType::from_raw_mode(rustix::fs::fstat(&stream)?.st_mode),
+        FileType::Fifo | FileType::Socket
+    );
     if is_pollable {
         rustix::io::ioctl_fionbio(&stream, true)?;
     }
@@ -44,7 +46,11 @@ impl Writer {
     /// Makes a pipe or socket non-blocking. A file or terminal is left as it is, since others may share it.
     pub fn new(descriptor: OwnedFd) -> io::Result<Self> {
         unblock(&descriptor)?;
-        Ok(Self(Arc::new(Shared { descriptor, backlog: Mutex::new(None), drained: Notify::new() })))
+        Ok(Self(Arc::new(Shared {
+            descriptor,
+            backlog: Mutex::new(None),
+            drained: Notify::new(),
+        })))
     }
 
     /// As one line of JSON.
@@ -90,14 +96,20 @@ impl Writer {
     }
 
     async fn drain(self) {
-        let mut sink = self.0.descriptor.try_clone().and_then(Sender::from_owned_fd_unchecked);
+        let mut sink = self
+            .0
+            .descriptor
+            .try_clone()
+            .and_then(Sender::from_owned_fd_unchecked);
         loop {
             let bytes = {
                 let mut backlog = self.0.backlog.lock();
                 backlog.take_if(|bytes| bytes.is_empty());
                 backlog.as_mut().map(std::mem::take)
             };
-            let Some(bytes) = bytes else { return self.0.drained.notify_waiters() };
+            let Some(bytes) = bytes else {
+                return self.0.drained.notify_waiters();
+            };
             if let Ok(sink) = &mut sink {
                 let _ = sink.write_all(&bytes).await;
             }

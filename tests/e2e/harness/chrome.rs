@@ -19,13 +19,32 @@ impl Chrome {
         let mut command = project.program("chromium");
         command.args("--headless --remote-debugging-port=0 --no-first-run --disable-gpu --disable-background-networking --disable-component-update --disable-sync".split(' '));
         command
-            .args(rustix::process::geteuid().is_root().then_some("--no-sandbox"))
+            .args(
+                rustix::process::geteuid()
+                    .is_root()
+                    .then_some("--no-sandbox"),
+            )
             .arg(format!("--user-data-dir={}", profile.display()));
-        let process =
-            Running(command.arg(url).process_group(0).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
-        let read = || std::fs::read_to_string(&advertised).ok()?.split_once('\n').map(|(port, _)| port.to_owned());
+        let process = Running(
+            command
+                .arg(url)
+                .process_group(0)
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        );
+        let read = || {
+            std::fs::read_to_string(&advertised)
+                .ok()?
+                .split_once('\n')
+                .map(|(port, _)| port.to_owned())
+        };
         eventually("Chrome's start", || read().is_some());
-        Self { process, port: read().unwrap() }
+        Self {
+            process,
+            port: read().unwrap(),
+        }
     }
 }
 

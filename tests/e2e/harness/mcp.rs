@@ -29,7 +29,10 @@ pub struct Reply {
 
 impl Reply {
     pub fn task(&self) -> String {
-        self.meta["task_id"].as_str().unwrap_or_else(|| panic!("no task in {self:?}")).into()
+        self.meta["task_id"]
+            .as_str()
+            .unwrap_or_else(|| panic!("no task in {self:?}"))
+            .into()
     }
 
     pub fn done(&self) -> bool {
@@ -43,11 +46,18 @@ impl Reply {
 
 impl Mcp {
     pub fn spawn(command: &mut Command) -> Self {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let output = BufReader::new(child.stdout.take().unwrap());
         let (sender, messages) = mpsc::channel();
         std::thread::spawn(move || {
-            output.lines().map_while(Result::ok).try_for_each(|line| sender.send(serde_json::from_str(&line).unwrap()))
+            output
+                .lines()
+                .map_while(Result::ok)
+                .try_for_each(|line| sender.send(serde_json::from_str(&line).unwrap()))
         });
         Self {
             input: child.stdin.take(),
@@ -67,7 +77,11 @@ impl Mcp {
     }
 
     pub fn write_line(&mut self, line: &str) {
-        self.input.as_mut().unwrap().write_all(format!("{line}\n").as_bytes()).unwrap();
+        self.input
+            .as_mut()
+            .unwrap()
+            .write_all(format!("{line}\n").as_bytes())
+            .unwrap();
     }
 
     pub fn notify(&mut self, method: &str, params: Value) {
@@ -76,7 +90,10 @@ impl Mcp {
 
     pub fn send(&mut self, method: &str, params: Value) -> u64 {
         self.last_id += 1;
-        self.write_line(&json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}).to_string());
+        self.write_line(
+            &json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params})
+                .to_string(),
+        );
         self.last_id
     }
 
@@ -113,12 +130,25 @@ impl Mcp {
         let response = self.response(id);
         let result = &response["result"];
         assert!(result.get("structuredContent").is_none());
-        let blocks = result["content"].as_array().unwrap_or_else(|| panic!("{response}"));
-        let decode = |data| base64::engine::general_purpose::STANDARD.decode(data).unwrap();
+        let blocks = result["content"]
+            .as_array()
+            .unwrap_or_else(|| panic!("{response}"));
+        let decode = |data| {
+            base64::engine::general_purpose::STANDARD
+                .decode(data)
+                .unwrap()
+        };
         Reply {
-            text: blocks.iter().filter_map(|block| block["text"].as_str()).collect(),
+            text: blocks
+                .iter()
+                .filter_map(|block| block["text"].as_str())
+                .collect(),
             is_error: result["isError"] == true,
-            images: blocks.iter().filter_map(|block| block["data"].as_str()).map(decode).collect(),
+            images: blocks
+                .iter()
+                .filter_map(|block| block["data"].as_str())
+                .map(decode)
+                .collect(),
             meta: result["_meta"].clone(),
         }
     }
@@ -131,7 +161,10 @@ impl Mcp {
 
     #[track_caller]
     pub fn exec_in(&mut self, session: &str, code: &str) -> Reply {
-        self.call("exec", json!({"code": code, "session": session, "timeout": 25}))
+        self.call(
+            "exec",
+            json!({"code": code, "session": session, "timeout": 25}),
+        )
     }
 
     #[track_caller]
@@ -170,7 +203,10 @@ impl Mcp {
 
     #[track_caller]
     pub fn launch(&mut self, name: &str, command: &str) -> Reply {
-        let reply = self.call("session", json!({"action": "start", "name": name, "command": command}));
+        let reply = self.call(
+            "session",
+            json!({"action": "start", "name": name, "command": command}),
+        );
         assert!(reply.done() && !reply.is_error, "{reply:?}");
         reply
     }
@@ -179,9 +215,13 @@ impl Mcp {
     #[track_caller]
     pub fn push(&mut self, kind: &str) -> (String, Value) {
         let is_wanted = |message: &Value| {
-            message["method"] == "notifications/claude/channel" && message["params"]["meta"]["kind"] == kind
+            message["method"] == "notifications/claude/channel"
+                && message["params"]["meta"]["kind"] == kind
         };
         let params = self.message(is_wanted)["params"].take();
-        (params["content"].as_str().unwrap().into(), params["meta"].clone())
+        (
+            params["content"].as_str().unwrap().into(),
+            params["meta"].clone(),
+        )
     }
 }

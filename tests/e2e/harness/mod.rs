@@ -38,11 +38,15 @@ macro_rules! assert_lacks {
 }
 
 pub fn environments() -> PathBuf {
-    std::env::var_os("REPLD_TEST_ENVS").expect("run the tests with scripts/test").into()
+    std::env::var_os("REPLD_TEST_ENVS")
+        .expect("run the tests with scripts/test")
+        .into()
 }
 
 pub fn python() -> PathBuf {
-    std::env::var_os("REPLD_TEST_PYTHON").expect("run the tests with scripts/test").into()
+    std::env::var_os("REPLD_TEST_PYTHON")
+        .expect("run the tests with scripts/test")
+        .into()
 }
 
 /// For a state that announces itself in no other way, such as a process having gone.
@@ -60,7 +64,11 @@ pub fn is_alive(pid: i32) -> bool {
 }
 
 pub fn kill(pid: i32) {
-    rustix::process::kill_process(rustix::process::Pid::from_raw(pid).unwrap(), rustix::process::Signal::KILL).unwrap();
+    rustix::process::kill_process(
+        rustix::process::Pid::from_raw(pid).unwrap(),
+        rustix::process::Signal::KILL,
+    )
+    .unwrap();
 }
 
 /// Ends its process when a test does.
@@ -83,7 +91,11 @@ pub struct Ran {
 impl From<Output> for Ran {
     fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { code: output.status.code().unwrap_or(-1), out: text(output.stdout), err: text(output.stderr) }
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            out: text(output.stdout),
+            err: text(output.stderr),
+        }
     }
 }
 
@@ -101,7 +113,11 @@ impl Project {
 
     pub fn named(name: &str) -> Self {
         let home = tempfile::tempdir().unwrap();
-        let project = Self { root: home.path().canonicalize().unwrap().join(name), home, user: None };
+        let project = Self {
+            root: home.path().canonicalize().unwrap().join(name),
+            home,
+            user: None,
+        };
         std::fs::create_dir(project.home.path().join("run")).unwrap();
         project.write("pyproject.toml", "");
         project
@@ -113,7 +129,14 @@ impl Project {
         [Self::new()].into_iter().chain(ordinary.map(|user| {
             let mut project = Self::new();
             // The checkout and the test environments may be out of that user's reach.
-            assert!(Command::new("cp").arg(REPLD).arg(project.home.path()).status().unwrap().success());
+            assert!(
+                Command::new("cp")
+                    .arg(REPLD)
+                    .arg(project.home.path())
+                    .status()
+                    .unwrap()
+                    .success()
+            );
             project.user = Some(user);
             project.write("pyproject.toml", "");
             project
@@ -145,23 +168,42 @@ impl Project {
     pub fn program(&self, program: impl AsRef<Path>) -> Command {
         let folder = Path::new(REPLD).parent().unwrap().display();
         let mut command = Command::new(program.as_ref());
-        command.current_dir(&self.root).stdin(Stdio::null()).env_clear().envs([
-            ("PATH", format!("{folder}:{}", std::env::var("PATH").unwrap()).into()),
-            ("LANG", "C.UTF-8".into()),
-            ("HOME", self.home.path().to_owned()),
-            ("XDG_RUNTIME_DIR", self.home.path().join("run")),
-            ("VIRTUAL_ENV", python().ancestors().nth(2).unwrap().to_owned()),
-            ("MPLCONFIGDIR", environments().join("matplotlib")),
-        ]);
+        command
+            .current_dir(&self.root)
+            .stdin(Stdio::null())
+            .env_clear()
+            .envs([
+                (
+                    "PATH",
+                    format!("{folder}:{}", std::env::var("PATH").unwrap()).into(),
+                ),
+                ("LANG", "C.UTF-8".into()),
+                ("HOME", self.home.path().to_owned()),
+                ("XDG_RUNTIME_DIR", self.home.path().join("run")),
+                (
+                    "VIRTUAL_ENV",
+                    python().ancestors().nth(2).unwrap().to_owned(),
+                ),
+                ("MPLCONFIGDIR", environments().join("matplotlib")),
+            ]);
         if let Some(user) = self.user {
             let path = format!("{}:/usr/bin:/bin", self.home.path().display());
-            command.uid(user).gid(user).env("PATH", path).env_remove("VIRTUAL_ENV").env_remove("MPLCONFIGDIR");
+            command
+                .uid(user)
+                .gid(user)
+                .env("PATH", path)
+                .env_remove("VIRTUAL_ENV")
+                .env_remove("MPLCONFIGDIR");
         }
         command
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = self.program(if self.user.is_some() { self.home.path().join("repld") } else { REPLD.into() });
+        let mut command = self.program(if self.user.is_some() {
+            self.home.path().join("repld")
+        } else {
+            REPLD.into()
+        });
         command.args(arguments);
         command
     }
@@ -172,13 +214,27 @@ impl Project {
 
     pub fn run_with_input(&self, arguments: &[&str], input: &str) -> Ran {
         let mut command = self.command(arguments);
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        child
+            .stdin
+            .take()
+            .unwrap()
+            .write_all(input.as_bytes())
+            .unwrap();
         child.wait_with_output().unwrap().into()
     }
 
     pub fn shell(&self, script: &str) -> Ran {
-        self.program("bash").args(["-c", script]).output().unwrap().into()
+        self.program("bash")
+            .args(["-c", script])
+            .output()
+            .unwrap()
+            .into()
     }
 
     /// The output of a command that must succeed.
@@ -224,8 +280,7 @@ impl Drop for Project {
 }
 
 /// Python that makes the file `busy` from inside a C call that never ends, and never looks for signals.
-pub const STUCK: &str =
-    "import itertools, os; sum(itertools.chain(map(os.open, ['busy'], [os.O_CREAT]), range(10**14)))";
+pub const STUCK: &str = "import itertools, os; sum(itertools.chain(map(os.open, ['busy'], [os.O_CREAT]), range(10**14)))";
 
 /// Python that blocks until the test writes this file.
 pub fn until_file(name: &str) -> String {

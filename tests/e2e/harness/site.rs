@@ -31,12 +31,24 @@ impl Site {
             .route(
                 "/login",
                 post(async move || {
-                    (StatusCode::FOUND, [("set-cookie", "sid=cookie-secret-1".to_owned()), ("location", "/hop".into())])
+                    (
+                        StatusCode::FOUND,
+                        [
+                            ("set-cookie", "sid=cookie-secret-1".to_owned()),
+                            ("location", "/hop".into()),
+                        ],
+                    )
                 }),
             )
-            .route("/hop", get(async move || (StatusCode::FOUND, [("location", landing)])))
+            .route(
+                "/hop",
+                get(async move || (StatusCode::FOUND, [("location", landing)])),
+            )
             .route("/api/{name}", any(api))
-            .route("/stream", get(async || ([("content-type", "text/event-stream")], endless())))
+            .route(
+                "/stream",
+                get(async || ([("content-type", "text/event-stream")], endless())),
+            )
             .route(
                 "/socket",
                 get(async |upgrade: WebSocketUpgrade| {
@@ -50,28 +62,60 @@ impl Site {
             .route("/lines", get(lines))
             .route("/never", get(std::future::pending::<()>))
             .route("/empty", get(async || StatusCode::NO_CONTENT))
-            .route("/download", get(async || ([("content-disposition", "attachment; filename=report.txt")], "saved")))
-            .route("/latin", get(async || ([("content-type", "text/plain; charset=iso-8859-1")], &b"caf\xe9"[..])))
+            .route(
+                "/download",
+                get(async || {
+                    (
+                        [("content-disposition", "attachment; filename=report.txt")],
+                        "saved",
+                    )
+                }),
+            )
+            .route(
+                "/latin",
+                get(async || {
+                    (
+                        [("content-type", "text/plain; charset=iso-8859-1")],
+                        &b"caf\xe9"[..],
+                    )
+                }),
+            )
             .route("/echo", post(async |body: axum::body::Bytes| body))
-            .route("/worker.js", get(async || ([("content-type", "text/javascript")], WORKER)));
+            .route(
+                "/worker.js",
+                get(async || ([("content-type", "text/javascript")], WORKER)),
+            );
         for (name, page) in pages {
-            let page = format!("<!doctype html><meta charset=utf-8>{}", page.replace("OTHER", &other));
+            let page = format!(
+                "<!doctype html><meta charset=utf-8>{}",
+                page.replace("OTHER", &other)
+            );
             router = router.route(&format!("/{name}"), get(async move || Html(page)));
         }
         let (stop, stopped) = tokio::sync::oneshot::channel();
         std::thread::spawn(move || {
-            tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-                let serving = axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), router);
-                tokio::select! { _ = serving.into_future() => {}, _ = stopped => {} }
-            })
+            tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()
+                .unwrap()
+                .block_on(async {
+                    let serving =
+                        axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), router);
+                    tokio::select! { _ = serving.into_future() => {}, _ = stopped => {} }
+                })
         });
-        Self { url: format!("http://127.0.0.1:{port}"), _stop: stop }
+        Self {
+            url: format!("http://127.0.0.1:{port}"),
+            _stop: stop,
+        }
     }
 }
 
 async fn api(Path(name): Path<String>, request: Request) -> impl IntoResponse {
     let has_cookie = request.headers().contains_key("cookie");
-    let body = axum::body::to_bytes(request.into_body(), usize::MAX).await.unwrap();
+    let body = axum::body::to_bytes(request.into_body(), usize::MAX)
+        .await
+        .unwrap();
     let reply = serde_json::json!({"name": name, "logged_in": has_cookie, "got": String::from_utf8_lossy(&body), "token": "body-secret"});
     ([("content-type", "application/json")], reply.to_string())
 }
@@ -85,14 +129,23 @@ async fn lines(request: Request) -> impl IntoResponse {
         if count > 0 {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
-        Some((Ok::<_, Infallible>(format!("{{\"i\":{count}}}\n")), count + 1))
+        Some((
+            Ok::<_, Infallible>(format!("{{\"i\":{count}}}\n")),
+            count + 1,
+        ))
     });
-    ([("content-type", "application/x-ndjson")], Body::from_stream(lines))
+    (
+        [("content-type", "application/x-ndjson")],
+        Body::from_stream(lines),
+    )
 }
 
 fn endless() -> Body {
     Body::from_stream(futures_util::stream::unfold(0, async |count| {
         tokio::time::sleep(Duration::from_millis(20)).await;
-        Some((Ok::<_, Infallible>(format!("data: tick {count}\n\n")), count + 1))
+        Some((
+            Ok::<_, Infallible>(format!("data: tick {count}\n\n")),
+            count + 1,
+        ))
     }))
 }

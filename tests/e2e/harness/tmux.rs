@@ -10,13 +10,30 @@ impl<'a> Tmux<'a> {
     /// One for each project.
     pub fn run(project: &'a Project, command: &str) -> Self {
         let tmux = Self(project);
-        tmux.command(&["new-session", "-d", "-x", "120", "-y", "60", &format!("{command}; echo exited $?; sleep 600")]);
+        tmux.command(&[
+            "new-session",
+            "-d",
+            "-x",
+            "120",
+            "-y",
+            "60",
+            &format!("{command}; echo exited $?; sleep 600"),
+        ]);
         tmux
     }
 
     fn command(&self, arguments: &[&str]) -> String {
         let socket = self.0.home.path().join("tmux");
-        Ran::from(self.0.program("tmux").args(["-u", "-S"]).arg(socket).args(arguments).output().unwrap()).out
+        Ran::from(
+            self.0
+                .program("tmux")
+                .args(["-u", "-S"])
+                .arg(socket)
+                .args(arguments)
+                .output()
+                .unwrap(),
+        )
+        .out
     }
 
     pub fn keys(&self, keys: &[&str]) {
@@ -40,7 +57,11 @@ impl<'a> Tmux<'a> {
             if holds(screen.trim_end()) {
                 return screen;
             }
-            assert!(started.elapsed() < PATIENCE, "never saw {what:?} in:\n{}", screen.trim_end());
+            assert!(
+                started.elapsed() < PATIENCE,
+                "never saw {what:?} in:\n{}",
+                screen.trim_end()
+            );
             std::thread::sleep(Duration::from_millis(10));
         }
     }

@@ -195,7 +195,13 @@ pub struct Start {
 
 impl Default for Start {
     fn default() -> Self {
-        Self { name: main(), restart: false, program: None, policy: None, timeout: 10.0 }
+        Self {
+            name: main(),
+            restart: false,
+            program: None,
+            policy: None,
+            timeout: 10.0,
+        }
     }
 }
 
@@ -203,7 +209,11 @@ impl Default for Start {
 pub enum Wanted {
     Python(Option<PathBuf>),
     R(Option<PathBuf>),
-    Terminal { command: Vec<String>, prompt: Option<String>, transcript: Option<PathBuf> },
+    Terminal {
+        command: Vec<String>,
+        prompt: Option<String>,
+        transcript: Option<PathBuf>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]

@@ -33,7 +33,10 @@ impl Notes {
 
     /// Removes those on this topic, and returns them.
     pub fn take(&mut self, topic: Topic) -> Vec<String> {
-        self.0.extract_if(.., |(own, _)| *own == topic).map(|(_, note)| note).collect()
+        self.0
+            .extract_if(.., |(own, _)| *own == topic)
+            .map(|(_, note)| note)
+            .collect()
     }
 
     pub fn texts(&self) -> Vec<&str> {

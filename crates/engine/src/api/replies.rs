@@ -96,11 +96,18 @@ pub struct PastCell {
 
 impl Reply {
     pub fn text(output: impl Into<String>) -> Self {
-        Self { output: output.into(), ..Self::default() }
+        Self {
+            output: output.into(),
+            ..Self::default()
+        }
     }
 
     pub fn error(verdict: Verdict, message: impl ToString) -> Self {
-        Self { verdict, notes: [message.to_string()].into_iter().collect(), ..Self::default() }
+        Self {
+            verdict,
+            notes: [message.to_string()].into_iter().collect(),
+            ..Self::default()
+        }
     }
 
     /// As users and the dashboard read it. Topics of notes are for our own fronts alone.
@@ -123,8 +130,15 @@ impl std::fmt::Display for Event {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(formatter, "[{} event_id={}", self.kind, self.event_id)?;
         for (key, value) in &self.meta {
-            let is_word = !value.is_empty() && value.chars().all(|c| c.is_alphanumeric() || "_-./:".contains(c));
-            if is_word { write!(formatter, " {key}={value}") } else { write!(formatter, " {key}={value:?}") }?;
+            let is_word = !value.is_empty()
+                && value
+                    .chars()
+                    .all(|c| c.is_alphanumeric() || "_-./:".contains(c));
+            if is_word {
+                write!(formatter, " {key}={value}")
+            } else {
+                write!(formatter, " {key}={value:?}")
+            }?;
         }
         write!(formatter, "] {}", self.content.trim_end())
     }

@@ -32,10 +32,23 @@ pub async fn when_changed(engine: &Engine, wanted: Wanted) -> Value {
     page(&mut engine.lock(), &wanted)
 }
 
-fn page(state: &mut State, Wanted { after, before, session }: &Wanted) -> Value {
-    let tasks = state.tasks.all.range_mut(..before.unwrap_or(state.tasks.next)).rev().map(|(_, task)| task);
+fn page(
+    state: &mut State,
+    Wanted {
+        after,
+        before,
+        session,
+    }: &Wanted,
+) -> Value {
+    let tasks = state
+        .tasks
+        .all
+        .range_mut(..before.unwrap_or(state.tasks.next))
+        .rev()
+        .map(|(_, task)| task);
     let mut tasks = tasks.filter(|task| {
-        (*after == 0 || task.revision > *after) && session.as_ref().is_none_or(|name| *name == task.session)
+        (*after == 0 || task.revision > *after)
+            && session.as_ref().is_none_or(|name| *name == task.session)
     });
     let cells = tasks.by_ref().take(PAGE).map(|task| {
         let output = task.output.preview(&Mark::default(), PREVIEW);

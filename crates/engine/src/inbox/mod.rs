@@ -86,7 +86,11 @@ struct Entry {
 impl Inbox {
     pub fn open(folder: &Path) -> Result<Self, Error> {
         let (store, saved, unsaved) = Store::open(folder)?;
-        let mut inbox = Self { saved, store, recent: VecDeque::new() };
+        let mut inbox = Self {
+            saved,
+            store,
+            recent: VecDeque::new(),
+        };
         unsaved.for_each(|entry| _ = inbox.keep(entry));
         Ok(inbox)
     }
@@ -107,9 +111,13 @@ impl Inbox {
         let readers = &mut self.saved.readers;
         let (known, name) = match front {
             Front::Console => return CONSOLE,
-            Front::Cli | Front::Private => (readers.iter().position(|reader| reader.id == CLI), "shell"),
+            Front::Cli | Front::Private => {
+                (readers.iter().position(|reader| reader.id == CLI), "shell")
+            }
             Front::Mcp { client } => {
-                let is_vacant = |reader: &Reader| reader.id != CLI && reader.connections == 0 && reader.name == *client;
+                let is_vacant = |reader: &Reader| {
+                    reader.id != CLI && reader.connections == 0 && reader.name == *client
+                };
                 (readers.iter().rposition(is_vacant), client.as_str())
             }
         };
@@ -118,9 +126,23 @@ impl Inbox {
             return readers[place].id;
         }
         self.saved.last_reader += 1;
-        let id = if matches!(front, Front::Mcp { .. }) { self.saved.last_reader } else { CLI };
-        readers.push(Reader { id, name: name.into(), connections: 1, pushes: Default::default() });
-        for entry in self.saved.entries.iter_mut().filter(|entry| !entry.had && entry.to.is_none()) {
+        let id = if matches!(front, Front::Mcp { .. }) {
+            self.saved.last_reader
+        } else {
+            CLI
+        };
+        readers.push(Reader {
+            id,
+            name: name.into(),
+            connections: 1,
+            pushes: Default::default(),
+        });
+        for entry in self
+            .saved
+            .entries
+            .iter_mut()
+            .filter(|entry| !entry.had && entry.to.is_none())
+        {
             entry.unseen_by.push(id);
         }
         id
@@ -128,18 +150,29 @@ impl Inbox {
 
     pub fn leave(&mut self, id: ReaderId) {
         let readers = &mut self.saved.readers;
-        let Some(place) = readers.iter().position(|reader| reader.id == id) else { return };
+        let Some(place) = readers.iter().position(|reader| reader.id == id) else {
+            return;
+        };
         readers[place].connections -= 1;
         readers[place..].rotate_left(1);
-        let mut closed = readers.iter().filter(|reader| reader.connections == 0 && reader.id != CLI);
-        if let Some(oldest) = closed.next().map(|reader| reader.id).filter(|_| closed.count() >= MAX_CLOSED_READERS) {
+        let mut closed = readers
+            .iter()
+            .filter(|reader| reader.connections == 0 && reader.id != CLI);
+        if let Some(oldest) = closed
+            .next()
+            .map(|reader| reader.id)
+            .filter(|_| closed.count() >= MAX_CLOSED_READERS)
+        {
             readers.retain(|reader| reader.id != oldest);
             self.update(|entry| entry.unseen_by.retain(|reader| *reader != oldest));
         }
     }
 
     pub fn is_connected(&self, id: ReaderId) -> bool {
-        self.saved.readers.iter().any(|reader| reader.id == id && reader.connections > 0)
+        self.saved
+            .readers
+            .iter()
+            .any(|reader| reader.id == id && reader.connections > 0)
     }
 
     /// `push` goes first, as the agent need not wait for the disk.
@@ -167,12 +200,20 @@ impl Inbox {
         let entries = &mut self.saved.entries;
         let mut groups: BTreeMap<_, Vec<usize>> = BTreeMap::new();
         for (index, entry) in entries.iter().enumerate() {
-            groups.entry((entry.class(), entry.to, &entry.unseen_by, entry.had)).or_default().push(index);
+            groups
+                .entry((entry.class(), entry.to, &entry.unseen_by, entry.had))
+                .or_default()
+                .push(index);
         }
-        let largest = groups.into_values().max_by_key(Vec::len).filter(|group| group.len() > 3 * KEPT_AT_EACH_END);
+        let largest = groups
+            .into_values()
+            .max_by_key(Vec::len)
+            .filter(|group| group.len() > 3 * KEPT_AT_EACH_END);
         let is_mixed = largest.is_none();
         let group = largest.unwrap_or_else(|| (0..MAX_ENTRIES / 2).collect());
-        let [target, rest @ ..] = &group[KEPT_AT_EACH_END..group.len() - KEPT_AT_EACH_END] else { return };
+        let [target, rest @ ..] = &group[KEPT_AT_EACH_END..group.len() - KEPT_AT_EACH_END] else {
+            return;
+        };
         for index in rest.iter().rev() {
             let (other, target) = (entries.remove(*index), &mut entries[*target]);
             target.folded += other.folded + 1;
@@ -190,26 +231,44 @@ impl Inbox {
     }
 
     fn is_unseen(&self, entry: &Entry, reader: ReaderId) -> bool {
-        if entry.on_the_way.iter().any(|(carried_to, _)| *carried_to == reader) {
+        if entry
+            .on_the_way
+            .iter()
+            .any(|(carried_to, _)| *carried_to == reader)
+        {
             return false;
         }
         // The CLI stands in for an agent that cannot be pushed to, so it may take up anyone's event.
-        let is_open_to_all = entry.to.is_some_and(|owner| reader == CLI || !self.is_connected(owner));
-        entry.unseen_by.contains(&reader) || (!entry.had && entry.on_the_way.is_empty() && is_open_to_all)
+        let is_open_to_all = entry
+            .to
+            .is_some_and(|owner| reader == CLI || !self.is_connected(owner));
+        entry.unseen_by.contains(&reader)
+            || (!entry.had && entry.on_the_way.is_empty() && is_open_to_all)
     }
 
     pub fn has_unseen(&self, reader: ReaderId) -> bool {
-        self.saved.entries.iter().any(|entry| self.is_unseen(entry, reader))
+        self.saved
+            .entries
+            .iter()
+            .any(|entry| self.is_unseen(entry, reader))
     }
 
     /// Whether an event that no one has had reports on this task.
     pub fn is_news(&self, task: TaskId) -> bool {
-        self.saved.entries.iter().any(|entry| entry.about == Some(task) && !entry.had)
+        self.saved
+            .entries
+            .iter()
+            .any(|entry| entry.about == Some(task) && !entry.had)
     }
 
     /// A reply about this task makes its events needless for that reader. Returns whether there were any.
     pub fn mark_known(&mut self, reader: ReaderId, task: TaskId) -> bool {
-        let any = reader != CONSOLE && self.saved.entries.iter().any(|entry| entry.about == Some(task));
+        let any = reader != CONSOLE
+            && self
+                .saved
+                .entries
+                .iter()
+                .any(|entry| entry.about == Some(task));
         if any {
             self.update(|entry| {
                 if entry.about == Some(task) {
@@ -227,20 +286,30 @@ impl Inbox {
 
     /// An init file's failure is no longer news once it runs again.
     pub fn retract_init_errors(&mut self) {
-        self.saved.entries.retain(|entry| entry.event.kind != "init_error");
+        self.saved
+            .entries
+            .retain(|entry| entry.event.kind != "init_error");
     }
 
     /// An init file's failure that a shell has seen waits for the next agent only while its session lasts.
     pub fn release_seen_init_errors(&mut self) {
         if self.saved.readers.iter().any(|reader| reader.id == CLI) {
-            self.update(|entry| entry.had |= entry.event.kind == "init_error" && !entry.unseen_by.contains(&CLI));
+            self.update(|entry| {
+                entry.had |= entry.event.kind == "init_error" && !entry.unseen_by.contains(&CLI)
+            });
         }
     }
 
     pub fn settle(&mut self, is_settled: impl Fn(Receipt) -> bool, delivered: bool) {
         self.update(|entry| {
-            let carried: Vec<_> = entry.on_the_way.extract_if(.., |(_, receipt)| is_settled(*receipt)).collect();
-            carried.into_iter().filter(|_| delivered).for_each(|(reader, _)| entry.mark_seen(reader));
+            let carried: Vec<_> = entry
+                .on_the_way
+                .extract_if(.., |(_, receipt)| is_settled(*receipt))
+                .collect();
+            carried
+                .into_iter()
+                .filter(|_| delivered)
+                .for_each(|(reader, _)| entry.mark_seen(reader));
         });
     }
 
@@ -255,8 +324,16 @@ impl Inbox {
 impl Entry {
     /// What a flood is counted by. One failure must not hide among many successes.
     fn class(&self) -> String {
-        let has_failed = self.event.meta.get("error").is_some_and(|error| error == "1");
-        format!("{}{}", self.event.kind, if has_failed { " with an error" } else { "" })
+        let has_failed = self
+            .event
+            .meta
+            .get("error")
+            .is_some_and(|error| error == "1");
+        format!(
+            "{}{}",
+            self.event.kind,
+            if has_failed { " with an error" } else { "" }
+        )
     }
 
     fn mark_seen(&mut self, reader: ReaderId) {

@@ -35,25 +35,48 @@ pub struct Store {
 
 impl Store {
     /// Also returns the snapshot, and the events that came after it.
-    pub(super) fn open(folder: &Path) -> Result<(Self, Saved, impl Iterator<Item = Entry> + use<>), Error> {
+    pub(super) fn open(
+        folder: &Path,
+    ) -> Result<(Self, Saved, impl Iterator<Item = Entry> + use<>), Error> {
         let path = folder.join("inbox.json");
         let text = match fs::read(&path) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(Error::Inbox(path, error.to_string())),
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                return Err(Error::Inbox(path, error.to_string()));
+            }
             text => text.unwrap_or_default(),
         };
-        if serde_json::from_slice::<Snapshot<()>>(&text).is_ok_and(|snapshot| snapshot.format > FORMAT) {
-            return Err(Error::Inbox(path, "a newer repld wrote it; upgrade this one".into()));
+        if serde_json::from_slice::<Snapshot<()>>(&text)
+            .is_ok_and(|snapshot| snapshot.format > FORMAT)
+        {
+            return Err(Error::Inbox(
+                path,
+                "a newer repld wrote it; upgrade this one".into(),
+            ));
         }
         // A snapshot that a power cut left damaged costs only repeats.
-        let (offset, saved) = serde_json::from_slice::<Snapshot<Saved>>(&text)
-            .map_or_else(|_| (0, Saved::default()), |snapshot| (snapshot.log_length, snapshot.saved));
+        let (offset, saved) = serde_json::from_slice::<Snapshot<Saved>>(&text).map_or_else(
+            |_| (0, Saved::default()),
+            |snapshot| (snapshot.log_length, snapshot.saved),
+        );
         let log_path = folder.join("events.jsonl");
-        let log = File::open(&log_path).and_then(|mut log| log.seek(SeekFrom::Start(offset)).map(|_| log));
+        let log = File::open(&log_path)
+            .and_then(|mut log| log.seek(SeekFrom::Start(offset)).map(|_| log));
         let last_saved = saved.last_event;
-        let unsaved = (log.into_iter().flat_map(|log| BufReader::new(log).split(b'\n').map_while(Result::ok)))
-            .filter_map(|line| serde_json::from_slice::<Entry>(&line).ok())
-            .filter(move |entry| entry.event.event_id > last_saved);
-        Ok((Self { folder: folder.into(), log_path, log: None, last_snapshot: text }, saved, unsaved))
+        let unsaved = (log
+            .into_iter()
+            .flat_map(|log| BufReader::new(log).split(b'\n').map_while(Result::ok)))
+        .filter_map(|line| serde_json::from_slice::<Entry>(&line).ok())
+        .filter(move |entry| entry.event.event_id > last_saved);
+        Ok((
+            Self {
+                folder: folder.into(),
+                log_path,
+                log: None,
+                last_snapshot: text,
+            },
+            saved,
+            unsaved,
+        ))
     }
 
     pub fn log_path(&self) -> &Path {
@@ -74,7 +97,11 @@ impl Store {
             Some(log) => log,
             closed => {
                 private_folder(&self.folder)?;
-                let mut log = File::options().append(true).create(true).mode(0o600).open(&self.log_path)?;
+                let mut log = File::options()
+                    .append(true)
+                    .create(true)
+                    .mode(0o600)
+                    .open(&self.log_path)?;
                 if !ends_with_newline(&self.log_path)? {
                     log.write_all(b"\n")?;
                 }
@@ -86,15 +113,21 @@ impl Store {
 
     pub(super) fn save(&mut self, saved: &Saved) {
         if let Err(error) = self.try_save(saved) {
-            eprintln!("cannot save the inbox in {}: {error}", self.folder.display());
+            eprintln!(
+                "cannot save the inbox in {}: {error}",
+                self.folder.display()
+            );
         }
     }
 
     fn try_save(&mut self, saved: &Saved) -> io::Result<()> {
         let length = self.log_path.metadata().map_or(0, |log| log.len());
         let is_full = length > MAX_LOG;
-        let text =
-            serde_json::to_vec(&Snapshot { format: FORMAT, log_length: if is_full { 0 } else { length }, saved })?;
+        let text = serde_json::to_vec(&Snapshot {
+            format: FORMAT,
+            log_length: if is_full { 0 } else { length },
+            saved,
+        })?;
         if text != self.last_snapshot {
             private_folder(&self.folder)?;
             let draft = self.folder.join("inbox.json.new");

@@ -9,25 +9,43 @@ pub type Headers = BTreeMap<String, String>;
 
 pub fn of(sample: &Sample) -> Headers {
     let all: Headers = serde_json::from_str(&sample.request_headers).unwrap_or_default();
-    all.into_iter().map(|(name, value)| (name.to_lowercase(), value)).collect()
+    all.into_iter()
+        .map(|(name, value)| (name.to_lowercase(), value))
+        .collect()
 }
 
 /// Of a header or a field.
 pub fn is_csrf(name: &str) -> bool {
     let name = name.to_lowercase();
     name == "_token"
-        || ["csrf", "xsrf", "authenticity_token", "verificationtoken"].iter().any(|word| name.contains(word))
+        || ["csrf", "xsrf", "authenticity_token", "verificationtoken"]
+            .iter()
+            .any(|word| name.contains(word))
 }
 
 /// Whether it proves who is calling, and so holds for every endpoint.
 pub fn is_shared(name: &str) -> bool {
     let is_auth = |word: &str| {
-        ["auth", "authorization", "authentication", "apikey", "jwt", "session"].contains(&word)
+        [
+            "auth",
+            "authorization",
+            "authentication",
+            "apikey",
+            "jwt",
+            "session",
+        ]
+        .contains(&word)
             || word.ends_with("token")
     };
-    let is_key = ["api-key", "access-key", "subscription-key"].iter().any(|end| name.ends_with(end));
-    let is_cursor = ["page", "continuation", "next"].iter().any(|word| name.contains(word));
-    !is_idempotency(name) && !is_cursor && (is_csrf(name) || is_key || name.split(['-', '_']).any(is_auth))
+    let is_key = ["api-key", "access-key", "subscription-key"]
+        .iter()
+        .any(|end| name.ends_with(end));
+    let is_cursor = ["page", "continuation", "next"]
+        .iter()
+        .any(|word| name.contains(word));
+    !is_idempotency(name)
+        && !is_cursor
+        && (is_csrf(name) || is_key || name.split(['-', '_']).any(is_auth))
 }
 
 fn is_idempotency(name: &str) -> bool {
@@ -42,15 +60,23 @@ fn is_override(name: &str) -> bool {
 pub fn method_override(headers: &Headers) -> Option<&'static str> {
     let (_, value) = headers.iter().find(|(name, _)| is_override(name))?;
     let methods = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "MERGE"];
-    methods.into_iter().find(|method| method.eq_ignore_ascii_case(value))
+    methods
+        .into_iter()
+        .find(|method| method.eq_ignore_ascii_case(value))
 }
 
 /// Without parameters that could be somebody's data, such as a boundary.
 fn media_types(text: &str) -> String {
     let is_kept = |part: &&str| {
-        part.split_once('=').is_none_or(|(name, _)| ["q", "v", "version", "odata"].contains(&name.trim()))
+        part.split_once('=')
+            .is_none_or(|(name, _)| ["q", "v", "version", "odata"].contains(&name.trim()))
     };
-    let one = |kind: &str| kind.split(';').filter(is_kept).collect::<Vec<_>>().join(";");
+    let one = |kind: &str| {
+        kind.split(';')
+            .filter(is_kept)
+            .collect::<Vec<_>>()
+            .join(";")
+    };
     text.split(',').map(one).collect::<Vec<_>>().join(",")
 }
 
@@ -76,7 +102,8 @@ impl Own {
                     None => continue,
                 },
                 _ => {
-                    self.copied.extend((name.starts_with("x-") && !is_shared(name)).then(|| name.clone()));
+                    self.copied
+                        .extend((name.starts_with("x-") && !is_shared(name)).then(|| name.clone()));
                     continue;
                 }
             };

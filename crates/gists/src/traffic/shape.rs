@@ -26,9 +26,9 @@ pub fn hint(value: &Value) -> &'static str {
 /// Fills in what one example lacks from another.
 pub fn merge(known: &mut Value, other: Value) {
     match (known, other) {
-        (Value::Object(known), Value::Object(other)) => {
-            other.into_iter().for_each(|(name, value)| merge(known.entry(name).or_insert(Value::Null), value))
-        }
+        (Value::Object(known), Value::Object(other)) => other
+            .into_iter()
+            .for_each(|(name, value)| merge(known.entry(name).or_insert(Value::Null), value)),
         (Value::Array(known), Value::Array(other)) if known.len() < 100 => known.extend(other),
         (known @ Value::Null, other) => *known = other,
         _ => {}
@@ -42,10 +42,17 @@ pub fn describe(value: &Value, values: &HashSet<String>) -> String {
 
 /// Whether it holds several objects, all with the same keys.
 pub fn are_alike(fields: &Map<String, Value>) -> bool {
-    let Some(first) = fields.values().next().and_then(Value::as_object) else { return false };
-    let is_alike =
-        |other: &Map<String, Value>| other.len() == first.len() && other.keys().all(|key| first.contains_key(key));
-    fields.len() > 1 && !first.is_empty() && fields.values().all(|field| field.as_object().is_some_and(is_alike))
+    let Some(first) = fields.values().next().and_then(Value::as_object) else {
+        return false;
+    };
+    let is_alike = |other: &Map<String, Value>| {
+        other.len() == first.len() && other.keys().all(|key| first.contains_key(key))
+    };
+    fields.len() > 1
+        && !first.is_empty()
+        && fields
+            .values()
+            .all(|field| field.as_object().is_some_and(is_alike))
 }
 
 /// Whether its keys are data, not the names of fields.
@@ -53,15 +60,17 @@ fn is_map(fields: &Map<String, Value>, values: &HashSet<String>) -> bool {
     let has_one_type = fields.values().map(hint).collect::<HashSet<_>>().len() == 1;
     fields.len() > 2 * MAX_KEYS
         || are_alike(fields)
-        || fields
-            .iter()
-            .any(|(name, field)| is_data(name) || holds(field, name) || (has_one_type && values.contains(name)))
+        || fields.iter().any(|(name, field)| {
+            is_data(name) || holds(field, name) || (has_one_type && values.contains(name))
+        })
 }
 
 fn describe_at(value: &Value, values: &HashSet<String>, depth: usize) -> String {
     let merged = |items: &mut dyn Iterator<Item = &Value>| {
         let mut all = Value::Null;
-        items.take(100).for_each(|item| merge(&mut all, item.clone()));
+        items
+            .take(100)
+            .for_each(|item| merge(&mut all, item.clone()));
         describe_at(&all, values, depth + 1)
     };
     match value {
@@ -71,13 +80,15 @@ fn describe_at(value: &Value, values: &HashSet<String>, depth: usize) -> String 
             format!("{{<key>: {}}}", merged(&mut fields.values()))
         }
         Value::Object(fields) => {
-            let shown = fields
-                .iter()
-                .take(MAX_KEYS)
-                .map(|(name, field)| format!("{}: {}", inert(name), describe_at(field, values, depth + 1)));
+            let shown = fields.iter().take(MAX_KEYS).map(|(name, field)| {
+                format!("{}: {}", inert(name), describe_at(field, values, depth + 1))
+            });
             format!(
                 "{{{}}}",
-                shown.chain((fields.len() > MAX_KEYS).then(|| "...".into())).collect::<Vec<_>>().join(", ")
+                shown
+                    .chain((fields.len() > MAX_KEYS).then(|| "...".into()))
+                    .collect::<Vec<_>>()
+                    .join(", ")
             )
         }
         value => hint(value).into(),
@@ -85,7 +96,9 @@ fn describe_at(value: &Value, values: &HashSet<String>, depth: usize) -> String 
 }
 
 fn holds(field: &Value, text: &str) -> bool {
-    field.as_object().is_some_and(|fields| fields.values().any(|value| value == text))
+    field
+        .as_object()
+        .is_some_and(|fields| fields.values().any(|value| value == text))
 }
 
 pub fn wrap(text: &str, line_break: &str) -> String {
@@ -96,5 +109,9 @@ pub fn wrap(text: &str, line_break: &str) -> String {
             _ => lines.push(word.into()),
         }
     }
-    lines.iter().map(|line| line.trim_end()).collect::<Vec<_>>().join(line_break)
+    lines
+        .iter()
+        .map(|line| line.trim_end())
+        .collect::<Vec<_>>()
+        .join(line_break)
 }

@@ -36,11 +36,16 @@ pub fn find(pid: i32) -> Option<Process> {
 }
 
 pub fn all() -> impl Iterator<Item = Process> {
-    procfs::process::all_processes().into_iter().flatten().filter_map(|folder| Some(folder.ok()?.stat().ok()?.into()))
+    procfs::process::all_processes()
+        .into_iter()
+        .flatten()
+        .filter_map(|folder| Some(folder.ok()?.stat().ok()?.into()))
 }
 
 pub fn arguments(pid: i32) -> Vec<String> {
-    Folder::new(pid).and_then(|folder| folder.cmdline()).unwrap_or_default()
+    Folder::new(pid)
+        .and_then(|folder| folder.cmdline())
+        .unwrap_or_default()
 }
 
 /// Whether it has loaded a file with one of these in its path. `None` if that cannot be seen.
@@ -51,7 +56,12 @@ pub fn has_loaded(pid: i32, parts: &[&str]) -> Option<bool> {
 
 /// The process below `root` that has this pid in the namespace below ours.
 pub fn with_inner_pid(root: i32, inner: i32) -> Option<i32> {
-    let numbers = |pid| Folder::new(pid).and_then(|folder| folder.status()).ok()?.nspid;
+    let numbers = |pid| {
+        Folder::new(pid)
+            .and_then(|folder| folder.status())
+            .ok()?
+            .nspid
+    };
     let depth = numbers(root)?.len();
     super::descendants(root)
         .into_iter()
@@ -62,11 +72,17 @@ pub fn with_inner_pid(root: i32, inner: i32) -> Option<i32> {
 /// Bytes in use, with each shared page divided among the processes that share it.
 pub fn proportional_memory(pid: i32) -> u64 {
     let rollup = Folder::new(pid).and_then(|folder| folder.smaps_rollup());
-    rollup.iter().flat_map(|rollup| &rollup.memory_map_rollup).filter_map(|map| map.extension.map.get("Pss")).sum()
+    rollup
+        .iter()
+        .flat_map(|rollup| &rollup.memory_map_rollup)
+        .filter_map(|map| map.extension.map.get("Pss"))
+        .sum()
 }
 
 pub fn machine_memory() -> u64 {
-    let container = fs::read_to_string("/sys/fs/cgroup/memory.max").ok().and_then(|text| text.trim().parse().ok());
+    let container = fs::read_to_string("/sys/fs/cgroup/memory.max")
+        .ok()
+        .and_then(|text| text.trim().parse().ok());
     let machine = procfs::Meminfo::current().map_or(u64::MAX, |info| info.mem_total);
     machine.min(container.unwrap_or(u64::MAX))
 }
@@ -86,7 +102,10 @@ pub fn interrupt_signal() -> Signal {
 pub fn now() -> Moment {
     let time = rustix::time::clock_gettime(rustix::time::ClockId::Boottime);
     let rate = procfs::ticks_per_second();
-    (time.tv_sec as u64 * rate + time.tv_nsec as u64 * rate / 1_000_000_000, latest_pid().unwrap_or(0))
+    (
+        time.tv_sec as u64 * rate + time.tv_nsec as u64 * rate / 1_000_000_000,
+        latest_pid().unwrap_or(0),
+    )
 }
 
 /// Asked for every cell, so the file stays open.
@@ -94,5 +113,10 @@ fn latest_pid() -> Option<i32> {
     static LOAD: LazyLock<Option<File>> = LazyLock::new(|| File::open("/proc/loadavg").ok());
     let mut text = [0; 128];
     let length = LOAD.as_ref()?.read_at(&mut text, 0).ok()?;
-    str::from_utf8(&text[..length]).ok()?.split_whitespace().last()?.parse().ok()
+    str::from_utf8(&text[..length])
+        .ok()?
+        .split_whitespace()
+        .last()?
+        .parse()
+        .ok()
 }

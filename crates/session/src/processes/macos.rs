@@ -14,13 +14,29 @@ const MOST_PROCESSES: usize = 100_000;
 
 /// sysinfo has start times only to the second, which does not tell one cell's children from the last one's.
 pub fn find(pid: i32) -> Option<Process> {
-    let (mut info, size) =
-        (MaybeUninit::<libc::proc_taskallinfo>::zeroed(), size_of::<libc::proc_taskallinfo>() as i32);
+    let (mut info, size) = (
+        MaybeUninit::<libc::proc_taskallinfo>::zeroed(),
+        size_of::<libc::proc_taskallinfo>() as i32,
+    );
     // SAFETY: the call writes at most `size` bytes, and any bytes are valid for this struct of numbers.
     let (written, libc::proc_taskallinfo { pbsd, ptinfo }) = unsafe {
-        (libc::proc_pidinfo(pid, libc::PROC_PIDTASKALLINFO, 0, info.as_mut_ptr().cast(), size), info.assume_init())
+        (
+            libc::proc_pidinfo(
+                pid,
+                libc::PROC_PIDTASKALLINFO,
+                0,
+                info.as_mut_ptr().cast(),
+                size,
+            ),
+            info.assume_init(),
+        )
     };
-    let name: Vec<u8> = pbsd.pbi_comm.iter().map(|byte| *byte as u8).take_while(|byte| *byte != 0).collect();
+    let name: Vec<u8> = pbsd
+        .pbi_comm
+        .iter()
+        .map(|byte| *byte as u8)
+        .take_while(|byte| *byte != 0)
+        .collect();
     (written == size).then(|| Process {
         pid,
         parent: pbsd.pbi_ppid as i32,
@@ -39,15 +55,25 @@ pub fn find(pid: i32) -> Option<Process> {
 pub fn all() -> impl Iterator<Item = Process> {
     let mut pids = vec![0i32; MOST_PROCESSES];
     // SAFETY: the call writes at most the number of bytes that it is given.
-    let count = unsafe { libc::proc_listallpids(pids.as_mut_ptr().cast(), size_of_val(&pids[..]) as i32) };
-    pids.into_iter().take(count.max(0) as usize).filter_map(find)
+    let count =
+        unsafe { libc::proc_listallpids(pids.as_mut_ptr().cast(), size_of_val(&pids[..]) as i32) };
+    pids.into_iter()
+        .take(count.max(0) as usize)
+        .filter_map(find)
 }
 
 pub fn arguments(pid: i32) -> Vec<String> {
-    let (Ok(mut system), pid) = (System::new(), Pid::from_u32(pid as u32)) else { return Vec::new() };
+    let (Ok(mut system), pid) = (System::new(), Pid::from_u32(pid as u32)) else {
+        return Vec::new();
+    };
     let wanted = ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always);
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, wanted);
-    system.process(pid).iter().flat_map(|process| process.cmd()).map(|word| word.to_string_lossy().into()).collect()
+    system
+        .process(pid)
+        .iter()
+        .flat_map(|process| process.cmd())
+        .map(|word| word.to_string_lossy().into())
+        .collect()
 }
 
 /// The system's libraries share one mapping, so this cannot be seen.
@@ -66,7 +92,9 @@ pub fn proportional_memory(pid: i32) -> u64 {
 }
 
 pub fn machine_memory() -> u64 {
-    let Ok(mut system) = System::new() else { return u64::MAX };
+    let Ok(mut system) = System::new() else {
+        return u64::MAX;
+    };
     system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
     system.total_memory()
 }
@@ -77,5 +105,8 @@ pub fn interrupt_signal() -> Signal {
 }
 
 pub fn now() -> Moment {
-    (UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64, 0)
+    (
+        UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64,
+        0,
+    )
 }

@@ -67,7 +67,10 @@ pub(crate) struct Span {
 
 impl Span {
     pub fn from_now() -> Self {
-        Self { after: system::now(), until: (u64::MAX, 0) }
+        Self {
+            after: system::now(),
+            until: (u64::MAX, 0),
+        }
     }
 
     pub fn end_before(&mut self, next: Self) {
@@ -94,10 +97,14 @@ pub fn is_under_a_session(mut pid: i32) -> bool {
     while pid > 0 {
         let Some(process) = find(pid) else {
             // With `hidepid`, the walk ends at the first ancestor that is another user's, and no keeper is.
-            return Pid::from_raw(pid)
-                .is_none_or(|pid| rustix::process::test_kill_process(pid) != Err(rustix::io::Errno::PERM));
+            return Pid::from_raw(pid).is_none_or(|pid| {
+                rustix::process::test_kill_process(pid) != Err(rustix::io::Errno::PERM)
+            });
         };
-        if arguments(pid).get(1).is_some_and(|word| word == crate::keeper::ARGUMENT) {
+        if arguments(pid)
+            .get(1)
+            .is_some_and(|word| word == crate::keeper::ARGUMENT)
+        {
             return true;
         }
         pid = process.parent;

@@ -1,6 +1,7 @@
 """Serves the `repld` package from memory, so that nothing is installed in the user's environment.
 
-The daemon provides the global `bundle`. This file must parse on any Python 3, to refuse an old one clearly.
+The daemon provides the global `bundle`. This file must parse on any Python 3, to refuse an old one
+clearly.
 """
 
 import sys
@@ -16,7 +17,9 @@ class Package:
     def __init__(self, sources: "dict[str, bytes]") -> None:
         self.sources = sources
 
-    def find_spec(self, name: str, path: object = None, target: object = None) -> "ModuleSpec | None":
+    def find_spec(
+        self, name: str, path: object = None, target: object = None
+    ) -> "ModuleSpec | None":
         if name not in self.sources:
             return None
         spec_class: Any = sys.modules["_frozen_importlib"].ModuleSpec
@@ -27,13 +30,21 @@ class Package:
         return None
 
     def exec_module(self, module: "ModuleType") -> None:
-        exec(compile(self.sources[module.__name__], "<" + module.__name__ + ">", "exec"), vars(module))
+        exec(
+            compile(self.sources[module.__name__], "<" + module.__name__ + ">", "exec"),
+            vars(module),
+        )
 
 
 def start(settings: bytes, *modules: bytes) -> None:
     if sys.version_info[:2] < (3, 9):  # noqa: UP036
-        sys.exit("repld needs Python 3.9 or newer; this is " + sys.version.split()[0] + ". Choose one with --python.")
-    # `-c` puts the current folder first, where a project's json.py would shadow the standard library.
+        sys.exit(
+            "repld needs Python 3.9 or newer; this is "
+            + sys.version.split()[0]
+            + ". Choose one with --python."
+        )
+    # `-c` puts the current folder first, where a project's json.py would shadow the standard
+    # library.
     if sys.path[0] == "":
         del sys.path[0]
     sys.meta_path.insert(0, Package(dict(zip(map(bytes.decode, modules[::2]), modules[1::2]))))

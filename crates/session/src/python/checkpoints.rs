@@ -16,11 +16,15 @@ pub struct Checkpoints {
 
 impl Checkpoints {
     pub fn add(&mut self, id: TaskId, pid: i32) {
-        self.copies.extend(processes::find(pid).map(|copy| (id, copy)));
+        self.copies
+            .extend(processes::find(pid).map(|copy| (id, copy)));
     }
 
     pub fn pid(&self, id: TaskId) -> Option<i32> {
-        self.copies.get(&id).filter(|copy| copy.is_alive()).map(|copy| copy.pid)
+        self.copies
+            .get(&id)
+            .filter(|copy| copy.is_alive())
+            .map(|copy| copy.pid)
     }
 
     pub fn pids(&self) -> Vec<i32> {
@@ -28,7 +32,8 @@ impl Checkpoints {
     }
 
     pub fn forget(&mut self, id: TaskId) {
-        self.pid(id).inspect(|pid| processes::signal(*pid, Signal::KILL));
+        self.pid(id)
+            .inspect(|pid| processes::signal(*pid, Signal::KILL));
         self.copies.remove(&id);
     }
 }

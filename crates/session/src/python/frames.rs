@@ -19,7 +19,11 @@ pub struct Frames {
 
 impl Frames {
     pub fn new(magic: [u8; MAGIC_LENGTH]) -> Self {
-        Self { magic: Finder::new(&magic).into_owned(), partial: Vec::new(), front: TaskId::default() }
+        Self {
+            magic: Finder::new(&magic).into_owned(),
+            partial: Vec::new(),
+            front: TaskId::default(),
+        }
     }
 
     pub fn magic(&self) -> &[u8] {
@@ -38,8 +42,13 @@ impl Frames {
         let (mut batch_task, mut batch) = (self.front, Vec::new());
         while !rest.is_empty() {
             let frame = self.frame_at(rest);
-            if !batch.is_empty() && !frame.is_some_and(|(task, payload)| task == batch_task && !payload.is_empty()) {
-                report(Report::Output { task: batch_task, bytes: &batch });
+            if !batch.is_empty()
+                && !frame.is_some_and(|(task, payload)| task == batch_task && !payload.is_empty())
+            {
+                report(Report::Output {
+                    task: batch_task,
+                    bytes: &batch,
+                });
                 batch.clear();
             }
             if let Some((task, payload)) = frame {
@@ -56,11 +65,17 @@ impl Frames {
                 0 => break,
                 length => length,
             };
-            report(Report::Output { task: self.front, bytes: &rest[..raw] });
+            report(Report::Output {
+                task: self.front,
+                bytes: &rest[..raw],
+            });
             rest = &rest[raw..];
         }
         if !batch.is_empty() {
-            report(Report::Output { task: batch_task, bytes: &batch });
+            report(Report::Output {
+                task: batch_task,
+                bytes: &batch,
+            });
         }
         self.partial = rest.to_vec();
     }
@@ -68,14 +83,20 @@ impl Frames {
     fn frame_at<'a>(&self, bytes: &'a [u8]) -> Option<(TaskId, &'a [u8])> {
         let (task, rest) = bytes.strip_prefix(self.magic())?.split_first_chunk()?;
         let (length, rest) = rest.split_first_chunk()?;
-        Some((TaskId(u64::from_le_bytes(*task)), rest.get(..usize::from(u16::from_le_bytes(*length)))?))
+        Some((
+            TaskId(u64::from_le_bytes(*task)),
+            rest.get(..usize::from(u16::from_le_bytes(*length)))?,
+        ))
     }
 
     /// Where the next frame begins, or could be beginning.
     fn frame_start(&self, bytes: &[u8]) -> usize {
         let mut near_end = bytes.len().saturating_sub(MAGIC_LENGTH - 1)..bytes.len();
         let cut_off = || near_end.find(|start| self.magic().starts_with(&bytes[*start..]));
-        self.magic.find(bytes).or_else(cut_off).unwrap_or(bytes.len())
+        self.magic
+            .find(bytes)
+            .or_else(cut_off)
+            .unwrap_or(bytes.len())
     }
 }
 

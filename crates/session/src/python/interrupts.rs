@@ -26,7 +26,13 @@ pub struct Interrupts {
 
 impl Interrupts {
     pub fn new(pipe: PipeWriter) -> Self {
-        Self { pipe, unfinished: HashSet::new(), last_signal: Instant::now(), pause: FIRST_REPEAT, children: None }
+        Self {
+            pipe,
+            unfinished: HashSet::new(),
+            last_signal: Instant::now(),
+            pause: FIRST_REPEAT,
+            children: None,
+        }
     }
 
     /// Without a `worker` that can take the signal, a repeat brings it.
@@ -35,13 +41,24 @@ impl Interrupts {
         let _ = self.pipe.write_all(format!("{}\n", task.0).as_bytes());
         self.unfinished.insert(task);
         // Looked up first, as the worker may reap them once it is interrupted.
-        let children = span.zip(worker).map(|(span, pid)| span.children_of(pid)).unwrap_or_default();
+        let children = span
+            .zip(worker)
+            .map(|(span, pid)| span.children_of(pid))
+            .unwrap_or_default();
         self.signal(worker, FIRST_REPEAT);
         for child in &children {
             // A shell makes its background jobs ignore SIGINT.
-            processes::signal(child.pid, if child.ignores_sigint { Signal::TERM } else { Signal::INT });
+            processes::signal(
+                child.pid,
+                if child.ignores_sigint {
+                    Signal::TERM
+                } else {
+                    Signal::INT
+                },
+            );
         }
-        self.children = (!children.is_empty()).then(|| (Instant::now() + TIME_FOR_CHILDREN, task, children));
+        self.children =
+            (!children.is_empty()).then(|| (Instant::now() + TIME_FOR_CHILDREN, task, children));
     }
 
     fn signal(&mut self, worker: Option<i32>, pause: Duration) {
@@ -74,8 +91,18 @@ impl Interrupts {
     pub fn take_survivors(&mut self) -> Option<(TaskId, String)> {
         let (_, task, mut children) = self.children.take()?;
         children.retain(Process::is_alive);
-        let names: Vec<_> = children.iter().map(|child| format!("{} (pid {})", child.name, child.pid)).collect();
-        (!names.is_empty())
-            .then(|| (task, format!("Processes that {task} started outlived its interrupt: {}", names.join(", "))))
+        let names: Vec<_> = children
+            .iter()
+            .map(|child| format!("{} (pid {})", child.name, child.pid))
+            .collect();
+        (!names.is_empty()).then(|| {
+            (
+                task,
+                format!(
+                    "Processes that {task} started outlived its interrupt: {}",
+                    names.join(", ")
+                ),
+            )
+        })
     }
 }

@@ -48,18 +48,29 @@ pub enum Message {
 impl Message {
     /// Each message starts with an empty line, and an interrupt can cut one short.
     pub fn parse(line: &[u8]) -> Option<Self> {
-        (!line.is_empty()).then(|| serde_json::from_slice(line))?.ok()
+        (!line.is_empty())
+            .then(|| serde_json::from_slice(line))?
+            .ok()
     }
 
     /// Scaling an image can take a second, which only its own session should wait for. One that cannot be scaled is
     /// left for the observer to refuse.
     pub async fn with_image_fitted(self) -> Self {
-        let Self::Image { task, png } = self else { return self };
-        let fitted = tokio::task::spawn_blocking(|| fit_png(png.clone(), MAX_IMAGE_SIDE).unwrap_or(png)).await;
-        Self::Image { task, png: fitted.unwrap_or_default() }
+        let Self::Image { task, png } = self else {
+            return self;
+        };
+        let fitted =
+            tokio::task::spawn_blocking(|| fit_png(png.clone(), MAX_IMAGE_SIDE).unwrap_or(png))
+                .await;
+        Self::Image {
+            task,
+            png: fitted.unwrap_or_default(),
+        }
     }
 }
 
 fn from_base64<'de, D: Deserializer<'de>>(text: D) -> Result<Vec<u8>, D::Error> {
-    Ok(base64::engine::general_purpose::STANDARD.decode(String::deserialize(text)?).unwrap_or_default())
+    Ok(base64::engine::general_purpose::STANDARD
+        .decode(String::deserialize(text)?)
+        .unwrap_or_default())
 }

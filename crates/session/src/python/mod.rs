@@ -51,7 +51,12 @@ pub struct Python {
 }
 
 impl Driver for Python {
-    async fn run(self, mut launch: Launch, mut commands: Commands, observer: &dyn Observer) -> Result<Exit, Error> {
+    async fn run(
+        self,
+        mut launch: Launch,
+        mut commands: Commands,
+        observer: &dyn Observer,
+    ) -> Result<Exit, Error> {
         let (output, output_end) = OutputPipe::open()?;
         let (control, control_end) = std::os::unix::net::UnixStream::pair()?;
         let (cells_end, cells) = io::pipe()?;
@@ -61,7 +66,12 @@ impl Driver for Python {
 
         interpreter::activate(&self.interpreter, &mut launch.environment);
         // `-u` also unbuffers C's stdio.
-        let command = [self.interpreter.into(), "-u".into(), "-c".into(), source::LOADER.into()];
+        let command = [
+            self.interpreter.into(),
+            "-u".into(),
+            "-c".into(),
+            source::LOADER.into(),
+        ];
         let descriptors: Vec<OwnedFd> = vec![
             File::open("/dev/null")?.into(),
             output_end.try_clone()?,
@@ -82,14 +92,25 @@ impl Driver for Python {
         Writer::new(source.into())?.send_bytes(source::bundle(&settings));
 
         let (incoming, control) = crate::socket::split(control)?;
-        let mut incoming =
-            FramedRead::new(incoming, AnyDelimiterCodec::new_with_max_length(vec![b'\n'], vec![], MAX_MESSAGE));
-        let mut worker = Worker::new(observer, output, control, Writer::new(cells.into())?, interrupts);
+        let mut incoming = FramedRead::new(
+            incoming,
+            AnyDelimiterCodec::new_with_max_length(vec![b'\n'], vec![], MAX_MESSAGE),
+        );
+        let mut worker = Worker::new(
+            observer,
+            output,
+            control,
+            Writer::new(cells.into())?,
+            interrupts,
+        );
 
         let (mut stop_at, mut has_crashed) = (None, false);
         let exit = loop {
             tree.memory.set_busy(worker.is_busy());
-            let (repeat_due, survivors_due) = (worker.interrupts.repeat_due(), worker.interrupts.survivors_due());
+            let (repeat_due, survivors_due) = (
+                worker.interrupts.repeat_due(),
+                worker.interrupts.survivors_due(),
+            );
             let exit = tokio::select! {
                 command = commands.recv() => match command {
                     Some(Command::Stop { force: false }) if has_crashed => break Exit::Stopped,
@@ -135,7 +156,11 @@ impl Driver for Python {
             let Some(exit) = exit else { continue };
             let spared = worker.checkpoints.pids();
             if stop_at.is_some() || spared.is_empty() || has_crashed {
-                break if stop_at.is_some() { Exit::Stopped } else { exit };
+                break if stop_at.is_some() {
+                    Exit::Stopped
+                } else {
+                    exit
+                };
             }
             has_crashed = true;
             tree.kill_all_but(&spared);

@@ -46,9 +46,18 @@ impl OutputPipe {
         let _ = rustix::pipe::fcntl_setpipe_size(&reader, CAPACITY);
         // 0xff occurs in no text; the rest is random so that no binary output imitates a frame.
         let mut magic = [0xff; MAGIC_LENGTH];
-        magic[1..].copy_from_slice(&RandomState::new().hash_one(0).to_le_bytes()[..MAGIC_LENGTH - 1]);
+        magic[1..]
+            .copy_from_slice(&RandomState::new().hash_one(0).to_le_bytes()[..MAGIC_LENGTH - 1]);
         let pipe = OwnedFd::from(reader);
-        Ok((Self { watch: Self::watch(&pipe), pipe, frames: Frames::new(magic), small_reads: 0 }, writer.into()))
+        Ok((
+            Self {
+                watch: Self::watch(&pipe),
+                pipe,
+                frames: Frames::new(magic),
+                small_reads: 0,
+            },
+            writer.into(),
+        ))
     }
 
     fn watch(pipe: &OwnedFd) -> Watch {
@@ -121,7 +130,9 @@ fn read(pipe: &OwnedFd, frames: &mut Frames, observer: &dyn Observer) -> rustix:
         let length = rustix::io::read(pipe, &mut buffer[..]);
         let bytes = &buffer[..length.unwrap_or(0)];
         // Frames are written whole, so a read that empties the pipe cuts none.
-        frames.feed(bytes, bytes.len() < CAPACITY, |report| observer.report(report));
+        frames.feed(bytes, bytes.len() < CAPACITY, |report| {
+            observer.report(report)
+        });
         length
     })
 }

@@ -3,8 +3,7 @@
 use serde_json::Value;
 
 /// Runs the bundle's first part in a namespace of its own, leaving `__main__` empty for the user.
-pub const LOADER: &str =
-    r"(lambda p: exec(compile(p[0], '<repld>', 'exec'), {'bundle': p[1:]}))(open(6, 'rb').read().split(b'\0'))";
+pub const LOADER: &str = r"(lambda p: exec(compile(p[0], '<repld>', 'exec'), {'bundle': p[1:]}))(open(6, 'rb').read().split(b'\0'))";
 
 macro_rules! modules {
     ($($name:literal),* $(,)?) => {
@@ -49,5 +48,10 @@ const MODULES: &[(&str, &str)] = &modules![
 pub fn bundle(settings: &Value) -> Vec<u8> {
     let settings = settings.to_string();
     let modules = MODULES.iter().flat_map(|(name, text)| [*name, *text]);
-    [include_str!("bootstrap.py"), &settings].into_iter().chain(modules).collect::<Vec<_>>().join("\0").into_bytes()
+    [include_str!("bootstrap.py"), &settings]
+        .into_iter()
+        .chain(modules)
+        .collect::<Vec<_>>()
+        .join("\0")
+        .into_bytes()
 }

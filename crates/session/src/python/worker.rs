@@ -82,17 +82,23 @@ impl<'a> Worker<'a> {
                 self.unsent.push((task, lane, run));
                 self.send_tasks();
             }
-            Command::Answer { task, text } => tell(&self.control, json!({"line": {"task": task, "text": text}})),
-            Command::Respond { id, response } => {
-                tell(&self.control, json!({"respond": {"id": id, "response": response}}))
+            Command::Answer { task, text } => {
+                tell(&self.control, json!({"line": {"task": task, "text": text}}))
             }
+            Command::Respond { id, response } => tell(
+                &self.control,
+                json!({"respond": {"id": id, "response": response}}),
+            ),
             Command::Interrupt(task) => self.interrupt(task),
             Command::ForgetCheckpoint(id) => self.checkpoints.forget(id),
             Command::Query { query, reply } => {
                 self.queries.retain(|_, waiting| !waiting.is_closed());
                 self.next_query += 1;
                 self.queries.insert(self.next_query, reply);
-                tell(&self.control, json!({"query": {"id": self.next_query, "query": query}}));
+                tell(
+                    &self.control,
+                    json!({"query": {"id": self.next_query, "query": query}}),
+                );
             }
             Command::Attach(_) | Command::Keys(_) | Command::Resize(_) | Command::Stop { .. } => {}
         }
@@ -101,17 +107,27 @@ impl<'a> Worker<'a> {
     fn send_tasks(&mut self) {
         if self.pid.is_some() {
             for (_, lane, run) in self.unsent.drain(..) {
-                tell(if lane == Lane::Front { &self.cells } else { &self.control }, json!({"run": run}));
+                tell(
+                    if lane == Lane::Front {
+                        &self.cells
+                    } else {
+                        &self.control
+                    },
+                    json!({"run": run}),
+                );
             }
         }
     }
 
     /// Returns the session's end if that fails.
     pub fn roll_back(&mut self, task: TaskId, checkpoint: TaskId) -> Option<Exit> {
-        self.pid.inspect(|pid| processes::signal(*pid, rustix::process::Signal::KILL));
+        self.pid
+            .inspect(|pid| processes::signal(*pid, rustix::process::Signal::KILL));
         self.forget_process();
         let Some(copy) = self.checkpoints.pid(checkpoint) else {
-            return Some(Exit::Failed("the checkpoint's process has been killed".into()));
+            return Some(Exit::Failed(
+                "the checkpoint's process has been killed".into(),
+            ));
         };
         self.output.bring_to_front(task, self.observer);
         self.checkpoints.resuming = Some(task);
@@ -127,8 +143,12 @@ impl<'a> Worker<'a> {
         self.queries.clear();
     }
 
-    pub fn hear_the_rest<L: AsRef<[u8]>, E>(&mut self, incoming: &mut (impl Stream<Item = Result<L, E>> + Unpin)) {
-        while let Some(Some(Ok(line))) = tokio::task::unconstrained(incoming.next()).now_or_never() {
+    pub fn hear_the_rest<L: AsRef<[u8]>, E>(
+        &mut self,
+        incoming: &mut (impl Stream<Item = Result<L, E>> + Unpin),
+    ) {
+        while let Some(Some(Ok(line))) = tokio::task::unconstrained(incoming.next()).now_or_never()
+        {
             Message::parse(line.as_ref()).map(|message| self.hear(message, None));
         }
         self.output.drain(self.observer);
@@ -142,10 +162,16 @@ impl<'a> Worker<'a> {
     }
 
     fn interrupt(&mut self, task: TaskId) {
-        if self.unsent.extract_if(.., |(unsent, ..)| *unsent == task).count() > 0 {
+        if self
+            .unsent
+            .extract_if(.., |(unsent, ..)| *unsent == task)
+            .count()
+            > 0
+        {
             self.end(task, Outcome::Cancelled);
         } else {
-            self.interrupts.send(task, self.pid, self.running.get(&task));
+            self.interrupts
+                .send(task, self.pid, self.running.get(&task));
         }
     }
 
@@ -155,14 +181,16 @@ impl<'a> Worker<'a> {
 
     pub fn name_survivors(&mut self) {
         if let Some((task, text)) = self.interrupts.take_survivors() {
-            self.observer.report(Report::Signal(Signal::BackgroundError { task, text }));
+            self.observer
+                .report(Report::Signal(Signal::BackgroundError { task, text }));
         }
     }
 
     fn end(&mut self, task: TaskId, outcome: Outcome) {
         self.running.remove(&task);
         self.interrupts.task_ended(task);
-        self.observer.report(Report::Signal(Signal::Done { task, outcome }));
+        self.observer
+            .report(Report::Signal(Signal::Done { task, outcome }));
     }
 
     /// Returns the worker's end, if that is the news. There is no `tree` once the worker has gone.
@@ -179,7 +207,9 @@ impl<'a> Worker<'a> {
             // The last words of a worker that has been rolled back.
             _ if self.checkpoints.resuming.is_some() => {}
             Message::Reaped { pid, status } => {
-                return tree?.is_following(pid).then(|| Exit::Status(ExitStatus::from_raw(status)));
+                return tree?
+                    .is_following(pid)
+                    .then(|| Exit::Status(ExitStatus::from_raw(status)));
             }
             Message::Checkpoint { task, pid } => {
                 let pid = tree?.find(pid)?;
@@ -198,10 +228,17 @@ impl<'a> Worker<'a> {
                     let _ = reply.send(value);
                 }
             }
-            Message::Done { task, outcome, result } => {
+            Message::Done {
+                task,
+                outcome,
+                result,
+            } => {
                 if let Some(result) = result {
                     self.observer.report(Report::FreshLine(task));
-                    self.observer.report(Report::Output { task, bytes: (result + "\n").as_bytes() });
+                    self.observer.report(Report::Output {
+                        task,
+                        bytes: (result + "\n").as_bytes(),
+                    });
                 }
                 self.end(task, outcome);
             }
@@ -211,7 +248,10 @@ impl<'a> Worker<'a> {
     }
 
     pub fn say_in_front(&self, text: &str) {
-        self.observer.report(Report::Output { task: self.output.front(), bytes: text.as_bytes() });
+        self.observer.report(Report::Output {
+            task: self.output.front(),
+            bytes: text.as_bytes(),
+        });
     }
 }
 

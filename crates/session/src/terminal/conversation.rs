@@ -67,7 +67,13 @@ struct Task {
 }
 
 impl<'a> Conversation<'a> {
-    pub fn new(pty: Pty, reading: Reading<'a>, prompts: Prompts, mark: String, r: Option<R>) -> Self {
+    pub fn new(
+        pty: Pty,
+        reading: Reading<'a>,
+        prompts: Prompts,
+        mark: String,
+        r: Option<R>,
+    ) -> Self {
         let last_input = Instant::now();
         Self {
             pty,
@@ -98,7 +104,13 @@ impl<'a> Conversation<'a> {
         self.reading.release();
         self.reading.task = id;
         let lines = text.map(lines).unwrap_or_default();
-        self.task = Some(Task { id, has_several_lines: lines.len() > 1, lines, wants_screen: true, ..Task::default() });
+        self.task = Some(Task {
+            id,
+            has_several_lines: lines.len() > 1,
+            lines,
+            wants_screen: true,
+            ..Task::default()
+        });
         if let Some(ready) = self.ready.clone() {
             self.proceed(&ready);
         }
@@ -129,7 +141,14 @@ impl<'a> Conversation<'a> {
 
     pub fn ctrl_c_due(&self) -> Option<Instant> {
         self.task.as_ref().filter(|task| task.owes_ctrl_c)?;
-        Some(self.last_input + if self.pty.has_unread_input() { TIME_TO_READ_LINE } else { TIME_TO_START_LINE })
+        Some(
+            self.last_input
+                + if self.pty.has_unread_input() {
+                    TIME_TO_READ_LINE
+                } else {
+                    TIME_TO_START_LINE
+                },
+        )
     }
 
     pub fn press_ctrl_c(&mut self) {
@@ -144,7 +163,9 @@ impl<'a> Conversation<'a> {
         let cursor_went_home = self.reading.since_input.cursor_went_home;
         self.send(keys, Echo::none());
         self.reading.since_input.cursor_went_home = cursor_went_home;
-        self.task.iter_mut().for_each(|task| task.wants_screen = false);
+        self.task
+            .iter_mut()
+            .for_each(|task| task.wants_screen = false);
     }
 
     pub fn send(&mut self, bytes: Vec<u8>, echo: Echo) {
@@ -160,7 +181,11 @@ impl<'a> Conversation<'a> {
 
     /// R can answer only at its top level.
     pub fn ask_for_variables(&mut self, reply: oneshot::Sender<serde_json::Value>) {
-        if let Some(r) = self.r.as_mut().filter(|_| self.task.is_none() && self.resting.is_some()) {
+        if let Some(r) = self
+            .r
+            .as_mut()
+            .filter(|_| self.task.is_none() && self.resting.is_some())
+        {
             let line = r.ask_for_variables(reply);
             self.reading.release();
             self.type_unseen(&line);
@@ -173,7 +198,9 @@ impl<'a> Conversation<'a> {
         if let Some(task) = &mut self.task
             && task.asked.take_if(has_moved_on).is_some()
         {
-            self.reading.observer.report(Report::Signal(Signal::Resumed { task: task.id }));
+            self.reading
+                .observer
+                .report(Report::Signal(Signal::Resumed { task: task.id }));
         }
     }
 
@@ -190,10 +217,14 @@ impl<'a> Conversation<'a> {
             self.reading.echo.give_up(&mut self.reading.held);
             self.report_output(&ready);
         }
-        self.reading.is_painting = prompt.asking == Some(Asking::Screen) && !self.reading.alternate_screen;
+        self.reading.is_painting =
+            prompt.asking == Some(Asking::Screen) && !self.reading.alternate_screen;
         self.reading.unmute();
 
-        if let Some((text, key)) = OBSTACLES.iter().find(|(text, _)| prompt.text.ends_with(text)) {
+        if let Some((text, key)) = OBSTACLES
+            .iter()
+            .find(|(text, _)| prompt.text.ends_with(text))
+        {
             self.reading.release_without(text, false);
             return if self.pty.modes().canonical || self.reading.bracketed_paste {
                 self.type_line(key)
@@ -202,10 +233,20 @@ impl<'a> Conversation<'a> {
             };
         }
         if let Some(r) = &mut self.r {
-            self.setup.extend(prompt.asking.is_none().then(|| r.setup(&self.mark)).flatten());
-            if let Some(task) =
-                self.task.as_mut().filter(|_| self.reading.since_input.marks.iter().any(|mark| mark == "error"))
-            {
+            self.setup.extend(
+                prompt
+                    .asking
+                    .is_none()
+                    .then(|| r.setup(&self.mark))
+                    .flatten(),
+            );
+            if let Some(task) = self.task.as_mut().filter(|_| {
+                self.reading
+                    .since_input
+                    .marks
+                    .iter()
+                    .any(|mark| mark == "error")
+            }) {
                 task.has_failed = true;
                 if let unsent @ 1.. = std::mem::take(&mut task.lines).len() {
                     self.remark(format!("the {unsent} line(s) after the error did not run"));
@@ -220,14 +261,21 @@ impl<'a> Conversation<'a> {
                     .iter()
                     .map(|line| line.to_string())
                     .collect();
-                if !prompt.text.trim().is_empty() && self.task.as_ref().is_some_and(|task| task.lines.is_empty()) {
+                if !prompt.text.trim().is_empty()
+                    && self.task.as_ref().is_some_and(|task| task.lines.is_empty())
+                {
                     self.new_prompt = Some(prompt.text.clone());
                 }
             }
             self.plan_shell_setup(ready.reader);
         }
         let is_other = |shell: &mut i32| !ready.is_marked && *shell != ready.reader;
-        if self.task.as_mut().and_then(|task| task.pasted_to.take_if(is_other)).is_some() {
+        if self
+            .task
+            .as_mut()
+            .and_then(|task| task.pasted_to.take_if(is_other))
+            .is_some()
+        {
             self.remark(
                 "the shell took all lines at once: any after the one that started this program are pending, and the \
                  shell runs them when it ends. Send the program's input in a call of its own"
@@ -241,7 +289,17 @@ impl<'a> Conversation<'a> {
 
     /// Returns whether this is a new main prompt. One that stays a guess becomes a question if lines are waiting, as
     /// they would go to whatever reads next.
-    fn learn(&mut self, Ready { prompt, reader, is_guess, is_marked, is_resting, .. }: &mut Ready) -> bool {
+    fn learn(
+        &mut self,
+        Ready {
+            prompt,
+            reader,
+            is_guess,
+            is_marked,
+            is_resting,
+            ..
+        }: &mut Ready,
+    ) -> bool {
         if std::mem::replace(&mut self.reading.since_input.has_guessed, *is_guess) {
             self.prompts.forget_guess();
         }
@@ -251,38 +309,63 @@ impl<'a> Conversation<'a> {
         let is_new = self.prompts.learn(&prompt.text, *reader, *is_guess);
         if self.prompts.has_learned(&prompt.text, *reader) {
             self.main_prompt.clone_from(&prompt.text);
-        } else if self.task.as_ref().is_some_and(|task| !task.lines.is_empty()) {
+        } else if self
+            .task
+            .as_ref()
+            .is_some_and(|task| !task.lines.is_empty())
+        {
             prompt.asking = Some(Asking::Question);
         }
         is_new
     }
 
-    fn report_output(&mut self, Ready { prompt, is_marked, .. }: &Ready) {
-        let has_lines_left = self.task.as_ref().is_some_and(|task| !task.lines.is_empty());
+    fn report_output(
+        &mut self,
+        Ready {
+            prompt, is_marked, ..
+        }: &Ready,
+    ) {
+        let has_lines_left = self
+            .task
+            .as_ref()
+            .is_some_and(|task| !task.lines.is_empty());
         let is_redraw = || repld_output::clean(&self.reading.held).trim() == prompt.text.trim();
         match prompt.asking {
             _ if self.task.is_none() && is_redraw() => self.reading.held.clear(),
             None | Some(Asking::Continuation) if !is_marked => {
                 let known = prompts::known(&prompt.text);
-                self.reading.release_without(&prompt.text, known.is_some_and(|known| known.follows_blank_line));
+                self.reading.release_without(
+                    &prompt.text,
+                    known.is_some_and(|known| known.follows_blank_line),
+                );
             }
             _ => self.reading.release(),
         }
         if has_lines_left && prompt.asking.is_none() && self.r.is_none() {
-            self.reading.observer.report(Report::FreshLine(self.reading.task));
+            self.reading
+                .observer
+                .report(Report::FreshLine(self.reading.task));
         }
     }
 
     fn plan_shell_setup(&mut self, reader: i32) {
-        let name = (self.setting_up != Some(reader)).then(|| super::knowledge::interactive_name(reader)).flatten();
-        if let Some((_, setup)) = SHELL_SETUPS.iter().find(|(shell, _)| Some(*shell) == name.as_deref()) {
+        let name = (self.setting_up != Some(reader))
+            .then(|| super::knowledge::interactive_name(reader))
+            .flatten();
+        if let Some((_, setup)) = SHELL_SETUPS
+            .iter()
+            .find(|(shell, _)| Some(*shell) == name.as_deref())
+        {
             (self.setting_up, self.new_prompt) = (Some(reader), None);
             self.setup.push_back(setup.replace("MARK", &self.mark));
         }
     }
 
     pub fn remark(&self, text: String) {
-        self.reading.observer.report(Report::Signal(Signal::Remark { task: self.reading.task, text }));
+        self.reading.observer.report(Report::Signal(Signal::Remark {
+            task: self.reading.task,
+            text,
+        }));
     }
 
     /// Types the task's next line, or reports where it stands.
@@ -306,7 +389,8 @@ impl<'a> Conversation<'a> {
             return self.type_unseen(&line);
         }
         // Only a line that was clearly written as the answer may answer a question.
-        let is_answer = |line: &String| ["y", "n", "yes", "no"].contains(&line.trim().to_lowercase().as_str());
+        let is_answer =
+            |line: &String| ["y", "n", "yes", "no"].contains(&line.trim().to_lowercase().as_str());
         let takes_next_line = match prompt.asking {
             None => true,
             Some(Asking::Password | Asking::Screen) => false,
@@ -320,21 +404,35 @@ impl<'a> Conversation<'a> {
         if takes_next_line && !task.lines.is_empty() {
             let is_python = prompts::known(&prompt.text).is_some_and(|known| known.is_python);
             let as_one = self.reading.bracketed_paste && (is_python || ready.status.is_some());
-            let text = task.lines.drain(..if as_one { task.lines.len() } else { 1 }).collect::<Vec<_>>().join("\n");
-            let is_indented = text.lines().last().is_some_and(|line| line.starts_with([' ', '\t']));
-            task.pasted_to = (ready.status.is_some() && text.trim().contains('\n')).then_some(ready.reader);
+            let text = task
+                .lines
+                .drain(..if as_one { task.lines.len() } else { 1 })
+                .collect::<Vec<_>>()
+                .join("\n");
+            let is_indented = text
+                .lines()
+                .last()
+                .is_some_and(|line| line.starts_with([' ', '\t']));
+            task.pasted_to =
+                (ready.status.is_some() && text.trim().contains('\n')).then_some(ready.reader);
             task.needs_empty_line = (is_python || prompt.text.trim() == "...")
                 && task.has_several_lines
                 && !text.trim_end().ends_with(':')
                 && (is_indented || text.contains('\n') || is_python && text.contains(':'));
-            task.has_typed |= text.lines().any(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#'));
+            task.has_typed |= text
+                .lines()
+                .any(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#'));
             task.asked = None;
             if self.r.is_some() && !takes_code && prompt.asking == Some(Asking::Question) {
-                self.remark(format!("the input's next line was taken as the answer to {:?}", prompt.text));
+                self.remark(format!(
+                    "the input's next line was taken as the answer to {:?}",
+                    prompt.text
+                ));
             }
             return self.type_line(&text);
         }
-        if prompt.asking == Some(Asking::Continuation) && std::mem::take(&mut task.needs_empty_line) {
+        if prompt.asking == Some(Asking::Continuation) && std::mem::take(&mut task.needs_empty_line)
+        {
             return self.type_line("");
         }
 
@@ -346,15 +444,30 @@ impl<'a> Conversation<'a> {
             }
             if asking == Asking::Screen && self.reading.alternate_screen && task.wants_screen {
                 observer.report(Report::FreshLine(id));
-                observer.report(Report::Output { task: id, bytes: (self.reading.display.text() + "\n").as_bytes() });
+                observer.report(Report::Output {
+                    task: id,
+                    bytes: (self.reading.display.text() + "\n").as_bytes(),
+                });
             }
             if let unsent @ 1.. = task.lines.len() {
-                let or = if ready.is_guess { ", or the next known prompt" } else { "" };
-                self.remark(format!("{unsent} more line(s) of the input will follow the answer{or}"));
+                let or = if ready.is_guess {
+                    ", or the next known prompt"
+                } else {
+                    ""
+                };
+                self.remark(format!(
+                    "{unsent} more line(s) of the input will follow the answer{or}"
+                ));
             }
-            Signal::WantsInput { task: id, asking, prompt: Some(prompt.text.clone()) }
+            Signal::WantsInput {
+                task: id,
+                asking,
+                prompt: Some(prompt.text.clone()),
+            }
         } else {
-            let status = ready.status.filter(|_| task.has_typed && !task.is_interrupted);
+            let status = ready
+                .status
+                .filter(|_| task.has_typed && !task.is_interrupted);
             let outcome = match (task.is_interrupted, status) {
                 (true, _) => Outcome::Cancelled,
                 (_, None | Some(0)) if !task.has_failed => Outcome::Ok,
@@ -379,5 +492,9 @@ impl<'a> Conversation<'a> {
 }
 
 fn lines(text: &str) -> VecDeque<String> {
-    text.strip_suffix('\n').unwrap_or(text).split('\n').map(|line| line.trim_end_matches('\r').into()).collect()
+    text.strip_suffix('\n')
+        .unwrap_or(text)
+        .split('\n')
+        .map(|line| line.trim_end_matches('\r').into())
+        .collect()
 }

@@ -34,7 +34,8 @@ impl Display {
             self.screen();
         } else if self.undrawn.len() > 4 * UNDRAWN {
             let cut = self.undrawn.len() - UNDRAWN;
-            self.undrawn.drain(..cut + memchr::memchr(b'\n', &self.undrawn[cut..]).unwrap_or(0));
+            self.undrawn
+                .drain(..cut + memchr::memchr(b'\n', &self.undrawn[cut..]).unwrap_or(0));
         }
     }
 
@@ -53,18 +54,24 @@ impl Display {
 
     /// Goes back to the saved screen, with the present prompt in place of its own.
     pub fn restore(&mut self) {
-        let Some(saved) = self.saved.take() else { return };
+        let Some(saved) = self.saved.take() else {
+            return;
+        };
         let prompt = self.cursor_line();
         *self.parser.screen_mut() = saved;
         self.write(format!("\r\x1b[K{prompt}").as_bytes(), true);
-        self.viewers.iter_mut().for_each(|(_, is_behind)| *is_behind = true);
+        self.viewers
+            .iter_mut()
+            .for_each(|(_, is_behind)| *is_behind = true);
         self.mirror(&[]);
     }
 
     pub fn resize(&mut self, (rows, columns): (u16, u16)) {
         self.saved = None;
         self.screen();
-        self.parser.screen_mut().set_size(at_least_one(rows), at_least_one(columns));
+        self.parser
+            .screen_mut()
+            .set_size(at_least_one(rows), at_least_one(columns));
     }
 
     /// The text before the cursor.
@@ -73,8 +80,13 @@ impl Display {
         let (row, column) = screen.cursor_position();
         let width = screen.size().1.get();
         // A shell pads an unfinished line until it wraps, and its prompt is no part of that line.
-        let is_padded =
-            |row| (width - 2..width).all(|column| screen.cell(row, column).is_some_and(|cell| cell.contents() == " "));
+        let is_padded = |row| {
+            (width - 2..width).all(|column| {
+                screen
+                    .cell(row, column)
+                    .is_some_and(|cell| cell.contents() == " ")
+            })
+        };
         let above = row
             .checked_sub(1)
             .filter(|above| screen.row_wrapped(*above) && !is_padded(*above))
@@ -85,13 +97,22 @@ impl Display {
             .flat_map(|(row, end)| (0..end).filter_map(move |column| screen.cell(row, column)));
         cells
             .filter(|cell| !cell.is_wide_continuation())
-            .map(|cell| if cell.has_contents() { cell.contents() } else { " " })
+            .map(|cell| {
+                if cell.has_contents() {
+                    cell.contents()
+                } else {
+                    " "
+                }
+            })
             .collect()
     }
 
     pub fn text(&mut self) -> String {
         let screen = self.screen();
-        let rows: Vec<String> = screen.rows(0, screen.size().1.get()).map(|row| row.trim_end().into()).collect();
+        let rows: Vec<String> = screen
+            .rows(0, screen.size().1.get())
+            .map(|row| row.trim_end().into())
+            .collect();
         rows.join("\n").trim_end().into()
     }
 
@@ -109,9 +130,13 @@ impl Display {
     pub fn mirror(&mut self, bytes: &[u8]) {
         for index in 0..self.viewers.len() {
             let (viewer, is_behind) = self.viewers[index].clone();
-            let sent = viewer
-                .try_reserve()
-                .map(|room| room.send(if is_behind { self.screen().state_formatted().into() } else { bytes.into() }));
+            let sent = viewer.try_reserve().map(|room| {
+                room.send(if is_behind {
+                    self.screen().state_formatted().into()
+                } else {
+                    bytes.into()
+                })
+            });
             self.viewers[index].1 = sent.is_err();
         }
     }

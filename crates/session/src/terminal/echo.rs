@@ -37,22 +37,35 @@ impl Echo {
         Self {
             wanted,
             is_tall,
-            phase: if in_editor { Phase::InEditor } else { Phase::Matching },
+            phase: if in_editor {
+                Phase::InEditor
+            } else {
+                Phase::Matching
+            },
             held: Vec::new(),
             lines_before: 0,
         }
     }
 
     pub fn expect_redraws() -> Self {
-        Self { phase: Phase::Redrawing, ..Self::none() }
+        Self {
+            phase: Phase::Redrawing,
+            ..Self::none()
+        }
     }
 
     pub fn expect_until_enter(input: &str, columns: u16) -> Self {
-        Self { phase: Phase::UntilEnter, ..Self::expect(input, false, columns) }
+        Self {
+            phase: Phase::UntilEnter,
+            ..Self::expect(input, false, columns)
+        }
     }
 
     pub fn none() -> Self {
-        Self { phase: Phase::Over, ..Self::expect("", false, 0) }
+        Self {
+            phase: Phase::Over,
+            ..Self::expect("", false, 0)
+        }
     }
 
     pub fn is_over(&self) -> bool {
@@ -85,24 +98,31 @@ impl Echo {
             self.phase = Phase::Over;
             output.append(&mut self.held);
         }
-        while let Some(newline) = memchr(b'\n', &self.held).filter(|_| self.phase == Phase::Redrawing) {
-            let shown: Vec<u8> = visible(&self.held[..newline]).map(|(_, byte)| byte).collect();
-            if shown.starts_with(REDRAWN_PROMPT.as_bytes()) || !self.held[..newline].ends_with(b"\r") {
+        while let Some(newline) =
+            memchr(b'\n', &self.held).filter(|_| self.phase == Phase::Redrawing)
+        {
+            let shown: Vec<u8> = visible(&self.held[..newline])
+                .map(|(_, byte)| byte)
+                .collect();
+            if shown.starts_with(REDRAWN_PROMPT.as_bytes())
+                || !self.held[..newline].ends_with(b"\r")
+            {
                 self.held.drain(..=newline);
             } else {
                 self.give_up(output);
             }
         }
-        while let Some(newline) =
-            memchr(b'\n', &self.held).filter(|_| matches!(self.phase, Phase::Matching | Phase::RestOfLine))
+        while let Some(newline) = memchr(b'\n', &self.held)
+            .filter(|_| matches!(self.phase, Phase::Matching | Phase::RestOfLine))
         {
-            let starts_right =
-                visible(&self.held[..newline]).next().map(|(_, byte)| byte) == self.wanted.first().copied();
+            let starts_right = visible(&self.held[..newline]).next().map(|(_, byte)| byte)
+                == self.wanted.first().copied();
             let end = match self.phase {
                 Phase::RestOfLine => Some(newline),
                 _ if self.is_tall && (starts_right || self.held.contains(&0x1b)) => {
-                    let Some(end) =
-                        self.match_end(&self.held).and_then(|end| Some(end + memchr(b'\n', &self.held[end..])?))
+                    let Some(end) = self
+                        .match_end(&self.held)
+                        .and_then(|end| Some(end + memchr(b'\n', &self.held[end..])?))
                     else {
                         return;
                     };
@@ -127,15 +147,27 @@ impl Echo {
 
     fn match_end(&self, bytes: &[u8]) -> Option<usize> {
         let mut shown = visible(bytes);
-        self.wanted.iter().try_fold(0, |_, wanted| shown.find(|(_, byte)| byte == wanted).map(|(place, _)| place))
+        self.wanted.iter().try_fold(0, |_, wanted| {
+            shown
+                .find(|(_, byte)| byte == wanted)
+                .map(|(place, _)| place)
+        })
     }
 
     /// The editor has switched bracketed paste off.
     pub fn leave_editor(&mut self) {
         if self.is_in_editor() {
-            let last_line = self.held.rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
+            let last_line = self
+                .held
+                .rsplit(|byte| *byte == b'\n')
+                .next()
+                .unwrap_or_default();
             let is_ended = last_line.len() < self.held.len() && visible(last_line).next().is_none();
-            self.phase = if is_ended { Phase::Over } else { Phase::RestOfLine };
+            self.phase = if is_ended {
+                Phase::Over
+            } else {
+                Phase::RestOfLine
+            };
             self.held.clear();
         }
     }
@@ -181,7 +213,10 @@ mod tests {
     #[test]
     fn earlier_lines_that_node_draws_again_are_echo() {
         let (mut echo, mut output) = (Echo::expect_until_enter("1]", 200), Vec::new());
-        echo.filter(b"\x1b[1A\x1b[1G\x1b[0J> [1,[]\r\n| 1]\x1b[5G\r\r\nout\r\n", &mut output);
+        echo.filter(
+            b"\x1b[1A\x1b[1G\x1b[0J> [1,[]\r\n| 1]\x1b[5G\r\r\nout\r\n",
+            &mut output,
+        );
         assert_eq!(output, b"out\r\n");
     }
 
@@ -196,7 +231,10 @@ mod tests {
         ] {
             for size in 1..=bytes.len() {
                 let (mut echo, mut output) = (Echo::expect(input, false, 200), Vec::new());
-                bytes.as_bytes().chunks(size).for_each(|chunk| echo.filter(chunk, &mut output));
+                bytes
+                    .as_bytes()
+                    .chunks(size)
+                    .for_each(|chunk| echo.filter(chunk, &mut output));
                 echo.give_up(&mut output);
                 assert_eq!(String::from_utf8(output).unwrap(), kept);
             }

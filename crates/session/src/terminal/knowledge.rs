@@ -25,7 +25,12 @@ pub struct KnownPrompt {
 }
 
 const fn known(text: &'static str) -> KnownPrompt {
-    KnownPrompt { text, is_python: false, follows_blank_line: false, setup: &[] }
+    KnownPrompt {
+        text,
+        is_python: false,
+        follows_blank_line: false,
+        setup: &[],
+    }
 }
 
 /// gdb wraps and pages by itself.
@@ -42,11 +47,24 @@ pub const SWALLOWS_ENTER: &[&str] = &[">>> ", "(Pdb) "];
 
 /// Recognised at first sight, even behind ssh.
 pub const PROMPTS: &[KnownPrompt] = &[
-    KnownPrompt { is_python: true, ..known(">>> ") },
-    KnownPrompt { is_python: true, follows_blank_line: true, ..known("In [#]: ") },
+    KnownPrompt {
+        is_python: true,
+        ..known(">>> ")
+    },
+    KnownPrompt {
+        is_python: true,
+        follows_blank_line: true,
+        ..known("In [#]: ")
+    },
     known("(Pdb) "),
-    KnownPrompt { setup: GDB_SETUP, ..known("(gdb) ") },
-    KnownPrompt { setup: GDB_SETUP, ..known("(rr) ") },
+    KnownPrompt {
+        setup: GDB_SETUP,
+        ..known("(gdb) ")
+    },
+    KnownPrompt {
+        setup: GDB_SETUP,
+        ..known("(rr) ")
+    },
     known("sqlite> "),
     known("irb(main):#:#> "),
     known("irb(main):#> "),
@@ -54,7 +72,10 @@ pub const PROMPTS: &[KnownPrompt] = &[
 
 /// Built-in pagers and first-run menus, and the keys that get past them.
 pub const OBSTACLES: &[(&str, &str)] = &[
-    ("--Type <RET> for more, q to quit, c to continue without paging--", "c"),
+    (
+        "--Type <RET> for more, q to quit, c to continue without paging--",
+        "c",
+    ),
     ("--- Type one of the keys in parentheses --- ", "q"),
 ];
 

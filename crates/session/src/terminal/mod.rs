@@ -80,26 +80,57 @@ struct Session<'a> {
 }
 
 impl Driver for Terminal {
-    async fn run(self, mut launch: Launch, mut commands: Commands, observer: &dyn Observer) -> Result<Exit, Error> {
+    async fn run(
+        self,
+        mut launch: Launch,
+        mut commands: Commands,
+        observer: &dyn Observer,
+    ) -> Result<Exit, Error> {
         let environment = &mut launch.environment;
         environment.retain(|name, _| !knowledge::REMOVED_VARIABLES.contains(&name.as_str()));
-        environment.extend(knowledge::ENVIRONMENT.iter().map(|(name, value)| (name.to_string(), value.to_string())));
+        environment.extend(
+            knowledge::ENVIRONMENT
+                .iter()
+                .map(|(name, value)| (name.to_string(), value.to_string())),
+        );
         // MCP clients strip this, and line editors then mangle all but ASCII.
-        environment.entry("LANG".into()).or_insert_with(|| "C.UTF-8".into());
+        environment
+            .entry("LANG".into())
+            .or_insert_with(|| "C.UTF-8".into());
         let mut command: Vec<OsString> = self.command.iter().map(Into::into).collect();
         if let Some(program) = command.first_mut() {
             *program = launch.find(Path::new(program), "")?.into();
         }
 
-        let create = |path| File::options().write(true).create(true).truncate(true).mode(0o600).open(path);
+        let create = |path| {
+            File::options()
+                .write(true)
+                .create(true)
+                .truncate(true)
+                .mode(0o600)
+                .open(path)
+        };
         let reading = Reading::new(observer, self.transcript.map(create).transpose()?);
-        let (pty, scanner) = (Pty::open()?, Scanner::new(RandomState::new().hash_one(0) as u32));
-        let (r, pipe) = self.is_r.then(|| r::R::open(&mut launch.environment)).transpose()?.unzip();
-        let mut tree = Tree::spawn(&command, &launch, pty.descriptors()?.into_iter().chain(pipe).collect())?;
+        let (pty, scanner) = (
+            Pty::open()?,
+            Scanner::new(RandomState::new().hash_one(0) as u32),
+        );
+        let (r, pipe) = self
+            .is_r
+            .then(|| r::R::open(&mut launch.environment))
+            .transpose()?
+            .unzip();
+        let mut tree = Tree::spawn(
+            &command,
+            &launch,
+            pty.descriptors()?.into_iter().chain(pipe).collect(),
+        )?;
         if let Some(pid) = tree.program().await {
             observer.report(Report::Ready {
                 pid,
-                program: shell_words::join(&self.command[..if self.is_r { 1 } else { self.command.len() }]),
+                program: shell_words::join(
+                    &self.command[..if self.is_r { 1 } else { self.command.len() }],
+                ),
             });
         }
         let prompts = Prompts::new(self.prompt.filter(|prompt| !prompt.trim().is_empty()));
@@ -144,7 +175,9 @@ impl Driver for Terminal {
         while session.read() > 0 {}
         session.conversation.reading.finish();
         for look in session.looks {
-            let _ = look.reply.send(session.conversation.reading.display.text().into());
+            let _ = look
+                .reply
+                .send(session.conversation.reading.display.text().into());
         }
         Ok(exit)
     }
@@ -163,40 +196,78 @@ async fn until(time: Option<Instant>) {
 impl Session<'_> {
     fn obey(&mut self, command: Command) {
         // What came before the command belongs to the task before.
-        if !matches!(command, Command::Run { input: Input::Start, .. }) && self.read() > 0 {
+        if !matches!(
+            command,
+            Command::Run {
+                input: Input::Start,
+                ..
+            }
+        ) && self.read() > 0
+        {
             self.check();
         }
         let conversation = &mut self.conversation;
         match command {
-            Command::Run { task, input: Input::Code(text), .. } => conversation.begin(task, Some(&text)),
+            Command::Run {
+                task,
+                input: Input::Code(text),
+                ..
+            } => conversation.begin(task, Some(&text)),
             Command::Run { task, .. } => conversation.begin(task, None),
             Command::Answer { text, .. } => conversation.answer(&text),
             Command::Interrupt(_) => conversation.interrupt(),
-            Command::Query { query: Query::Screen(keys), reply } => {
-                self.looks.push_back(Look { keys: keys.into(), reply, deadline: None })
-            }
-            Command::Query { query: Query::Vars, reply } => conversation.ask_for_variables(reply),
+            Command::Query {
+                query: Query::Screen(keys),
+                reply,
+            } => self.looks.push_back(Look {
+                keys: keys.into(),
+                reply,
+                deadline: None,
+            }),
+            Command::Query {
+                query: Query::Vars,
+                reply,
+            } => conversation.ask_for_variables(reply),
             Command::Attach(viewer) => conversation.reading.display.attach(viewer),
             Command::Keys(keys) => conversation.press(keys),
             Command::Resize(size) => {
                 let size = size
-                    .filter(|(rows, columns)| (2..=500).contains(rows) && (10..=1000).contains(columns))
+                    .filter(|(rows, columns)| {
+                        (2..=500).contains(rows) && (10..=1000).contains(columns)
+                    })
                     .unwrap_or(pty::SIZE);
                 conversation.reading.display.resize(size);
                 conversation.pty.resize(size);
             }
-            Command::Query { .. } | Command::Respond { .. } | Command::ForgetCheckpoint(_) | Command::Stop { .. } => {}
+            Command::Query { .. }
+            | Command::Respond { .. }
+            | Command::ForgetCheckpoint(_)
+            | Command::Stop { .. } => {}
         }
         // The echo will prompt a look before this does.
-        self.next_check =
-            Some(Instant::now() + if self.looks.is_empty() { Duration::from_millis(1) } else { Duration::ZERO });
+        self.next_check = Some(
+            Instant::now()
+                + if self.looks.is_empty() {
+                    Duration::from_millis(1)
+                } else {
+                    Duration::ZERO
+                },
+        );
     }
 
     /// Returns how much there was.
     fn read(&mut self) -> usize {
         thread_local!(static BUFFER: std::cell::RefCell<Vec<u8>> = vec![0; BUFFER_SIZE].into());
         BUFFER.with_borrow_mut(|buffer| {
-            let Conversation { pty, reading, ready, prompts, reader, r, .. } = &mut self.conversation;
+            let Conversation {
+                pty,
+                reading,
+                ready,
+                prompts,
+                reader,
+                r,
+                ..
+            } = &mut self.conversation;
             let bytes = pty.read(buffer);
             if let Some(last) = bytes.last() {
                 reading.take(bytes, &mut self.scanner, pty);
@@ -206,9 +277,11 @@ impl Session<'_> {
                     None => reading.parcels.clear(),
                 }
                 // Looking costs more than reading, so it waits when more is likely to follow.
-                self.ends_in_newline = *last == b'\n' && !reader.is_some_and(|reader| prompts.may_have_none(reader));
+                self.ends_in_newline =
+                    *last == b'\n' && !reader.is_some_and(|reader| prompts.may_have_none(reader));
                 let is_flowing = self.ends_in_newline || bytes.len() >= 4000;
-                self.next_check = Some(reading.last_output + Duration::from_millis(is_flowing.into()));
+                self.next_check =
+                    Some(reading.last_output + Duration::from_millis(is_flowing.into()));
             }
             bytes.len()
         })
@@ -216,12 +289,22 @@ impl Session<'_> {
 
     fn check(&mut self) {
         let (mut wait, mut soon) = (None, false);
-        if !self.conversation.finish_paste(self.quiet() > LONGEST_SETTLE) && self.conversation.ready.is_none() {
-            let marked = readiness::by_marks(&self.conversation.reading, self.conversation.reader.unwrap_or(0));
+        if !self
+            .conversation
+            .finish_paste(self.quiet() > LONGEST_SETTLE)
+            && self.conversation.ready.is_none()
+        {
+            let marked = readiness::by_marks(
+                &self.conversation.reading,
+                self.conversation.reader.unwrap_or(0),
+            );
             let verdict = match marked {
                 Some(ready) => Verdict::Ready(ready),
                 None => {
-                    let seen = *wait.insert(readiness::probe(&self.conversation.pty, self.conversation.reader));
+                    let seen = *wait.insert(readiness::probe(
+                        &self.conversation.pty,
+                        self.conversation.reader,
+                    ));
                     if self.read() > 0 {
                         return;
                     }
@@ -239,14 +322,22 @@ impl Session<'_> {
         self.serve_looks(wait);
 
         let quiet = self.quiet();
-        let is_watching =
-            self.conversation.ready.is_none() && (self.conversation.has_task() || quiet < WATCH_WITHOUT_TASK);
-        let pause = if soon { Duration::ZERO } else { (quiet / 4).clamp(Duration::from_micros(500), LONGEST_PAUSE) };
+        let is_watching = self.conversation.ready.is_none()
+            && (self.conversation.has_task() || quiet < WATCH_WITHOUT_TASK);
+        let pause = if soon {
+            Duration::ZERO
+        } else {
+            (quiet / 4).clamp(Duration::from_micros(500), LONGEST_PAUSE)
+        };
         self.next_check = (is_watching || !self.looks.is_empty()).then(|| Instant::now() + pause);
     }
 
     fn quiet(&self) -> Duration {
-        self.conversation.reading.last_output.max(self.conversation.last_input).elapsed()
+        self.conversation
+            .reading
+            .last_output
+            .max(self.conversation.last_input)
+            .elapsed()
     }
 
     fn while_busy(&mut self) {
@@ -258,7 +349,9 @@ impl Session<'_> {
         if waited > HOLD && self.last_release.elapsed() > HOLD {
             self.last_release = Instant::now();
             // With no task this may be a prompt being redrawn, which is no news.
-            if self.conversation.has_task() || quiet > ECHO_PATIENCE || self.conversation.reading.held.contains(&b'\n')
+            if self.conversation.has_task()
+                || quiet > ECHO_PATIENCE
+                || self.conversation.reading.held.contains(&b'\n')
             {
                 self.conversation.reading.release();
             }
@@ -270,11 +363,24 @@ impl Session<'_> {
 
     fn serve_looks(&mut self, wait: Option<Wait>) {
         let quiet = self.quiet();
-        let Some(look) = self.looks.front_mut() else { return };
+        let Some(look) = self.looks.front_mut() else {
+            return;
+        };
         let conversation = &mut self.conversation;
-        let is_late = look.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        let is_late = look
+            .deadline
+            .is_some_and(|deadline| Instant::now() >= deadline);
         let is_listening = conversation.ready.is_some()
-            || matches!(wait, Some(Wait::Sure(_) | Wait::Perhaps { others_run: false, .. }));
+            || matches!(
+                wait,
+                Some(
+                    Wait::Sure(_)
+                        | Wait::Perhaps {
+                            others_run: false,
+                            ..
+                        }
+                )
+            );
         // A first key goes at once; it may be the Ctrl-C that a busy program needs.
         if !(look.deadline.is_none() && !look.keys.is_empty()
             || is_late
@@ -282,25 +388,38 @@ impl Session<'_> {
             || is_listening && quiet >= 3 * SCREEN_SETTLES)
         {
             look.deadline.get_or_insert_with(|| {
-                Instant::now() + if look.keys.is_empty() { SCREEN_SETTLES * 3 } else { LONGEST_SETTLE }
+                Instant::now()
+                    + if look.keys.is_empty() {
+                        SCREEN_SETTLES * 3
+                    } else {
+                        LONGEST_SETTLE
+                    }
             });
             return;
         }
         if look.keys.is_empty() {
             let text = conversation.reading.display.text();
-            self.looks.pop_front().map(|look| look.reply.send(text.into()));
+            self.looks
+                .pop_front()
+                .map(|look| look.reply.send(text.into()));
             return;
         }
         // Keys go together, up to one that changes what the next mean: after Escape, the next would be read as Alt.
-        let (application_cursor, mut bytes) =
-            (conversation.reading.display.screen().application_cursor(), String::new());
+        let (application_cursor, mut bytes) = (
+            conversation.reading.display.screen().application_cursor(),
+            String::new(),
+        );
         while !bytes.ends_with(['\x1b', '\r', '\x03'])
             && let Some(key) = look.keys.pop_front()
         {
             bytes += &keys::encode(&key, application_cursor);
         }
         if is_late {
-            bytes.extend(look.keys.drain(..).map(|key| keys::encode(&key, application_cursor)));
+            bytes.extend(
+                look.keys
+                    .drain(..)
+                    .map(|key| keys::encode(&key, application_cursor)),
+            );
         }
         look.deadline = Some(Instant::now() + LONGEST_SETTLE);
         conversation.press(bytes.into());

@@ -30,24 +30,42 @@ pub struct Prompts {
 
 impl Prompts {
     pub fn new(fixed: Option<String>) -> Self {
-        Self { fixed, ..Self::default() }
+        Self {
+            fixed,
+            ..Self::default()
+        }
     }
 
     /// `hides_input` says that the terminal takes a line without showing it.
     pub fn read(&self, line: &str, reader: i32, hides_input: bool) -> Prompt {
-        let prompt = |asking, text: &str, is_familiar| Prompt { asking, text: text.into(), is_familiar };
-        let mut own = self.learned.iter().filter(|(_, pid)| *pid == reader).map(|(shape, _)| shape.as_str());
-        let (is_new_reader, has_no_prompt) = (own.clone().next().is_none(), own.clone().any(str::is_empty));
-        let fixed = self
-            .fixed
-            .as_deref()
-            .and_then(|fixed| [fixed, fixed.trim_end()].into_iter().find(|fixed| line.ends_with(fixed)));
+        let prompt = |asking, text: &str, is_familiar| Prompt {
+            asking,
+            text: text.into(),
+            is_familiar,
+        };
+        let mut own = self
+            .learned
+            .iter()
+            .filter(|(_, pid)| *pid == reader)
+            .map(|(shape, _)| shape.as_str());
+        let (is_new_reader, has_no_prompt) =
+            (own.clone().next().is_none(), own.clone().any(str::is_empty));
+        let fixed = self.fixed.as_deref().and_then(|fixed| {
+            [fixed, fixed.trim_end()]
+                .into_iter()
+                .find(|fixed| line.ends_with(fixed))
+        });
         let line_shape = shape(line);
-        if !line.is_empty() && (own.clone().any(|learned| learned == line_shape) || known(line).is_some()) {
+        if !line.is_empty()
+            && (own.clone().any(|learned| learned == line_shape) || known(line).is_some())
+        {
             prompt(None, line, true)
         } else if (hides_input && !has_no_prompt) || is_password(line) {
             prompt(Some(Asking::Password), line, !line.is_empty())
-        } else if is_continuation(line) && !(is_new_reader && line.trim() == ">") && Some(line) != fixed {
+        } else if is_continuation(line)
+            && !(is_new_reader && line.trim() == ">")
+            && Some(line) != fixed
+        {
             prompt(Some(Asking::Continuation), line, true)
         } else if let Some(fixed) = fixed {
             prompt(None, fixed, true)
@@ -83,9 +101,13 @@ impl Prompts {
             self.promptless = Some(reader);
         }
         let is_first = self.learned.iter().all(|(shape, _)| shape.is_empty());
-        if !is_guess || is_first || self.last_guess.replace(entry.0.clone()).as_ref() == Some(&entry.0) {
+        if !is_guess
+            || is_first
+            || self.last_guess.replace(entry.0.clone()).as_ref() == Some(&entry.0)
+        {
             // A program that was slow to show its prompt does have one.
-            self.learned.retain(|(shape, pid)| !(shape.is_empty() && *pid == reader));
+            self.learned
+                .retain(|(shape, pid)| !(shape.is_empty() && *pid == reader));
             self.learned.push_front(entry);
             self.learned.truncate(MAX_LEARNED);
         }
@@ -107,19 +129,26 @@ impl Prompts {
     /// Whether a row begins with this reader's prompt.
     pub fn begins(&self, row: &str, reader: i32) -> bool {
         let row = shape(row);
-        self.learned.iter().any(|(shape, pid)| *pid == reader && !shape.is_empty() && row.starts_with(shape))
+        self.learned
+            .iter()
+            .any(|(shape, pid)| *pid == reader && !shape.is_empty() && row.starts_with(shape))
     }
 }
 
 pub fn known(text: &str) -> Option<&'static KnownPrompt> {
     let shape = shape(text);
-    PROMPTS.iter().find(|known| known.text.replace('#', "0") == shape)
+    PROMPTS
+        .iter()
+        .find(|known| known.text.replace('#', "0") == shape)
 }
 
 /// The text with each number as `0`.
 fn shape(text: &str) -> String {
     let mut shape = String::new();
-    for character in text.chars().map(|c| if c.is_ascii_digit() { '0' } else { c }) {
+    for character in text
+        .chars()
+        .map(|c| if c.is_ascii_digit() { '0' } else { c })
+    {
         if character != '0' || !shape.ends_with('0') {
             shape.push(character);
         }
@@ -128,13 +157,20 @@ fn shape(text: &str) -> String {
 }
 
 fn ending_shaped<'a>(line: &'a str, wanted: &str) -> Option<&'a str> {
-    let endings = line.char_indices().rev().take(wanted.len() + 12).map(|(start, _)| &line[start..]);
+    let endings = line
+        .char_indices()
+        .rev()
+        .take(wanted.len() + 12)
+        .map(|(start, _)| &line[start..]);
     endings.into_iter().find(|ending| shape(ending) == wanted)
 }
 
 fn is_password(line: &str) -> bool {
     let line = line.trim_end().to_lowercase();
-    line.ends_with(':') && ["password", "passphrase"].iter().any(|word| line.contains(word))
+    line.ends_with(':')
+        && ["password", "passphrase"]
+            .iter()
+            .any(|word| line.contains(word))
 }
 
 pub fn is_choice(line: &str) -> bool {
@@ -168,14 +204,31 @@ mod tests {
             let prompt = prompts.read(line, 1, false);
             (prompt.asking, prompt.text)
         };
-        assert_eq!(read("no newlineapp [345]=# "), (None, "app [345]=# ".into()));
+        assert_eq!(
+            read("no newlineapp [345]=# "),
+            (None, "app [345]=# ".into())
+        );
         assert_eq!(read("other=*# ").0, None);
-        for line in
-            ["app-# ", "app(# ", "   ...> ", "... ", "..... ", "   ...: ", ">> ", "    -> ", "irb(main):002:1* "]
-        {
+        for line in [
+            "app-# ",
+            "app(# ",
+            "   ...> ",
+            "... ",
+            "..... ",
+            "   ...: ",
+            ">> ",
+            "    -> ",
+            "irb(main):002:1* ",
+        ] {
             assert_eq!(read(line).0, Some(Asking::Continuation), "{line}");
         }
-        for line in ["Delete? (y/n) ", "Quit anyway? (y or [n]) ", "Name: ", "working... ", ""] {
+        for line in [
+            "Delete? (y/n) ",
+            "Quit anyway? (y or [n]) ",
+            "Name: ",
+            "working... ",
+            "",
+        ] {
             assert_eq!(read(line).0, Some(Asking::Question), "{line}");
         }
         assert_eq!(read("[sudo] password for me: ").0, Some(Asking::Password));

@@ -28,14 +28,25 @@ pub struct Modes {
 
 impl Pty {
     pub fn open() -> io::Result<Self> {
-        let rustix_openpty::Pty { controller: master, user: slave } = rustix_openpty::openpty(None, None)?;
+        let rustix_openpty::Pty {
+            controller: master,
+            user: slave,
+        } = rustix_openpty::openpty(None, None)?;
         let mut settings = termios::tcgetattr(&slave)?;
         // A stray Ctrl-S would otherwise freeze all output.
         settings.input_modes = (settings.input_modes | InputModes::IUTF8) - InputModes::IXON;
         termios::tcsetattr(&slave, OptionalActions::Now, &settings)?;
         rustix::io::ioctl_fionbio(&master, true)?;
-        let (input, device) = (Writer::new(master.try_clone()?)?, rustix::fs::fstat(&slave)?.st_rdev as _);
-        let pty = Self { master: Receiver::from_owned_fd_unchecked(master)?, input, slave, device };
+        let (input, device) = (
+            Writer::new(master.try_clone()?)?,
+            rustix::fs::fstat(&slave)?.st_rdev as _,
+        );
+        let pty = Self {
+            master: Receiver::from_owned_fd_unchecked(master)?,
+            input,
+            slave,
+            device,
+        };
         pty.resize(SIZE);
         Ok(pty)
     }
@@ -46,7 +57,15 @@ impl Pty {
     }
 
     pub fn resize(&self, (ws_row, ws_col): (u16, u16)) {
-        let _ = termios::tcsetwinsize(&self.master, Winsize { ws_row, ws_col, ws_xpixel: 0, ws_ypixel: 0 });
+        let _ = termios::tcsetwinsize(
+            &self.master,
+            Winsize {
+                ws_row,
+                ws_col,
+                ws_xpixel: 0,
+                ws_ypixel: 0,
+            },
+        );
     }
 
     pub async fn readable(&self) {
@@ -59,7 +78,9 @@ impl Pty {
         while length < buffer.len() {
             let Ok(more @ 1..) = rustix::io::read(&self.master, &mut buffer[length..]) else {
                 // tokio learns only from this error that there is nothing left.
-                let _ = self.master.try_io(|| Err::<(), _>(io::ErrorKind::WouldBlock.into()));
+                let _ = self
+                    .master
+                    .try_io(|| Err::<(), _>(io::ErrorKind::WouldBlock.into()));
                 break;
             };
             length += more;
@@ -72,11 +93,17 @@ impl Pty {
     }
 
     pub fn modes(&self) -> Modes {
-        let modes = termios::tcgetattr(&self.master).map_or(LocalModes::empty(), |settings| settings.local_modes);
-        Modes { canonical: modes.contains(LocalModes::ICANON), echo: modes.contains(LocalModes::ECHO) }
+        let modes = termios::tcgetattr(&self.master)
+            .map_or(LocalModes::empty(), |settings| settings.local_modes);
+        Modes {
+            canonical: modes.contains(LocalModes::ICANON),
+            echo: modes.contains(LocalModes::ECHO),
+        }
     }
 
     pub fn foreground_group(&self) -> Option<i32> {
-        termios::tcgetpgrp(&self.master).ok().map(|group| group.as_raw_nonzero().get())
+        termios::tcgetpgrp(&self.master)
+            .ok()
+            .map(|group| group.as_raw_nonzero().get())
     }
 }

@@ -21,15 +21,28 @@ const RECEIVE: &str = r#"receive <- function(length) { pipe <- file("/dev/fd/3",
 
 /// `R_HOME`'s, else the one on the path.
 pub fn find(launch: &Launch, named: Option<&Path>) -> Result<PathBuf, Error> {
-    let from_home = launch.environment.get("R_HOME").map(|home| Path::new(home).join("bin/R"));
+    let from_home = launch
+        .environment
+        .get("R_HOME")
+        .map(|home| Path::new(home).join("bin/R"));
     let advice = ". Install R, as with `apt install r-base` or from https://cran.r-project.org, or set R_HOME";
-    launch.find(named.or(from_home.as_deref()).unwrap_or(Path::new("R")), advice)
+    launch.find(
+        named.or(from_home.as_deref()).unwrap_or(Path::new("R")),
+        advice,
+    )
 }
 
 pub fn command(program: &Path) -> Vec<String> {
-    [&program.to_string_lossy(), "-q", "--no-save", "--no-restore", "--no-readline", "--interactive"]
-        .map(String::from)
-        .into()
+    [
+        &program.to_string_lossy(),
+        "-q",
+        "--no-save",
+        "--no-restore",
+        "--no-readline",
+        "--interactive",
+    ]
+    .map(String::from)
+    .into()
 }
 
 pub(super) struct R {
@@ -70,14 +83,23 @@ impl R {
 
     /// Once R is set up, any prompt that we have not marked is a question.
     pub fn prompt(&self, reading: &Reading<'_>, line: &str) -> Option<Prompt> {
-        let (asking, text) = match reading.since_input.marks.last().filter(|_| reading.ends_in_mark).map(String::as_str)
+        let (asking, text) = match reading
+            .since_input
+            .marks
+            .last()
+            .filter(|_| reading.ends_in_mark)
+            .map(String::as_str)
         {
             Some("r-top") => (None, "> "),
             Some("r-more") => (Some(Asking::Continuation), "+ "),
             _ if self.is_set_up => (Some(Asking::Question), line),
             _ => return None,
         };
-        Some(Prompt { asking, text: text.into(), is_familiar: true })
+        Some(Prompt {
+            asking,
+            text: text.into(),
+            is_familiar: true,
+        })
     }
 
     /// Called as the first line is about to be typed at the top level.
@@ -91,7 +113,8 @@ impl R {
 
     /// The line to type when a task's own have run.
     pub fn closing(&self) -> Option<String> {
-        self.has_device.then(|| r#"base::getOption("repld")$plot()"#.into())
+        self.has_device
+            .then(|| r#"base::getOption("repld")$plot()"#.into())
     }
 
     pub fn ask_for_variables(&mut self, reply: oneshot::Sender<Value>) -> String {
@@ -104,10 +127,15 @@ impl R {
         for (kind, text) in std::mem::take(&mut reading.parcels) {
             let (task, text) = (reading.task, String::from_utf8_lossy(&text));
             match kind.as_str() {
-                "png" => reading.observer.report(Report::Image { task, png: hex::decode(&*text).unwrap_or_default() }),
+                "png" => reading.observer.report(Report::Image {
+                    task,
+                    png: hex::decode(&*text).unwrap_or_default(),
+                }),
                 "vars" => {
                     let variables: Vec<_> = text.lines().filter_map(variable).collect();
-                    self.wanting_variables.drain(..).for_each(|reply| drop(reply.send(json!(variables))));
+                    self.wanting_variables
+                        .drain(..)
+                        .for_each(|reply| drop(reply.send(json!(variables))));
                 }
                 _ => reading.observer.report(Report::Signal(Signal::Remark {
                     task,
@@ -116,7 +144,10 @@ impl R {
             }
         }
         let marks = &reading.since_input.marks;
-        if let Some(mark) = marks.iter().rfind(|mark| ["plotting", "no-device"].contains(&mark.as_str())) {
+        if let Some(mark) = marks
+            .iter()
+            .rfind(|mark| ["plotting", "no-device"].contains(&mark.as_str()))
+        {
             self.has_device = mark == "plotting";
         }
     }
@@ -124,10 +155,22 @@ impl R {
 
 /// The debugger's prompt, which takes code as the top level does.
 pub(super) fn is_browser(prompt: &str) -> bool {
-    prompt.rsplit_once("Browse[").is_some_and(|(_, rest)| rest.trim_start_matches(char::is_numeric) == "]> ")
+    prompt
+        .rsplit_once("Browse[")
+        .is_some_and(|(_, rest)| rest.trim_start_matches(char::is_numeric) == "]> ")
 }
 
 fn variable(row: &str) -> Option<Variable> {
-    let [name, type_name, size, repr] = row.split('\t').map(String::from).collect::<Vec<_>>().try_into().ok()?;
-    Some(Variable { name, type_name, size, repr })
+    let [name, type_name, size, repr] = row
+        .split('\t')
+        .map(String::from)
+        .collect::<Vec<_>>()
+        .try_into()
+        .ok()?;
+    Some(Variable {
+        name,
+        type_name,
+        size,
+        repr,
+    })
 }

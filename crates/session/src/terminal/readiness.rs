@@ -37,11 +37,24 @@ pub enum Verdict {
 }
 
 pub fn by_marks(reading: &Reading<'_>, reader: i32) -> Option<Ready> {
-    let mark = reading.since_input.marks.iter().rev().find(|mark| *mark == "more" || mark.parse::<i32>().is_ok())?;
+    let mark = reading
+        .since_input
+        .marks
+        .iter()
+        .rev()
+        .find(|mark| *mark == "more" || mark.parse::<i32>().is_ok())?;
     let status = mark.parse().ok();
-    let (asking, text) = if status.is_some() { (None, "") } else { (Some(Asking::Continuation), "> ") };
+    let (asking, text) = if status.is_some() {
+        (None, "")
+    } else {
+        (Some(Asking::Continuation), "> ")
+    };
     Some(Ready {
-        prompt: Prompt { asking, text: text.into(), is_familiar: true },
+        prompt: Prompt {
+            asking,
+            text: text.into(),
+            is_familiar: true,
+        },
         reader,
         is_guess: false,
         is_marked: true,
@@ -59,7 +72,14 @@ pub fn probe(pty: &Pty, likely_reader: Option<i32>) -> Wait {
 
 /// No output may have come since `wait` was seen. `quiet` is the time since the last input or output.
 pub fn judge(wait: Wait, quiet: Duration, conversation: &mut Conversation<'_>) -> Verdict {
-    let Conversation { reading, prompts, pty, resting, r, .. } = conversation;
+    let Conversation {
+        reading,
+        prompts,
+        pty,
+        resting,
+        r,
+        ..
+    } = conversation;
     let (reader, is_sure, others_run) = match wait {
         Wait::No { running } => return Verdict::Busy { soon: running },
         Wait::Sure(reader) => (reader, true, false),
@@ -67,21 +87,41 @@ pub fn judge(wait: Wait, quiet: Duration, conversation: &mut Conversation<'_>) -
     };
     let is_resting = *resting == Some(reader);
     let ready = |prompt, is_guess| {
-        Verdict::Ready(Ready { prompt, reader, is_guess, is_marked: false, is_resting, status: None })
+        Verdict::Ready(Ready {
+            prompt,
+            reader,
+            is_guess,
+            is_marked: false,
+            is_resting,
+            status: None,
+        })
     };
     let (line, modes) = (reading.display.cursor_line(), pty.modes());
     let mut prompt = prompts.read(&line, reader, modes.canonical && !modes.echo);
 
     // R may have given the terminal to an editor.
-    let r = r.as_ref().filter(|_| !reading.alternate_screen || reading.ends_in_mark);
-    if let Some(own) = r.and_then(|r| r.prompt(reading, &line)).filter(|own| !is_resting || own.asking.is_none()) {
-        return if is_sure || reading.ends_in_mark { ready(own, false) } else { Verdict::Busy { soon: false } };
+    let r = r
+        .as_ref()
+        .filter(|_| !reading.alternate_screen || reading.ends_in_mark);
+    if let Some(own) = r
+        .and_then(|r| r.prompt(reading, &line))
+        .filter(|own| !is_resting || own.asking.is_none())
+    {
+        return if is_sure || reading.ends_in_mark {
+            ready(own, false)
+        } else {
+            Verdict::Busy { soon: false }
+        };
     }
     let since = &reading.since_input;
     if reading.alternate_screen
         || (since.cursor_went_home && !modes.canonical && !prompt.is_familiar && !since.paste_began)
     {
-        let prompt = Prompt { asking: Some(Asking::Screen), text: String::new(), is_familiar: true };
+        let prompt = Prompt {
+            asking: Some(Asking::Screen),
+            text: String::new(),
+            is_familiar: true,
+        };
         // One that has put the terminal back in canonical mode is on its way out.
         return if is_sure || (quiet >= SCREEN_SETTLES && !modes.canonical) {
             ready(prompt, false)
@@ -91,7 +131,14 @@ pub fn judge(wait: Wait, quiet: Duration, conversation: &mut Conversation<'_>) -
     }
 
     if is_resting && !prompt.is_familiar {
-        return ready(Prompt { asking: None, text: String::new(), is_familiar: false }, false);
+        return ready(
+            Prompt {
+                asking: None,
+                text: String::new(),
+                is_familiar: false,
+            },
+            false,
+        );
     }
 
     // Until the echo has passed, the prompt on the screen is the old one.
@@ -99,16 +146,32 @@ pub fn judge(wait: Wait, quiet: Duration, conversation: &mut Conversation<'_>) -
     let is_in_editor = reading.echo.is_in_editor();
     // fish has no continuation prompt: its editor only indents the next row.
     if is_in_editor && since.bytes > 0 && !line.is_empty() && line.trim().is_empty() {
-        let prompt = Prompt { asking: Some(Asking::Continuation), text: String::new(), is_familiar: true };
-        return if quiet >= SCREEN_SETTLES { ready(prompt, false) } else { Verdict::Busy { soon: false } };
+        let prompt = Prompt {
+            asking: Some(Asking::Continuation),
+            text: String::new(),
+            is_familiar: true,
+        };
+        return if quiet >= SCREEN_SETTLES {
+            ready(prompt, false)
+        } else {
+            Verdict::Busy { soon: false }
+        };
     }
     // What was typed ahead may be about to run at this prompt.
     if since.typed_ahead.is_some() && !is_sure && quiet < GUESS_AFTER {
         return Verdict::Busy { soon: false };
     }
-    let has_evidence = has_moved_on && (prompt.is_familiar || (since.paste_began && !line.is_empty()));
-    if line.is_empty() && prompt.asking.is_some() && has_prompt_behind_output(reading, prompts, reader) {
-        prompt = Prompt { asking: None, text: String::new(), is_familiar: false };
+    let has_evidence =
+        has_moved_on && (prompt.is_familiar || (since.paste_began && !line.is_empty()));
+    if line.is_empty()
+        && prompt.asking.is_some()
+        && has_prompt_behind_output(reading, prompts, reader)
+    {
+        prompt = Prompt {
+            asking: None,
+            text: String::new(),
+            is_familiar: false,
+        };
         if is_sure || has_moved_on {
             return Verdict::Ready(Ready {
                 prompt,
@@ -125,11 +188,23 @@ pub fn judge(wait: Wait, quiet: Duration, conversation: &mut Conversation<'_>) -
         return Verdict::Busy { soon: false };
     }
 
-    let looks_right = prompt.asking.is_none() || is_in_editor || line.trim_end().ends_with([':', '?', ']']);
+    let looks_right =
+        prompt.asking.is_none() || is_in_editor || line.trim_end().ends_with([':', '?', ']']);
     // With the prompt given, only a question is ever guessed.
     let may_guess = prompts.fixed.is_none() || (looks_right && prompt.asking.is_some());
-    let is_likely = if prompts.fixed.is_some() { line.trim_end().ends_with('?') } else { looks_right };
-    match may_guess && !others_run && quiet >= if is_likely { GUESS_AFTER } else { WILD_GUESS_AFTER } {
+    let is_likely = if prompts.fixed.is_some() {
+        line.trim_end().ends_with('?')
+    } else {
+        looks_right
+    };
+    match may_guess
+        && !others_run
+        && quiet
+            >= if is_likely {
+                GUESS_AFTER
+            } else {
+                WILD_GUESS_AFTER
+            } {
         true => ready(prompt, true),
         false => Verdict::Busy { soon: false },
     }
@@ -137,5 +212,7 @@ pub fn judge(wait: Wait, quiet: Duration, conversation: &mut Conversation<'_>) -
 
 /// A timer or background job may print just after the prompt.
 fn has_prompt_behind_output(reading: &mut Reading<'_>, prompts: &Prompts, reader: i32) -> bool {
-    repld_output::clean(&reading.held).lines().any(|line| prompts.begins(line, reader))
+    repld_output::clean(&reading.held)
+        .lines()
+        .any(|line| prompts.begins(line, reader))
 }

@@ -87,8 +87,10 @@ impl<'a> Reading<'a> {
         }
         if let Some((_, line)) = &mut self.transcript {
             line.extend_from_slice(bytes);
-            let complete =
-                memchr::memrchr(b'\n', line).map_or(if line.len() > MAX_HELD { line.len() } else { 0 }, |end| end + 1);
+            let complete = memchr::memrchr(b'\n', line)
+                .map_or(if line.len() > MAX_HELD { line.len() } else { 0 }, |end| {
+                    end + 1
+                });
             self.write_transcript(complete);
         }
     }
@@ -112,7 +114,9 @@ impl<'a> Reading<'a> {
             // An editor that redraws its line repeats the old prompt's marks, so those are left out.
             self.echo.give_up(&mut self.held);
             self.since_input.marks.retain(|earlier| earlier != mark);
-            self.since_input.marks.drain(..self.since_input.marks.len().saturating_sub(MAX_MARKS));
+            self.since_input
+                .marks
+                .drain(..self.since_input.marks.len().saturating_sub(MAX_MARKS));
             self.since_input.marks.push(mark.into());
         }
     }
@@ -121,10 +125,13 @@ impl<'a> Reading<'a> {
         self.ends_in_mark = matches!(piece, Piece::Mark(_));
         let bytes = match (piece, &mut self.open_parcel) {
             (Piece::Mark(mark), _) => return self.take_mark(mark),
-            (Piece::Text(bytes), Some(parcel)) if parcel.len() < MAX_PARCEL => return parcel.extend_from_slice(bytes),
+            (Piece::Text(bytes), Some(parcel)) if parcel.len() < MAX_PARCEL => {
+                return parcel.extend_from_slice(bytes);
+            }
             (Piece::Text(bytes) | Piece::Sequence(_, bytes), _) => bytes,
         };
-        self.display.write(bytes, self.alternate_screen || self.is_painting);
+        self.display
+            .write(bytes, self.alternate_screen || self.is_painting);
         let Piece::Sequence(sequence, _) = piece else {
             if !self.in_marked_prompt && !self.alternate_screen && !self.is_painting {
                 self.take_text(bytes);
@@ -134,8 +141,13 @@ impl<'a> Reading<'a> {
         match sequence {
             Sequence::BracketedPaste(on) => {
                 // An editor that starts twice returns the cursor, and would draw over output that lacks a newline.
-                let starts_twice = self.since_input.paste_began && self.since_input.typed_ahead.is_none();
-                if !on && starts_twice && self.echo.is_over() && !self.display.cursor_line().is_empty() {
+                let starts_twice =
+                    self.since_input.paste_began && self.since_input.typed_ahead.is_none();
+                if !on
+                    && starts_twice
+                    && self.echo.is_over()
+                    && !self.display.cursor_line().is_empty()
+                {
                     self.held.push(b'\n');
                 }
                 self.bracketed_paste = on;
@@ -152,7 +164,10 @@ impl<'a> Reading<'a> {
             }
             Sequence::CursorDown if self.alternate_screen => {}
             // Some editors end the echo with this, not with a newline.
-            Sequence::CursorDown => self.echo.filter(if self.echo.is_over() { bytes } else { b"\n" }, &mut self.held),
+            Sequence::CursorDown => self.echo.filter(
+                if self.echo.is_over() { bytes } else { b"\n" },
+                &mut self.held,
+            ),
             Sequence::CursorHome => self.since_input.cursor_went_home |= !self.alternate_screen,
             // An attached person's terminal answers for itself.
             Sequence::CursorQuery | Sequence::IdentityQuery if self.display.has_viewers() => {}
@@ -160,7 +175,8 @@ impl<'a> Reading<'a> {
             Sequence::CursorQuery | Sequence::IdentityQuery if pty.modes().canonical => {}
             Sequence::CursorQuery => {
                 let (row, column) = self.display.screen().cursor_position();
-                pty.input.send_bytes(format!("\x1b[{};{}R", row + 1, column + 1).into_bytes());
+                pty.input
+                    .send_bytes(format!("\x1b[{};{}R", row + 1, column + 1).into_bytes());
             }
             Sequence::IdentityQuery => pty.input.send_bytes(b"\x1b[?1;2c".into()),
         }
@@ -169,14 +185,19 @@ impl<'a> Reading<'a> {
     fn take_text(&mut self, bytes: &[u8]) {
         let start = self.held.len();
         self.echo.filter(bytes, &mut self.held);
-        self.since_input.typed_ahead.take_if(|ahead| ahead.remove_prompt(&mut self.held, start));
+        self.since_input
+            .typed_ahead
+            .take_if(|ahead| ahead.remove_prompt(&mut self.held, start));
 
         // Before a prompt, fish and zsh print a styled sign and pad it to a row's width, so that an unfinished line
         // wraps. Output has no margin, so the sign is erased and the line ended here.
         let padding = format!("m{}\r", " ".repeat(usize::from(self.display.columns()) - 1));
         let start = start.saturating_sub(padding.len());
-        if let Some(place) = memchr::memmem::find(&self.held[start..], padding.as_bytes()).map(|place| start + place) {
-            self.held.splice(place..place + padding.len(), *b"m\x08\x1b[K\x1b[2J");
+        if let Some(place) =
+            memchr::memmem::find(&self.held[start..], padding.as_bytes()).map(|place| start + place)
+        {
+            self.held
+                .splice(place..place + padding.len(), *b"m\x08\x1b[K\x1b[2J");
         }
     }
 
@@ -193,7 +214,10 @@ impl<'a> Reading<'a> {
 
     pub fn release(&mut self) {
         if !self.held.is_empty() && !self.is_muted {
-            self.observer.report(Report::Output { task: self.task, bytes: &self.held });
+            self.observer.report(Report::Output {
+                task: self.task,
+                bytes: &self.held,
+            });
         }
         self.held = Vec::new();
     }
@@ -202,7 +226,8 @@ impl<'a> Reading<'a> {
     pub fn release_without(&mut self, prompt: &str, blank_line_too: bool) {
         if !prompt.is_empty() {
             let up = if blank_line_too { "\x1b[A" } else { "" };
-            self.held.extend(format!("\x1b[{}D{up}\x1b[J", prompt.chars().count()).bytes());
+            self.held
+                .extend(format!("\x1b[{}D{up}\x1b[J", prompt.chars().count()).bytes());
         }
         self.release();
     }

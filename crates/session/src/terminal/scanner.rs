@@ -43,7 +43,10 @@ pub struct Scanner {
 
 impl Scanner {
     pub fn new(nonce: u32) -> Self {
-        Self { mark: format!("]7770;{nonce}"), partial: Vec::new() }
+        Self {
+            mark: format!("]7770;{nonce}"),
+            partial: Vec::new(),
+        }
     }
 
     pub fn scan(&mut self, bytes: &[u8], mut found: impl FnMut(Piece<'_>)) {
@@ -57,26 +60,29 @@ impl Scanner {
         let mut plain = 0;
         while let Some(start) = memchr(0x1b, &rest[plain..]).map(|place| plain + place) {
             let here = &rest[start..];
-            let inside = here.strip_prefix(&opening[..]).map(|inside| &inside[..inside.len().min(MAX_MARK)]);
-            let (piece, length) =
-                if let Some((text, sequence)) = SEQUENCES.iter().find(|(text, _)| here.starts_with(text)) {
-                    (Piece::Sequence(*sequence, text), text.len())
-                } else if let Some(end) = inside.and_then(|inside| memchr(0x07, inside)) {
-                    (
-                        Piece::Mark(str::from_utf8(&here[opening.len()..][..end]).unwrap_or_default()),
-                        opening.len() + end + 1,
-                    )
-                } else if inside.is_some_and(|inside| inside.len() < MAX_MARK)
-                    || opening.starts_with(here)
-                    || SEQUENCES.iter().any(|(text, _)| text.starts_with(here))
-                {
-                    self.partial = here.to_vec();
-                    rest = &rest[..start];
-                    break;
-                } else {
-                    plain = start + 1;
-                    continue;
-                };
+            let inside = here
+                .strip_prefix(&opening[..])
+                .map(|inside| &inside[..inside.len().min(MAX_MARK)]);
+            let (piece, length) = if let Some((text, sequence)) =
+                SEQUENCES.iter().find(|(text, _)| here.starts_with(text))
+            {
+                (Piece::Sequence(*sequence, text), text.len())
+            } else if let Some(end) = inside.and_then(|inside| memchr(0x07, inside)) {
+                (
+                    Piece::Mark(str::from_utf8(&here[opening.len()..][..end]).unwrap_or_default()),
+                    opening.len() + end + 1,
+                )
+            } else if inside.is_some_and(|inside| inside.len() < MAX_MARK)
+                || opening.starts_with(here)
+                || SEQUENCES.iter().any(|(text, _)| text.starts_with(here))
+            {
+                self.partial = here.to_vec();
+                rest = &rest[..start];
+                break;
+            } else {
+                plain = start + 1;
+                continue;
+            };
             if start > 0 {
                 found(Piece::Text(&rest[..start]));
             }

@@ -12,7 +12,11 @@ pub struct TypedAhead {
 
 impl TypedAhead {
     pub fn new(prompt: &str, input: &str) -> Self {
-        Self { prompt: prompt.into(), input: input.trim().into(), line: Vec::new() }
+        Self {
+            prompt: prompt.into(),
+            input: input.trim().into(),
+            line: Vec::new(),
+        }
     }
 
     /// Looks at `output` from `start`, and returns whether the prompt has now passed. The line's beginning may have
@@ -22,7 +26,9 @@ impl TypedAhead {
             self.line.extend_from_slice(&output[start..end]);
             let line = repld_output::clean(&std::mem::take(&mut self.line));
             let kept = match line.split_once(&self.prompt) {
-                Some((before, after)) if after.trim() == self.input => Some(format!("{before}\x1b[2J")),
+                Some((before, after)) if after.trim() == self.input => {
+                    Some(format!("{before}\x1b[2J"))
+                }
                 Some(("", after)) => Some(format!("{after}\n")),
                 _ => None,
             };

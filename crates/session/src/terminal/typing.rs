@@ -23,11 +23,21 @@ impl Conversation<'_> {
         };
         let is_on_screen = asking == Some(Asking::Screen);
         let pastes = self.reading.bracketed_paste && !modes.canonical && !is_on_screen;
-        let has_loaded = |parts| self.reader.map_or(Some(false), |reader| processes::has_loaded(reader, parts));
+        let has_loaded = |parts| {
+            self.reader
+                .map_or(Some(false), |reader| processes::has_loaded(reader, parts))
+        };
         let mut bytes: Vec<u8> = if modes.canonical {
-            line.as_bytes().chunks(CANONICAL_PIECE).collect::<Vec<_>>().join(&0x04)
+            line.as_bytes()
+                .chunks(CANONICAL_PIECE)
+                .collect::<Vec<_>>()
+                .join(&0x04)
         } else if pastes && !line.is_empty() {
-            let clear = if has_editors_indent(prompt) { "\x15" } else { "" };
+            let clear = if has_editors_indent(prompt) {
+                "\x15"
+            } else {
+                ""
+            };
             format!("{clear}\x1b[200~{}\x1b[201~", line.replace("\x1b[201~", "")).into()
         } else if line.contains('\t') && has_loaded(&["libreadline", "libedit"]).unwrap_or(true) {
             // Quoted, or it would ask for completion.
@@ -47,13 +57,19 @@ impl Conversation<'_> {
         if SWALLOWS_ENTER.contains(&prompt) {
             self.swallows_enter = self.reader;
         }
-        let owes_enter = pastes && !line.is_empty() && self.reader.is_some() && self.swallows_enter == self.reader;
-        let is_tab_lost = owes_enter && has_tab_in_text(line) && has_loaded(&["python3.13"]) == Some(true);
+        let owes_enter = pastes
+            && !line.is_empty()
+            && self.reader.is_some()
+            && self.swallows_enter == self.reader;
+        let is_tab_lost =
+            owes_enter && has_tab_in_text(line) && has_loaded(&["python3.13"]) == Some(true);
         bytes.extend((!owes_enter).then_some(b'\r'));
         self.send(bytes, echo);
         self.reading.since_input.owes_enter = owes_enter;
         if is_tab_lost {
-            self.remark(r"Python 3.13's editor drops or expands tabs; in a string, write \t".into());
+            self.remark(
+                r"Python 3.13's editor drops or expands tabs; in a string, write \t".into(),
+            );
         }
     }
 
@@ -76,5 +92,12 @@ fn has_editors_indent(prompt: &str) -> bool {
 
 fn has_tab_in_text(code: &str) -> bool {
     let has_long_string = code.contains(r#"""""#) || code.contains("'''");
-    code.lines().any(|line| if has_long_string { line } else { line.trim_start() }.contains('\t'))
+    code.lines().any(|line| {
+        if has_long_string {
+            line
+        } else {
+            line.trim_start()
+        }
+        .contains('\t')
+    })
 }

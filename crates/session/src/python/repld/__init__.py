@@ -1,4 +1,7 @@
-"""What a repld session offers to Python code. Each name loads on first use, to keep start-up short."""
+"""What a repld session offers to Python code.
+
+Each name loads on first use, to keep start-up short.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Adjusts libraries to life in a session. `_imports` calls `adapt_NAME` when the user first imports NAME."""
+"""Adjusts libraries to life in a session.
+
+`_imports` calls `adapt_NAME` when the user first imports NAME.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +27,9 @@ def adapt_inspect(module: Any) -> None:
 
     def getfile_of_cell_class(object: Any) -> Any:
         is_ours = isinstance(object, type) and object.__module__ == "__main__"
-        return (is_ours and _sources.class_files.get(object.__qualname__.partition(".")[0])) or getfile(object)
+        return (
+            is_ours and _sources.class_files.get(object.__qualname__.partition(".")[0])
+        ) or getfile(object)
 
     module.getfile = getfile_of_cell_class
 
@@ -38,7 +43,11 @@ def _as_task(task: _tasks.Task, work: Callable[..., Any], /, *args: Any, **kwarg
 
 
 def adapt_threading(module: Any) -> None:
-    start, bootstrap, excepthook = module.Thread.start, module.Thread._bootstrap_inner, module.excepthook
+    start, bootstrap, excepthook = (
+        module.Thread.start,
+        module.Thread._bootstrap_inner,
+        module.excepthook,
+    )
     # Before Python 3.13, whichever thread imports `threading` first is taken for the main one.
     if module.main_thread().ident != _tasks.MAIN_THREAD:
         module._active[_tasks.MAIN_THREAD] = module._active.pop(module.main_thread().ident)
@@ -49,7 +58,10 @@ def adapt_threading(module: Any) -> None:
         start(thread)
 
     def bootstrap_as_task(thread: Any) -> None:
-        is_pool_thread = getattr(getattr(thread, "_target", None), "__module__", "") == "concurrent.futures.thread"
+        is_pool_thread = (
+            getattr(getattr(thread, "_target", None), "__module__", "")
+            == "concurrent.futures.thread"
+        )
         if is_pool_thread or not hasattr(thread, "_repld_owner"):
             bootstrap(thread)
         else:
@@ -61,9 +73,15 @@ def adapt_threading(module: Any) -> None:
         if not _tasks.current().done:
             excepthook(failure)
         elif failure.exc_type is not SystemExit:
-            _errors.report_background(_tasks.current(), f"Thread {failure.thread.name} raised:", failure.exc_value)
+            _errors.report_background(
+                _tasks.current(), f"Thread {failure.thread.name} raised:", failure.exc_value
+            )
 
-    module.Thread.start, module.Thread._bootstrap_inner, module.excepthook = start_for_task, bootstrap_as_task, report
+    module.Thread.start, module.Thread._bootstrap_inner, module.excepthook = (
+        start_for_task,
+        bootstrap_as_task,
+        report,
+    )
 
 
 def adapt_concurrent_futures_thread(module: Any) -> None:
@@ -91,7 +109,9 @@ def adapt_multiprocessing_connection(module: Any) -> None:
 
 
 def adapt_sqlite3_dbapi2(module: Any) -> None:
-    """The loop changes threads during slow cells, which is safe where SQLite serializes its own calls."""
+    """The loop changes threads during slow cells, which is safe where SQLite serializes its own
+    calls.
+    """
     import functools
 
     connect = module.connect
@@ -115,13 +135,20 @@ def adapt_bdb(module: Any) -> None:
     def stop_outside_our_code(debugger: Any, frame: Any) -> Any:
         if not _tasks.is_ours(frame.f_code.co_filename):
             return stop_here(debugger, frame)
-        if frame.f_code.co_filename == "<repld._cells>" and frame.f_code.co_name in ("show", "finish"):
+        if frame.f_code.co_filename == "<repld._cells>" and frame.f_code.co_name in (
+            "show",
+            "finish",
+        ):
             debugger.set_continue()
         return False
 
     def get_users_stack(debugger: Any, frame: Any, traceback: Any) -> Any:
         stack, place = get_stack(debugger, frame, traceback)
-        ours = [index for index, (entry, _) in enumerate(stack[:place]) if _tasks.is_ours(entry.f_code.co_filename)]
+        ours = [
+            index
+            for index, (entry, _) in enumerate(stack[:place])
+            if _tasks.is_ours(entry.f_code.co_filename)
+        ]
         first = ours[-1] + 1 if ours else 0
         return stack[first:], place - first
 
@@ -144,7 +171,8 @@ def end_debugging() -> None:
     pdb = sys.modules["pdb"]
     if isinstance(getattr(sys.gettrace(), "__self__", None), pdb.Pdb):
         sys.settrace(None)
-    # From Python 3.14, `breakpoint()` reuses one debugger, which never stops again once it has quit.
+    # From Python 3.14, `breakpoint()` reuses one debugger, which never stops again once it has
+    # quit.
     if last := getattr(pdb.Pdb, "_last_pdb_instance", None):
         getattr(last, "stop_trace", bool)()
         pdb.Pdb._last_pdb_instance = None

@@ -55,7 +55,11 @@ def create_task(coro: Any, **options: Any) -> asyncio.Task[Any]:
 @functools.wraps(_ensure_future)
 def ensure_future(coro_or_future: Any, *, loop: asyncio.AbstractEventLoop | None = None) -> Any:
     if loop is None and not asyncio.isfuture(coro_or_future):
-        loop = get_event_loop() if threading.get_ident() == _tasks.MAIN_THREAD else _loop_for_scheduling()
+        loop = (
+            get_event_loop()
+            if threading.get_ident() == _tasks.MAIN_THREAD
+            else _loop_for_scheduling()
+        )
     return _ensure_future(coro_or_future, loop=loop)
 
 

@@ -28,9 +28,15 @@ def start_on_thread(work: Callable[[], object]) -> None:
 
 
 def defer(work: Awaitable[object] | Callable[[], object], label: str | None = None) -> str:
-    """Runs a coroutine, or a function on its own thread, as a task. Returns the task's id; its end is pushed."""
+    """Runs a coroutine, or a function on its own thread, as a task.
+
+    Returns the task's id; its end is pushed.
+    """
     if not (inspect.isawaitable(work) or callable(work)):
-        raise TypeError(f"defer takes a coroutine or a function, not {type(work).__name__}; did you call the function?")
+        raise TypeError(
+            f"defer takes a coroutine or a function, not {type(work).__name__}; "
+            "did you call the function?"
+        )
     task = _tasks.begin(_calls.call("defer", label=str(label or name_of(work))), has_stdin=False)
 
     async def finish_awaiting(awaitable: Awaitable[object]) -> None:

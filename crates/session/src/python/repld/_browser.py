@@ -1,4 +1,7 @@
-"""`browser` and its tabs. The work is done in the daemon, so tabs and traffic outlive this session."""
+"""`browser` and its tabs.
+
+The work is done in the daemon, so tabs and traffic outlive this session.
+"""
 
 from __future__ import annotations
 
@@ -65,7 +68,10 @@ class Row:
         return json.loads(self.text())
 
     def __repr__(self) -> str:
-        return f"<{self.request_id} {self.method} {self.url} -> {self.status or self.error or 'pending'}>"
+        return (
+            f"<{self.request_id} {self.method} {self.url} -> "
+            f"{self.status or self.error or 'pending'}>"
+        )
 
 
 class Tab:
@@ -109,7 +115,9 @@ class Tab:
         return Text(await self._do("select", selector=selector, options=options))
 
     async def set_files(self, selector: str, paths: str | Path | list[str | Path]) -> Text:
-        files = [str(Path(path).resolve()) for path in (paths if isinstance(paths, list) else [paths])]
+        files = [
+            str(Path(path).resolve()) for path in (paths if isinstance(paths, list) else [paths])
+        ]
         for file in files:
             if not os.path.exists(file):
                 raise FileNotFoundError(f"There is no file {file}")
@@ -119,9 +127,15 @@ class Tab:
         return Text(await self._do("dialog", accept=accept, text=text))
 
     async def fetch(
-        self, url: str, method: str = "GET", body: object = None, headers: dict[str, str] | None = None
+        self,
+        url: str,
+        method: str = "GET",
+        body: object = None,
+        headers: dict[str, str] | None = None,
     ) -> dict[str, Any]:
-        """Returns `status`, `ok` and `body`, which is parsed if it is JSON and is bytes if it is not text."""
+        """Returns `status`, `ok` and `body`, which is parsed if it is JSON and is bytes if it is
+        not text.
+        """
         encoded = None
         if isinstance(body, (bytes, bytearray, memoryview)):
             encoded, body = base64.b64encode(body).decode(), None
@@ -129,7 +143,9 @@ class Tab:
             headers = Headers(headers or {})
             headers["Content-Type"] = headers.get("Content-Type", "application/json")
             body = json.dumps(body)
-        response = await self._do("fetch", url=url, method=method, body=body, headers=headers, body_base64=encoded)
+        response = await self._do(
+            "fetch", url=url, method=method, body=body, headers=headers, body_base64=encoded
+        )
         content = _content(response)
         try:
             parsed = json.loads(content) if response.get("is_json") else content
@@ -177,8 +193,21 @@ class Tab:
 
         `header` names one that the request must have.
         """
-        filters = dict(url=url, method=method, status=status, type=type, since=since, header=header, limit=limit)
-        return list(map(Row, _ask("network", target=self.target_id, include_assets=include_assets, **filters)))
+        filters = dict(
+            url=url,
+            method=method,
+            status=status,
+            type=type,
+            since=since,
+            header=header,
+            limit=limit,
+        )
+        return list(
+            map(
+                Row,
+                _ask("network", target=self.target_id, include_assets=include_assets, **filters),
+            )
+        )
 
     def console(self, level: str | None = None, source: str | None = None) -> list[dict[str, Any]]:
         return list(_ask("console", target=self.target_id, level=level, source=source))
@@ -193,9 +222,14 @@ class Tab:
         return _content(body)
 
     def har(self, path: str | Path) -> Path:
-        """Writes the tab's traffic as HAR 1.2. It holds credentials, so only you can read the file."""
+        """Writes the tab's traffic as HAR 1.2.
+
+        It holds credentials, so only you can read the file.
+        """
         text = _ask("har", target=self.target_id)
-        with open(path, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with open(
+            path, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)
+        ) as file:
             file.write(text)
         return Path(path)
 

@@ -19,7 +19,9 @@ class Declined(Exception):
 
 
 @contextmanager
-def _request(name: str, fields: _wire.Message, on_response: Callable[[Any], object]) -> Iterator[None]:
+def _request(
+    name: str, fields: _wire.Message, on_response: Callable[[Any], object]
+) -> Iterator[None]:
     if os.getpid() != _cells.worker_pid:
         raise RuntimeError("this works only in the session's own process, not in a forked child")
     number = next(_ids)
@@ -55,5 +57,9 @@ async def call_async(name: str, /, **fields: object) -> Any:
         if not future.done():
             future.set_result(response)
 
-    with _request(name, fields, lambda response: loop.is_closed() or loop.call_soon_threadsafe(resolve, response)):
+    with _request(
+        name,
+        fields,
+        lambda response: loop.is_closed() or loop.call_soon_threadsafe(resolve, response),
+    ):
         return _unwrap(await future)

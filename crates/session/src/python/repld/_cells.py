@@ -56,7 +56,9 @@ class Cell:
             namespace["__file__"] = self.file
         # It goes by line number, and would hide a warning because an earlier cell had the same.
         namespace.pop("__warningregistry__", None)
-        compiled = _sources.Compiled(self.text, self.file or f"<cell t{self.task.number}>", bool(self.file))
+        compiled = _sources.Compiled(
+            self.text, self.file or f"<cell t{self.task.number}>", bool(self.file)
+        )
         for name in offered_names:
             if name in self.text and name not in namespace and compiled.mentions(name):
                 namespace[name] = offered(name)
@@ -137,18 +139,26 @@ def finish(task: Task, error: BaseException | None) -> None:
         error = error or drawing_error
     try:
         if task.unread_input:
-            _streams.emit_block(task, f"[input that nothing read, and that was not run: {task.unread_input!r}]")
+            _streams.emit_block(
+                task, f"[input that nothing read, and that was not run: {task.unread_input!r}]"
+            )
         if error is not None:
-            stopped = task.cancelled and (not isinstance(error, Exception) or type(error).__name__ == "BdbQuit")
+            stopped = task.cancelled and (
+                not isinstance(error, Exception) or type(error).__name__ == "BdbQuit"
+            )
             outcome = "cancelled" if stopped else "error"
             from repld import _errors
 
             _errors.report(task, error, stopped)
     except Exception as failure:
-        _streams.emit_block(task, f"{type(error).__name__} (its traceback could not be shown: {failure!r})")
+        _streams.emit_block(
+            task, f"{type(error).__name__} (its traceback could not be shown: {failure!r})"
+        )
     if os.getpid() != worker_pid:
         os._exit(0 if error is None else 1)
     task.done = True
     del _tasks.running[task.number]
     result, task.result = _wire.encode(task.result), None
-    _wire.send_encoded(f'{{"done":{{"task":{task.number},"outcome":"{outcome}","result":{result}}}}}')
+    _wire.send_encoded(
+        f'{{"done":{{"task":{task.number},"outcome":"{outcome}","result":{result}}}}}'
+    )

@@ -1,4 +1,7 @@
-"""A checkpoint is a paused fork of the worker. A rollback forks that again, so it can be used any number of times."""
+"""A checkpoint is a paused fork of the worker.
+
+A rollback forks that again, so it can be used any number of times.
+"""
 
 from __future__ import annotations
 
@@ -33,8 +36,16 @@ def _note_write(event: str, arguments: tuple[Any, ...]) -> None:
     else:
         return
     for named in paths:
-        path = os.fsencode(os.path.abspath(named)) if isinstance(named, (str, bytes, os.PathLike)) else b"/dev/"
-        if path not in _journalled and not path.startswith((b"/proc/", b"/dev/")) and b"__pycache__" not in path:
+        path = (
+            os.fsencode(os.path.abspath(named))
+            if isinstance(named, (str, bytes, os.PathLike))
+            else b"/dev/"
+        )
+        if (
+            path not in _journalled
+            and not path.startswith((b"/proc/", b"/dev/"))
+            and b"__pycache__" not in path
+        ):
             _journalled.add(path)
             os.write(_journal, path + b"\0")
 
@@ -43,13 +54,20 @@ sys.addaudithook(_note_write)
 
 
 def take(task: _tasks.Task) -> None:
-    """Ends `task`. It also returns in each worker that a rollback makes, having ended the rollback's task."""
-    triggers = list(sys.modules["repld._trigger"].live.values()) if "repld._trigger" in sys.modules else []
+    """Ends `task`.
+
+    It also returns in each worker that a rollback makes, having ended the rollback's task.
+    """
+    triggers = (
+        list(sys.modules["repld._trigger"].live.values()) if "repld._trigger" in sys.modules else []
+    )
     try:
         with contextlib.ExitStack() as held:
             for trigger in triggers:
                 if not trigger.calling.acquire(timeout=_TIME_FOR_TRIGGERS):
-                    raise Refusal(f"the trigger {trigger.task_id} is in a call. Try again, or cancel it")
+                    raise Refusal(
+                        f"the trigger {trigger.task_id} is in a call. Try again, or cancel it"
+                    )
                 held.callback(trigger.calling.release)
             copy = _Copy()
             pid = copy.fork()
@@ -69,7 +87,11 @@ def take(task: _tasks.Task) -> None:
         _worker.start_serving()
         for trigger in triggers:
             trigger.register_again()
-        _say(task, "Not rolled back", {"files written": copy.written(), **copy.losses(), "servers": unbound})
+        _say(
+            task,
+            "Not rolled back",
+            {"files written": copy.written(), **copy.losses(), "servers": unbound},
+        )
     _cells.finish(task, None)
 
 
@@ -80,7 +102,11 @@ class _Copy:
                 if os.waitpid(pid, os.WNOHANG)[0] == 0:
                     continue
             _copies.discard(pid)
-        own = [*range(_wire.INTERRUPTS + 1), _journal, *(_worker.loop.own_descriptors() if _worker.loop else ())]
+        own = [
+            *range(_wire.INTERRUPTS + 1),
+            _journal,
+            *(_worker.loop.own_descriptors() if _worker.loop else ()),
+        ]
         self.descriptors = Descriptors(own)
         self.threads = _threads.Threads()
         self.children = _children()
@@ -88,12 +114,20 @@ class _Copy:
         with open("/proc/self/maps", errors="replace") as maps:
             mappings = [line.split(maxsplit=5) for line in maps]
         self.shared_memory = [
-            fields[-1].strip().removesuffix(" (deleted)") for fields in mappings if fields[1] == "rw-s"
+            fields[-1].strip().removesuffix(" (deleted)")
+            for fields in mappings
+            if fields[1] == "rw-s"
         ]
-        _threads.end_openmp_pools({fields[-1].strip() for fields in mappings if "/libgomp" in fields[-1]})
+        _threads.end_openmp_pools(
+            {fields[-1].strip() for fields in mappings if "/libgomp" in fields[-1]}
+        )
         self.journal_start = os.fstat(_journal).st_size
         _journalled.clear()
-        self.random = sys.modules["random"].getstate() if hasattr(sys.modules.get("random"), "getstate") else None
+        self.random = (
+            sys.modules["random"].getstate()
+            if hasattr(sys.modules.get("random"), "getstate")
+            else None
+        )
 
     def fork(self) -> int:
         """Returns the copy's pid; and 0, in a new process, at each rollback."""
@@ -138,7 +172,9 @@ class _Copy:
         if _worker.loop:
             _worker.loop.renew()
         while _wire.awaited_responses:
-            _wire.awaited_responses.popitem()[1]({"Err": {"class": "RuntimeError", "message": "cut by a rollback"}})
+            _wire.awaited_responses.popitem()[1](
+                {"Err": {"class": "RuntimeError", "message": "cut by a rollback"}}
+            )
         return unbound
 
     def written(self) -> list[str]:
@@ -147,7 +183,8 @@ class _Copy:
         warned = {**dict.fromkeys(touched, ""), **self.descriptors.changed_files()}
         here = os.getcwd() + "/"
         return [
-            path.removeprefix(here) + (note if os.path.exists(path) else " (gone)") for path, note in warned.items()
+            path.removeprefix(here) + (note if os.path.exists(path) else " (gone)")
+            for path, note in warned.items()
         ]
 
     def losses(self) -> dict[str, Iterable[str]]:
@@ -156,7 +193,9 @@ class _Copy:
             "open connections": self.descriptors.connections.values(),
             "child processes": [f"{name} (pid {pid})" for pid, name in self.children.items()],
             "shared memory": self.shared_memory,
-            "waits for a gate or the browser": [f"{self.calls}, which will raise"] if self.calls else [],
+            "waits for a gate or the browser": [f"{self.calls}, which will raise"]
+            if self.calls
+            else [],
         }
 
 
@@ -191,7 +230,9 @@ def _disown(pids: Collection[int]) -> None:
 
     def checked(process: Any, method: Any, *arguments: object, **options: object) -> object:
         if process.pid in pids and process.returncode is None:
-            raise ChildProcessError(f"since a rollback, pid {process.pid} is not a child of this session; use os.kill")
+            raise ChildProcessError(
+                f"since a rollback, pid {process.pid} is not a child of this session; use os.kill"
+            )
         return method(process, *arguments, **options)
 
     for name in ("poll", "wait"):

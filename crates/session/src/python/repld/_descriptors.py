@@ -47,7 +47,10 @@ class Descriptors:
                 raise Refusal("the session uses a GPU, whose state cannot be copied")
             self._identities[number] = _identity(number)
             flags = fcntl.fcntl(number, fcntl.F_GETFL)
-            if stat.S_IFMT(status.st_mode) in (stat.S_IFREG, stat.S_IFDIR) and not flags & os.O_PATH:
+            if (
+                stat.S_IFMT(status.st_mode) in (stat.S_IFREG, stat.S_IFDIR)
+                and not flags & os.O_PATH
+            ):
                 self.files[number] = (target, flags, os.lseek(number, 0, os.SEEK_CUR))
             elif stat.S_ISSOCK(status.st_mode):
                 self._note_socket(number)
@@ -55,7 +58,9 @@ class Descriptors:
                 pipes[number] = (status.st_ino, flags & os.O_ACCMODE)
         self._stamps = {number: _stamp(number) for number in self.files}
         ends = Counter(pipe for pipe, _ in set(pipes.values()))
-        self.connections.update({number: "a pipe" for number, (pipe, _) in pipes.items() if ends[pipe] < 2})
+        self.connections.update(
+            {number: "a pipe" for number, (pipe, _) in pipes.items() if ends[pipe] < 2}
+        )
 
     def _note_socket(self, number: int) -> None:
         # Wrapping a socket would otherwise change whether it blocks.
@@ -74,7 +79,9 @@ class Descriptors:
             os.set_blocking(number, blocks)
 
     def detach(self) -> None:
-        """Lets go of all that is shared, so that the live worker's `close` and `seek` mean what they say."""
+        """Lets go of all that is shared, so that the live worker's `close` and `seek` mean what
+        they say.
+        """
         for number, identity in self._identities.items():
             # A library's at-fork hook may have closed it, as matplotlib's does with fonts.
             if _identity(number) != identity:
@@ -82,7 +89,10 @@ class Descriptors:
                     group.pop(number, None)
         for number, (_, flags, _) in self.files.items():
             with contextlib.suppress(OSError):
-                _replace(number, os.open(f"/proc/self/fd/{number}", flags & ~(os.O_NOFOLLOW | os.O_TMPFILE)))
+                _replace(
+                    number,
+                    os.open(f"/proc/self/fd/{number}", flags & ~(os.O_NOFOLLOW | os.O_TMPFILE)),
+                )
         for number in (*self.connections, *self.listeners):
             dead_end, other = socket.socketpair()
             other.close()
@@ -117,7 +127,11 @@ class Descriptors:
             if _stamp(number) != self._stamps[number] and not os.path.isdir(path):
                 overwrites = flags & os.O_ACCMODE != os.O_RDONLY and not flags & os.O_APPEND
                 is_inside = overwrites and 0 < position < os.fstat(number).st_size
-                changed[path] = f" (still open at byte {position}, where a write overwrites)" if is_inside else ""
+                changed[path] = (
+                    f" (still open at byte {position}, where a write overwrites)"
+                    if is_inside
+                    else ""
+                )
         return changed
 
 

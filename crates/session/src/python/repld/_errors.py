@@ -25,7 +25,11 @@ _DISTRIBUTIONS = {
 
 
 def _users_frames(stack: traceback.StackSummary) -> list[traceback.FrameSummary]:
-    return [frame for frame in stack if not (_tasks.is_ours(frame.filename) or "<frozen importlib" in frame.filename)]
+    return [
+        frame
+        for frame in stack
+        if not (_tasks.is_ours(frame.filename) or "<frozen importlib" in frame.filename)
+    ]
 
 
 def describe(error: BaseException) -> str:
@@ -34,13 +38,17 @@ def describe(error: BaseException) -> str:
     while pending:
         link = pending.pop()
         link.stack[:] = _users_frames(link.stack)
-        pending += filter(None, [link.__cause__, link.__context__, *(getattr(link, "exceptions", None) or ())])
+        pending += filter(
+            None, [link.__cause__, link.__context__, *(getattr(link, "exceptions", None) or ())]
+        )
     return "".join(summary.format()) + _advice(error)
 
 
 def describe_stack(frame: FrameType) -> str:
     frames = _users_frames(traceback.extract_stack(frame))
-    loop_frames = [index for index, entry in enumerate(frames) if entry.filename.endswith("asyncio/events.py")]
+    loop_frames = [
+        index for index, entry in enumerate(frames) if entry.filename.endswith("asyncio/events.py")
+    ]
     return "".join(traceback.format_list(frames[loop_frames[0] + 1 if loop_frames else 0 :][-8:]))
 
 
@@ -50,20 +58,28 @@ def report(task: _tasks.Task, error: BaseException, stopped: bool) -> None:
         frames = [frame for frame in frames if "/asyncio/" not in frame.filename]
         cell_frames = [frame for frame in frames if frame.filename.startswith("<cell")] or frames
         if cell_frames:
-            _streams.emit_block(task, "Interrupted at\n" + "".join(traceback.format_list(cell_frames[-1:])))
+            _streams.emit_block(
+                task, "Interrupted at\n" + "".join(traceback.format_list(cell_frames[-1:]))
+            )
         threads = sum(owner is task for owner in list(_tasks.of_thread.values()))
         if threads:
-            _streams.emit_block(task, f"[{threads} thread(s) that it started still run; only a restart ends them]")
+            _streams.emit_block(
+                task, f"[{threads} thread(s) that it started still run; only a restart ends them]"
+            )
         return
     if type(error).__name__ == "BdbQuit":
         _streams.emit_block(task, "BdbQuit: the debugger ended the cell")
         return
-    vars(sys).update(last_type=type(error), last_value=error, last_exc=error, last_traceback=error.__traceback__)
+    vars(sys).update(
+        last_type=type(error), last_value=error, last_exc=error, last_traceback=error.__traceback__
+    )
     _streams.emit_block(task, describe(error))
 
 
 def report_background(owner: _tasks.Task, what: str, error: BaseException | None) -> None:
-    _wire.send("background_error", task=owner.number, text=f"{what}\n{describe(error)}" if error else what)
+    _wire.send(
+        "background_error", task=owner.number, text=f"{what}\n{describe(error)}" if error else what
+    )
 
 
 def _advice(error: BaseException) -> str:

@@ -16,14 +16,17 @@ from typing import Any
 from repld import _imports
 
 _import, _import_module, _reload = builtins.__import__, importlib.import_module, importlib.reload
-# For each loaded gist, the text of every gist file that went into it. Times cannot tell two quick edits apart.
+# For each loaded gist, the text of every gist file that went into it. Times cannot tell two quick
+# edits apart.
 _made_from: dict[str, dict[str, bytes]] = {}
 _reloading = threading.RLock()
 
 
 def locate(name: str) -> str | None:
     paths = (
-        os.path.join(folder, end) for folder in _imports.gist_folders for end in (f"{name}/__init__.py", f"{name}.py")
+        os.path.join(folder, end)
+        for folder in _imports.gist_folders
+        for end in (f"{name}/__init__.py", f"{name}.py")
     )
     return next(filter(os.path.isfile, paths), None)
 
@@ -39,7 +42,10 @@ def _text(path: str) -> bytes | None:
 def find_spec(name: str) -> ModuleSpec | None:
     path = locate(name.removeprefix(_imports.HIDDEN_GIST))
     if builtins.__import__ is _import:
-        vars(builtins)["__import__"], vars(importlib)["import_module"] = _import_fresh, _import_module_fresh
+        vars(builtins)["__import__"], vars(importlib)["import_module"] = (
+            _import_fresh,
+            _import_module_fresh,
+        )
         vars(importlib)["reload"] = _reload_fresh
     return importlib.util.spec_from_file_location(name, path) if path else None
 
@@ -71,8 +77,13 @@ def _fresh(name: str, load: Callable[[], Any]) -> Any:
         return load()
     with _reloading:
         module, files = sys.modules.get(top), _made_from.get(top, {})
-        has_moved = getattr(module, "__file__", None) != locate(top.removeprefix(_imports.HIDDEN_GIST))
-        if module and (_is_loading(top) or not (has_moved or any(_text(path) != text for path, text in files.items()))):
+        has_moved = getattr(module, "__file__", None) != locate(
+            top.removeprefix(_imports.HIDDEN_GIST)
+        )
+        if module and (
+            _is_loading(top)
+            or not (has_moved or any(_text(path) != text for path, text in files.items()))
+        ):
             _depend_on(dict(files))
             return load()
 
@@ -91,7 +102,9 @@ def _fresh(name: str, load: Callable[[], Any]) -> Any:
             raise
 
 
-def _import_fresh(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+def _import_fresh(
+    name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+) -> Any:
     if level or (name in sys.modules and name.partition(".")[0] not in _made_from):
         return _import(name, globals, locals, fromlist, level)
     return _fresh(name, lambda: _import(name, globals, locals, fromlist, level))

@@ -10,14 +10,17 @@ from typing import Any
 
 from repld import _streams, _tasks, _wire
 
-# Figures stay open from cell to cell, as they would in a script. Older ones are closed, to bound memory.
+# Figures stay open from cell to cell, as they would in a script. Older ones are closed, to bound
+# memory.
 _OPEN_FIGURES = 10
 _MAX_SIDE = 1600
 _last_sent: weakref.WeakKeyDictionary[Any, tuple[int, int]] = weakref.WeakKeyDictionary()
 
 
 def display(*objects: object) -> None:
-    """Shows a figure, a PIL image, or anything with `_repr_png_` as an image, and anything else as text."""
+    """Shows a figure, a PIL image, or anything with `_repr_png_` as an image, and anything else as
+    text.
+    """
     for value in objects:
         if not send_if_image(value):
             _streams.emit_block(_tasks.current(), value if isinstance(value, str) else repr(value))
@@ -42,18 +45,27 @@ def send_if_image(value: Any) -> bool:
 
 def _fit_for_png(image: Any) -> Any:
     if image.mode in ("F", "I") and not image._repr_png_():
-        advice = f"[no picture: mode {image.mode} has no fixed range. Scale it to 0-255, and convert('L')]"
+        advice = (
+            f"[no picture: mode {image.mode} has no fixed range. "
+            "Scale it to 0-255, and convert('L')]"
+        )
         _streams.emit_block(_tasks.current(), advice)
     elif image.mode in ("CMYK", "HSV", "YCbCr", "RGBX"):
         image = image.convert("RGB")
     # The daemon would scale it too, but only after the slow encoding of every pixel.
     if max(image.size) > _MAX_SIDE and image.mode in ("L", "RGB", "RGBA"):
-        return image.resize([max(1, side * _MAX_SIDE // max(image.size)) for side in image.size], reducing_gap=2)
+        return image.resize(
+            [max(1, side * _MAX_SIDE // max(image.size)) for side in image.size], reducing_gap=2
+        )
     return image
 
 
 def _send(png: bytes | str) -> None:
-    encoded = "".join(png.split()) if isinstance(png, str) else binascii.b2a_base64(png, newline=False).decode()
+    encoded = (
+        "".join(png.split())
+        if isinstance(png, str)
+        else binascii.b2a_base64(png, newline=False).decode()
+    )
     _wire.send("image", task=_tasks.current().number, png=encoded)
 
 
@@ -70,12 +82,16 @@ def _send_figure(figure: Any, asked: bool) -> None:
         _send(stream.getvalue())
         if last_task not in (None, task) and picture != last_picture:
             _streams.emit_block(
-                _tasks.current(), f"[drawn on the figure of t{last_task}; plt.figure() starts a new one]"
+                _tasks.current(),
+                f"[drawn on the figure of t{last_task}; plt.figure() starts a new one]",
             )
 
 
 def _open_figures() -> list[Any]:
-    return [manager.canvas.figure for manager in sys.modules["matplotlib._pylab_helpers"].Gcf.get_all_fig_managers()]
+    return [
+        manager.canvas.figure
+        for manager in sys.modules["matplotlib._pylab_helpers"].Gcf.get_all_fig_managers()
+    ]
 
 
 def _has_content(figure: Any) -> bool:

@@ -1,4 +1,6 @@
-"""The import path, and hooks that notice imports of the project and of libraries that need adapting."""
+"""The import path, and hooks that notice imports of the project and of libraries that need
+adapting.
+"""
 
 from __future__ import annotations
 
@@ -61,7 +63,9 @@ class _AdaptingFinder:
 
             if not is_hidden_gist(name):
                 return _gists.find_spec(name)
-            _streams.emit_block(_tasks.current(), f"[the gist {name} is hidden by a module of that name; rename it]")
+            _streams.emit_block(
+                _tasks.current(), f"[the gist {name} is hidden by a module of that name; rename it]"
+            )
         spec = _find_elsewhere(name, path) if name in _ADAPTED and target is None else None
         if spec:
             spec.loader = _AdaptingLoader(spec.loader)
@@ -70,7 +74,9 @@ class _AdaptingFinder:
 
 def _find_elsewhere(name: str, path: Any) -> Any:
     others = [
-        finder for finder in sys.meta_path if hasattr(finder, "find_spec") and type(finder) is not _AdaptingFinder
+        finder
+        for finder in sys.meta_path
+        if hasattr(finder, "find_spec") and type(finder) is not _AdaptingFinder
     ]
     specs = (finder.find_spec(name, path) for finder in others)
     # A bare folder is a namespace package to Python, but is no module that someone wrote.
@@ -83,7 +89,11 @@ def is_hidden_gist(name: str) -> bool:
 
 def is_gist(name: str) -> bool:
     name = name.removeprefix(HIDDEN_GIST)
-    return any(os.access(folder + name + end, os.F_OK) for folder in gist_folders for end in (".py", "/__init__.py"))
+    return any(
+        os.access(folder + name + end, os.F_OK)
+        for folder in gist_folders
+        for end in (".py", "/__init__.py")
+    )
 
 
 def install(project: str, gists: list[str]) -> None:
@@ -100,7 +110,9 @@ def _add_to_path(project: str) -> None:
     installed = [index for index, entry in enumerate(sys.path) if entry.endswith("-packages")]
     sys.path.insert(installed[0] if installed else len(sys.path), project)
     source_layout = os.path.join(project, "src")
-    if os.path.isdir(source_layout) and not os.path.exists(os.path.join(source_layout, "__init__.py")):
+    if os.path.isdir(source_layout) and not os.path.exists(
+        os.path.join(source_layout, "__init__.py")
+    ):
         sys.path.append(source_layout)
 
 
@@ -119,7 +131,9 @@ def _report_imports_from(project: str) -> None:
         if not path.startswith(inside) or "-packages/" in path or path.startswith(environment):
             return get_code(loader, name)
         status = os.stat(path)
-        _wire.send("imported", name=name, path=path, modified=status.st_mtime_ns, size=status.st_size)
+        _wire.send(
+            "imported", name=name, path=path, modified=status.st_mtime_ns, size=status.st_size
+        )
         if path in seen:
             # Cached bytecode cannot tell apart two edits of one size within a second.
             return loader.source_to_code(loader.get_data(path), path)

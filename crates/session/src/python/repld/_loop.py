@@ -1,4 +1,7 @@
-"""The session's event loop. It runs on the main thread between cells, and on a standby thread during a slow one."""
+"""The session's event loop.
+
+It runs on the main thread between cells, and on a standby thread during a slow one.
+"""
 
 from __future__ import annotations
 
@@ -109,7 +112,8 @@ class SessionLoop(asyncio.SelectorEventLoop):
         except (SystemExit, KeyboardInterrupt, asyncio.CancelledError) as error:
             if _cells.can_exit and isinstance(error, SystemExit):
                 raise
-            # asyncio lets these out of the loop, but also stores them in the task, where they are reported.
+            # asyncio lets these out of the loop, but also stores them in the task, where they are
+            # reported.
             return
 
     def _run_here(self) -> None:
@@ -120,7 +124,9 @@ class SessionLoop(asyncio.SelectorEventLoop):
             self.busy_since = self.thread = None
 
     def run_forever(self) -> None:
-        """A plain cell may drive the loop itself, as with `get_event_loop().run_until_complete(...)`."""
+        """A plain cell may drive the loop itself, as with
+        `get_event_loop().run_until_complete(...)`.
+        """
         self._drive(self._run_here)
 
     def run_until_complete(self, future: Any) -> Any:
@@ -128,7 +134,9 @@ class SessionLoop(asyncio.SelectorEventLoop):
 
     def _drive(self, run: Callable[[], Any]) -> Any:
         if threading.get_ident() != _tasks.MAIN_THREAD:
-            raise RuntimeError("the session's event loop is in use; call asyncio.run() on this thread")
+            raise RuntimeError(
+                "the session's event loop is in use; call asyncio.run() on this thread"
+            )
         if self._offered_at is None:
             return run()
         self.reclaim()
@@ -155,7 +163,9 @@ class SessionLoop(asyncio.SelectorEventLoop):
         return created
 
     def _report_if_unseen(self, ended: asyncio.Task[Any]) -> None:
-        """asyncio reports a failure only when the task is collected, which a variable can put off for ever."""
+        """asyncio reports a failure only when the task is collected, which a variable can put off
+        for ever.
+        """
         self._started_by_cells.discard(ended)
         if not ended._log_traceback:
             return
@@ -169,7 +179,10 @@ class SessionLoop(asyncio.SelectorEventLoop):
 
         source = context.get("future") or context.get("task")
         if isinstance(source, asyncio.Task) and context.get("exception"):
-            what = f"Background task {getattr(source.get_coro(), '__qualname__', source.get_name())}() raised:"
+            what = (
+                "Background task "
+                f"{getattr(source.get_coro(), '__qualname__', source.get_name())}() raised:"
+            )
         else:
             what = context.get("message", "The event loop caught an error")
         _errors.report_background(_owner(source), what, context.get("exception"))
@@ -188,7 +201,8 @@ class SessionLoop(asyncio.SelectorEventLoop):
             self.active.set()
             owner = _owner(asyncio.current_task(self))
             if owner.interrupt_is_pending:
-                # The task's next step was ahead of its cancel in the loop's queue, and does not return. The daemon
+                # The task's next step was ahead of its cancel in the loop's queue, and does not
+                # return. The daemon
                 # repeats only its own interrupts, not those of a trigger's `cancel()`.
                 signal.pthread_kill(_tasks.MAIN_THREAD, _worker.own_signal)
             if reported or time.monotonic() - since < _BLOCKED_AFTER:
@@ -214,8 +228,12 @@ def session_loop() -> SessionLoop:
     return _worker.loop
 
 
-def interrupter(task: _tasks.Task, running: asyncio.Task[Any]) -> Callable[[FrameType | None], None]:
-    """Cancels at the next `await`, or at once where the task's code is keeping the loop from getting there."""
+def interrupter(
+    task: _tasks.Task, running: asyncio.Task[Any]
+) -> Callable[[FrameType | None], None]:
+    """Cancels at the next `await`, or at once where the task's code is keeping the loop from
+    getting there.
+    """
     loop = session_loop()
 
     def cancel_if_pending() -> None:
@@ -228,7 +246,11 @@ def interrupter(task: _tasks.Task, running: asyncio.Task[Any]) -> Callable[[Fram
         if thread not in (None, _tasks.MAIN_THREAD):
             frame = sys._current_frames().get(thread or 0)
         filename = frame.f_code.co_filename if frame else _ASYNCIO_FOLDER
-        blocking = stepping and _owner(stepping) is task and not filename.startswith((_ASYNCIO_FOLDER, "<repld._loop"))
+        blocking = (
+            stepping
+            and _owner(stepping) is task
+            and not filename.startswith((_ASYNCIO_FOLDER, "<repld._loop"))
+        )
         task.interrupt_is_pending = not blocking
         if not blocking:
             loop.call_soon_threadsafe(cancel_if_pending)
@@ -242,8 +264,13 @@ def interrupter(task: _tasks.Task, running: asyncio.Task[Any]) -> Callable[[Fram
     return interrupt
 
 
-def start_task(task: _tasks.Task, work: Callable[[], Coroutine[Any, Any, object]], keep_context: bool = False) -> None:
-    """Runs `work` on the session's loop as `task`. Callable from any thread, in the task's context."""
+def start_task(
+    task: _tasks.Task, work: Callable[[], Coroutine[Any, Any, object]], keep_context: bool = False
+) -> None:
+    """Runs `work` on the session's loop as `task`.
+
+    Callable from any thread, in the task's context.
+    """
     loop = session_loop()
 
     async def run() -> None:

@@ -71,9 +71,19 @@ def _describe(row: dict[str, str], value: object) -> None:
 
 def _variables() -> list[dict[str, str]]:
     pending = [
-        ({"name": name, "type": type(value).__name__, "size": "", "repr": "<not described in time>"}, value)
+        (
+            {
+                "name": name,
+                "type": type(value).__name__,
+                "size": "",
+                "repr": "<not described in time>",
+            },
+            value,
+        )
         for name, value in list(_cells.namespace.items())
-        if not (name.startswith("_") or (name in _cells.offered_names and value is _cells.offered(name)))
+        if not (
+            name.startswith("_") or (name in _cells.offered_names and value is _cells.offered(name))
+        )
     ]
     rows = [row for row, _ in pending]
     deadline = time.monotonic() + _SECONDS_IN_ALL
@@ -105,7 +115,9 @@ def _completions(word: str) -> list[str]:
     except Exception:
         # A property can raise anything, and then there is simply nothing to offer.
         found = []
-    return sorted({name.rstrip("(): ") for name in [*found, *_cells.offered_names] if name.startswith(word)})
+    return sorted(
+        {name.rstrip("(): ") for name in [*found, *_cells.offered_names] if name.startswith(word)}
+    )
 
 
 def answer(query: Any) -> object:

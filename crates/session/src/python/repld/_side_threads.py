@@ -17,7 +17,9 @@ _real_sleep = time.sleep
 
 
 class _InterruptibleSleep:
-    """Signals reach only the main thread, so elsewhere `time.sleep` waits on something that cancel can release."""
+    """Signals reach only the main thread, so elsewhere `time.sleep` waits on something that cancel
+    can release.
+    """
 
     __name__ = __qualname__ = "sleep"
     __module__ = "time"

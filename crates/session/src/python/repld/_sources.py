@@ -1,4 +1,6 @@
-"""Compiles cells, and keeps their text for tracebacks, pdb and `inspect` while anything may need it."""
+"""Compiles cells, and keeps their text for tracebacks, pdb and `inspect` while anything may need
+it.
+"""
 
 from __future__ import annotations
 import __future__
@@ -83,7 +85,9 @@ class Compiled:
 
 
 def _compile(source: Any, filename: str, mode: str, extra_flags: int = 0) -> Any:
-    return compile(source, filename, mode, _ast.PyCF_ALLOW_TOP_LEVEL_AWAIT | _future_flags | extra_flags, True)
+    return compile(
+        source, filename, mode, _ast.PyCF_ALLOW_TOP_LEVEL_AWAIT | _future_flags | extra_flags, True
+    )
 
 
 def _lone_expression(text: str, filename: str) -> list[CodeType]:
@@ -97,8 +101,15 @@ def _lone_expression(text: str, filename: str) -> list[CodeType]:
 def _statements(text: str, filename: str, show_last: bool) -> list[CodeType]:
     global _future_flags
     tree = _compile(text, filename, "exec", _ast.PyCF_ONLY_AST)
-    class_files.update({node.name: filename for node in tree.body if isinstance(node, _ast.ClassDef)})
-    show_last = show_last and tree.body and isinstance(tree.body[-1], _ast.Expr) and not text.rstrip().endswith(";")
+    class_files.update(
+        {node.name: filename for node in tree.body if isinstance(node, _ast.ClassDef)}
+    )
+    show_last = (
+        show_last
+        and tree.body
+        and isinstance(tree.body[-1], _ast.Expr)
+        and not text.rstrip().endswith(";")
+    )
     last = _ast.Expression(tree.body.pop().value) if show_last else None
     parts = [_compile(tree, filename, "exec")]
     _future_flags |= parts[0].co_flags & __future__.annotations.compiler_flag

@@ -14,7 +14,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# A frame is magic, task number, payload length and payload. It fits PIPE_BUF, so writers never interleave.
+# A frame is magic, task number, payload length and payload. It fits PIPE_BUF, so writers never
+# interleave.
 _MAX_PAYLOAD = (4096 if sys.platform == "linux" else 512) - 32
 _LENGTHS = [length.to_bytes(2, "little") for length in range(256)]
 _LONG_TEXT = 65536
@@ -29,7 +30,11 @@ plain_cell: _tasks.Task | None = None
 
 
 def emit(task: _tasks.Task, data: bytes) -> None:
-    if len(data) > _MAX_PAYLOAD and task is plain_cell and _thread.get_ident() == _tasks.MAIN_THREAD:
+    if (
+        len(data) > _MAX_PAYLOAD
+        and task is plain_cell
+        and _thread.get_ident() == _tasks.MAIN_THREAD
+    ):
         _wire.write_all(_pipe, data)
         return
     for start in range(0, len(data), _MAX_PAYLOAD):
@@ -38,7 +43,10 @@ def emit(task: _tasks.Task, data: bytes) -> None:
 
 
 def emit_block(task: _tasks.Task, text: str) -> None:
-    """Writes text on lines of its own, whatever `sys.stdout` has become. An empty frame asks for a fresh line."""
+    """Writes text on lines of its own, whatever `sys.stdout` has become.
+
+    An empty frame asks for a fresh line.
+    """
     fresh_line = task.frame_prefix + _LENGTHS[0]
     data = (text if text.endswith("\n") else text + "\n").encode(errors="backslashreplace")
     if len(data) < 256:
@@ -98,8 +106,11 @@ class _OutputText(io.TextIOWrapper):
         return len(text)
 
 
-def _print(*args: object, sep: Any = " ", end: Any = "\n", file: Any = None, flush: bool = False) -> None:
-    # The built-in makes a write of each argument and separator, and each write here is a system call.
+def _print(
+    *args: object, sep: Any = " ", end: Any = "\n", file: Any = None, flush: bool = False
+) -> None:
+    # The built-in makes a write of each argument and separator, and each write here is a system
+    # call.
     stream = sys.stdout if file is None else file
     if type(stream) is not _OutputText or type(sep) is not str or type(end) is not str:
         return _builtin_print(*args, sep=sep, end=end, file=file, flush=flush)
@@ -107,7 +118,8 @@ def _print(*args: object, sep: Any = " ", end: Any = "\n", file: Any = None, flu
     if len(text) <= _LONG_TEXT:
         stream.write(text + end)
         return
-    # In pieces, so that the daemon works on one while the next is encoded, and the whole is never copied.
+    # In pieces, so that the daemon works on one while the next is encoded, and the whole is never
+    # copied.
     for start in range(0, len(text), _LONG_TEXT):
         stream.write(text[start : start + _LONG_TEXT])
     stream.write(end)
@@ -157,7 +169,9 @@ class _InputText(io.TextIOWrapper):
 
 def install() -> None:
     for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
-        text_class, bytes_class = (_OutputText, _OutputBytes) if descriptor else (_InputText, _InputBytes)
+        text_class, bytes_class = (
+            (_OutputText, _OutputBytes) if descriptor else (_InputText, _InputBytes)
+        )
         raw: Any = bytes_class(descriptor, f"<{name}>")
         stream = text_class(raw, encoding="utf-8", errors="backslashreplace", write_through=True)
         setattr(sys, name, stream)

@@ -29,7 +29,8 @@ class Task:
         self.cancelled = False
         self.done = False
         self.result: str | None = None
-        # Set only while the user's code runs, so that an interrupt never lands in our own bookkeeping.
+        # Set only while the user's code runs, so that an interrupt never lands in our own
+        # bookkeeping.
         self.interrupt: Callable[[FrameType | None], None] | None = None
         # An interrupt has not reached the code yet. The daemon's next signal tries again.
         self.interrupt_is_pending = False
@@ -91,14 +92,19 @@ def raise_here(frame: FrameType | None) -> None:
 
 
 def on_interrupt_signal(signal: int, frame: FrameType | None) -> None:
-    """The daemon names tasks on a pipe and then signals, which works even while C code holds the GIL."""
+    """The daemon names tasks on a pipe and then signals, which works even while C code holds the
+    GIL.
+    """
     try:
         numbers = set(map(int, os.read(_wire.INTERRUPTS, 65536).split()))
     except BlockingIOError:
         numbers = set()
     numbers.update([task.number for task in list(running.values()) if task.interrupt_is_pending])
-    # Python cannot import asyncio again after an interrupted try, and the session would never await again.
-    must_wait = getattr(getattr(sys.modules.get("asyncio"), "__spec__", None), "_initializing", False)
+    # Python cannot import asyncio again after an interrupted try, and the session would never await
+    # again.
+    must_wait = getattr(
+        getattr(sys.modules.get("asyncio"), "__spec__", None), "_initializing", False
+    )
     here = current().number
     # Interrupting the task that runs here raises, so it goes last.
     for number in sorted(numbers, key=lambda number: number == here):
@@ -134,7 +140,7 @@ def interrupt_thread(task: Task, thread: int, error: type[BaseException]) -> Non
 
 
 def start_own_thread(target: Callable[[], object]) -> None:
-    """Unknown to `threading`, so it is not listed among the user's threads and never delays exit."""
+    """Unknown to `threading`: it is not listed among the user's threads, and never delays exit."""
     _thread.start_new_thread(target, ())
 
 

@@ -24,15 +24,25 @@ class Threads:
         frames = sys._current_frames()
         for thread in threading.enumerate():
             frame = frames.get(thread.ident or 0)
-            if thread is threading.main_thread() or frame is None or isinstance(thread, threading._DummyThread):
+            if (
+                thread is threading.main_thread()
+                or frame is None
+                or isinstance(thread, threading._DummyThread)
+            ):
                 continue
-            pools = [outer for outer in _stack(frame) if "executor_reference" in outer.f_code.co_varnames]
-            self._executors += filter(None, (pool.f_locals["executor_reference"]() for pool in pools))
+            pools = [
+                outer for outer in _stack(frame) if "executor_reference" in outer.f_code.co_varnames
+            ]
+            self._executors += filter(
+                None, (pool.f_locals["executor_reference"]() for pool in pools)
+            )
             if hasattr(thread, "idle_workers"):
                 self._anyio_workers.append(thread)
             if any(outer.f_code.co_filename.endswith(_PROCESS_POOLS) for outer in _stack(frame)):
                 self.lost.append("those of a process pool (make the pool again)")
-                self._process_executors += filter(None, [getattr(thread, "executor_reference", lambda: None)()])
+                self._process_executors += filter(
+                    None, [getattr(thread, "executor_reference", lambda: None)()]
+                )
             elif frame not in pools and thread not in getattr(thread, "idle_workers", ()):
                 self.lost.append(thread.name)
         self._pythons = {thread.native_id for thread in threading.enumerate()}
@@ -49,7 +59,10 @@ class Threads:
     def renew_pools(self) -> None:
         for executor in self._executors:
             executor._threads.clear()
-            executor._idle_semaphore, executor._work_queue = threading.Semaphore(0), queue.SimpleQueue()
+            executor._idle_semaphore, executor._work_queue = (
+                threading.Semaphore(0),
+                queue.SimpleQueue(),
+            )
         for executor in self._process_executors:
             executor._broken = "a rollback ended this pool; make a new one"
         for worker in self._anyio_workers:
@@ -58,7 +71,10 @@ class Threads:
 
 
 def end_openmp_pools(libraries: set[str]) -> None:
-    """GNU OpenMP would wait for its threads for ever in a fork. It starts new ones when they are next needed."""
+    """GNU OpenMP would wait for its threads for ever in a fork.
+
+    It starts new ones when they are next needed.
+    """
     for library in libraries:
         import ctypes
 

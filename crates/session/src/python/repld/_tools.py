@@ -28,7 +28,10 @@ from repld import _cells, _gists, _streams, _tasks
 
 def call(task: _tasks.Task, tool: dict[str, Any]) -> Callable[[], Coroutine[Any, Any, None]] | None:
     """Returns what is left to do on the loop, if the tool is async."""
-    function, arguments = getattr(_gists.load_for_tool(tool["gist"]), tool["function"]), tool["arguments"]
+    function, arguments = (
+        getattr(_gists.load_for_tool(tool["gist"]), tool["function"]),
+        tool["arguments"],
+    )
     result = function(arguments) if tool["takes_dict"] else _call_typed(function, arguments)
 
     async def finish() -> None:
@@ -106,7 +109,11 @@ def _convert(value: Any, hint: Any) -> Any:
     if issubclass(kind, Enum):
         return _choose(value, list(kind))
     if isinstance(value, list) and kind in (list, tuple, set, frozenset, Sequence, Iterable):
-        hints = parts if kind is tuple and parts and ... not in parts else (parts[:1] or (Any,)) * len(value)
+        hints = (
+            parts
+            if kind is tuple and parts and ... not in parts
+            else (parts[:1] or (Any,)) * len(value)
+        )
         items = list(map(_convert, value, hints))
         return typing.cast(Any, kind)(items) if kind in (tuple, set, frozenset) else items
     if isinstance(value, dict) and kind in (dict, Mapping) and len(parts) == 2:
@@ -114,7 +121,11 @@ def _convert(value: Any, hint: Any) -> Any:
     home = kind.__module__.partition(".")[0]
     if isinstance(value, str) and home == "datetime" and hasattr(kind, "fromisoformat"):
         return kind.fromisoformat(value.replace("Z", "+00:00"))
-    return typing.cast(Any, kind)(value) if isinstance(value, str) and home in ("pathlib", "uuid") else value
+    return (
+        typing.cast(Any, kind)(value)
+        if isinstance(value, str) and home in ("pathlib", "uuid")
+        else value
+    )
 
 
 def _choose(value: Any, options: Sequence[Any]) -> Any:
@@ -149,15 +160,22 @@ def _plain(value: Any) -> Any:
         return value if math.isfinite(value) else None
     if isinstance(value, Mapping):
         return {_plain_key(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, (Sequence, Set, Iterator, MappingView)) and not isinstance(value, (bytes, bytearray)):
+    if isinstance(value, (Sequence, Set, Iterator, MappingView)) and not isinstance(
+        value, (bytes, bytearray)
+    ):
         return list(map(_plain, typing.cast(Any, value)))
     if hasattr(type(value), "__dataclass_fields__"):
         import dataclasses
 
-        return {field.name: _plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        return {
+            field.name: _plain(getattr(value, field.name)) for field in dataclasses.fields(value)
+        }
     if hasattr(value, "columns") and hasattr(value, "to_dict"):
         return _plain(value.to_dict("records"))
-    return next((_plain(getattr(value, way)()) for way in ("model_dump", "tolist") if hasattr(value, way)), str(value))
+    return next(
+        (_plain(getattr(value, way)()) for way in ("model_dump", "tolist") if hasattr(value, way)),
+        str(value),
+    )
 
 
 def _plain_key(key: object) -> str:

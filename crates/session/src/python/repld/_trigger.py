@@ -1,4 +1,6 @@
-"""A function that is called again and again: one call at a time, on its own thread or on the session's loop."""
+"""A function that is called again and again: one call at a time, on its own thread or on the
+session's loop.
+"""
 
 from __future__ import annotations
 
@@ -20,7 +22,9 @@ live: dict[int, Trigger] = {}
 
 
 class Trigger:
-    def __init__(self, kind: str, label: str, function: Callable[..., Any], source: dict[str, object]) -> None:
+    def __init__(
+        self, kind: str, label: str, function: Callable[..., Any], source: dict[str, object]
+    ) -> None:
         self.kind, self.label, self.function, self._source = kind, label, function, source
         self.handle = function if inspect.isfunction(function) else functools.partial(function)
         # Held during a sync call, when the process cannot be copied safely.
@@ -39,7 +43,9 @@ class Trigger:
         made = _calls.call("trigger", label=self.label, source=self._source)
         self.task.renumber(made["task"])
         self.task_id = f"t{self.task.number}"
-        vars(self.handle).update(task_id=self.task_id, **({"url": made["url"]} if made["url"] else {}))
+        vars(self.handle).update(
+            task_id=self.task_id, **({"url": made["url"]} if made["url"] else {})
+        )
         live[self.task.number] = self
 
     def register_again(self) -> None:
@@ -61,7 +67,9 @@ class Trigger:
         if self._is_async:
             _background.start_on_loop(self.task, self._serve_async)
         else:
-            _background.start_on_thread(lambda: _cells.finish(self.task, _side_threads.attempt(self.task, self._serve)))
+            _background.start_on_thread(
+                lambda: _cells.finish(self.task, _side_threads.attempt(self.task, self._serve))
+            )
 
     def cancel(self) -> None:
         """Stops it. A sync call that is under way runs to its end."""
@@ -80,7 +88,10 @@ class Trigger:
                     argument = sorted({*self.pending.pop(), *argument})
                 except IndexError:
                     break
-        elif len(self.pending) >= _MAX_PENDING or sum(len(r.body) for r in list(self.pending)) > _MAX_PENDING_BYTES:
+        elif (
+            len(self.pending) >= _MAX_PENDING
+            or sum(len(r.body) for r in list(self.pending)) > _MAX_PENDING_BYTES
+        ):
             return False
         self.pending.append(argument)
         self._wake()
@@ -136,7 +147,9 @@ class Trigger:
             while not self.task.cancelled:
                 fired.clear()
                 if (arguments := self._next_arguments()) is None:
-                    await (fired.wait() if (pause := self._pause()) is None else asyncio.sleep(pause))
+                    await (
+                        fired.wait() if (pause := self._pause()) is None else asyncio.sleep(pause)
+                    )
                     continue
                 try:
                     self._after_call(await self.function(*arguments), None)
@@ -163,6 +176,10 @@ class Trigger:
         self._errors[key] += 1
         count = self._errors[key]
         if count == 1:
-            _errors.report_background(self.task, f"{self.label} raised, and will be called again:", error)
+            _errors.report_background(
+                self.task, f"{self.label} raised, and will be called again:", error
+            )
         elif count == 3 or str(count).rstrip("0") == "1":
-            _errors.report_background(self.task, f"{self.label} has now raised {count} times: {error!r}", None)
+            _errors.report_background(
+                self.task, f"{self.label} has now raised {count} times: {error!r}", None
+            )

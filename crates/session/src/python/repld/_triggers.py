@@ -39,7 +39,9 @@ class Request:
 
 def fire(number: int, payload: Any) -> bool:
     trigger = live.get(number)
-    return trigger is not None and trigger.fire(Request(payload) if trigger.kind == "webhook" else payload)
+    return trigger is not None and trigger.fire(
+        Request(payload) if trigger.kind == "webhook" else payload
+    )
 
 
 def _code(function: Function) -> types.CodeType | None:
@@ -47,7 +49,10 @@ def _code(function: Function) -> types.CodeType | None:
 
 
 def _is_redefinition(old: Trigger, new: Trigger) -> bool:
-    """Of two functions with one name. A loop or a factory reuses one piece of code, and so makes many triggers."""
+    """Of two functions with one name.
+
+    A loop or a factory reuses one piece of code, and so makes many triggers.
+    """
     if old.function is new.function:
         return (old.kind, old.label) == (new.kind, new.label)
     old_code, new_code = _code(old.function), _code(new.function)
@@ -55,23 +60,33 @@ def _is_redefinition(old: Trigger, new: Trigger) -> bool:
         return False
     if new_code.co_name == "<lambda>":
         return old.label == new.label and all(
-            getattr(old_code, part) == getattr(new_code, part) for part in ("co_code", "co_consts", "co_names")
+            getattr(old_code, part) == getattr(new_code, part)
+            for part in ("co_code", "co_consts", "co_names")
         )
     return True
 
 
-def _register(kind: str, label: str, function: Function, source: dict[str, object]) -> tuple[Trigger, Any]:
+def _register(
+    kind: str, label: str, function: Function, source: dict[str, object]
+) -> tuple[Trigger, Any]:
     if not callable(function):
         raise TypeError(f"a trigger needs a function, not {type(function).__name__}")
     trigger = Trigger(kind, label, function, source)
     named = inspect.unwrap(getattr(function, "func", function))
-    namesakes = _by_name.setdefault((getattr(named, "__module__", ""), getattr(named, "__qualname__", "")), [])
+    namesakes = _by_name.setdefault(
+        (getattr(named, "__module__", ""), getattr(named, "__qualname__", "")), []
+    )
     code = _code(function)
     # A factory makes thousands with one piece of code, so those are passed over first.
-    for old in [old for old, its_code in namesakes if its_code is not code or old.function is function]:
+    for old in [
+        old for old, its_code in namesakes if its_code is not code or old.function is function
+    ]:
         if _is_redefinition(old, trigger):
             old.cancel()
-    namesakes[:] = [*[entry for entry in namesakes if entry[0].task.number in live], (trigger, code)]
+    namesakes[:] = [
+        *[entry for entry in namesakes if entry[0].task.number in live],
+        (trigger, code),
+    ]
 
     def cancel() -> None:
         for other, _ in list(namesakes):
@@ -84,10 +99,17 @@ def _register(kind: str, label: str, function: Function, source: dict[str, objec
 
 
 class _Every:
-    def __call__(self, seconds: float, *, label: str | None = None, delay: float = 0) -> Callable[[Function], Any]:
-        """Calls the function after `delay`, then every `seconds`. What it returns, other than None, is pushed."""
+    def __call__(
+        self, seconds: float, *, label: str | None = None, delay: float = 0
+    ) -> Callable[[Function], Any]:
+        """Calls the function after `delay`, then every `seconds`.
+
+        What it returns, other than None, is pushed.
+        """
         if not isinstance(seconds, (int, float)) or not 0 < seconds < 1e9 or not 0 <= delay < 1e9:
-            raise ValueError(f"write @every(SECONDS) with a number above 0, not {seconds!r} (delay={delay!r})")
+            raise ValueError(
+                f"write @every(SECONDS) with a number above 0, not {seconds!r} (delay={delay!r})"
+            )
 
         def decorate(function: Function) -> Any:
             name = str(label or _background.name_of(function))
@@ -111,13 +133,18 @@ every = _Every()
 
 
 def watch(glob: str | os.PathLike[str]) -> Callable[[Function], Any]:
-    """Calls the function with the absolute paths that changed. What it returns, other than None, is pushed."""
+    """Calls the function with the absolute paths that changed.
+
+    What it returns, other than None, is pushed.
+    """
     if callable(glob):
         raise TypeError('write @watch("GLOB")')
     source = {"folder": os.getcwd(), "glob": os.path.expanduser(glob)}
 
     def decorate(function: Function) -> Any:
-        trigger, handle = _register("file_changed", _background.name_of(function), function, {"watch": source})
+        trigger, handle = _register(
+            "file_changed", _background.name_of(function), function, {"watch": source}
+        )
         trigger.start()
         return handle
 
@@ -125,12 +152,17 @@ def watch(glob: str | os.PathLike[str]) -> Callable[[Function], Any]:
 
 
 def webhook(name: str) -> Callable[[Function], Any]:
-    """Calls the function with each HTTP request to its `.url`. What it returns, other than None, is pushed."""
+    """Calls the function with each HTTP request to its `.url`.
+
+    What it returns, other than None, is pushed.
+    """
     if not isinstance(name, str):
         raise TypeError('write @webhook("NAME")')
 
     def decorate(function: Function) -> Any:
-        replaced = [old for old in list(live.values()) if (old.kind, old.label) == ("webhook", name)]
+        replaced = [
+            old for old in list(live.values()) if (old.kind, old.label) == ("webhook", name)
+        ]
         trigger, handle = _register("webhook", name, function, {"webhook": name})
         for old in replaced:
             old.cancel()

@@ -1,4 +1,7 @@
-"""JSON lines to and from the daemon. The `json` package is avoided: it imports `re`, which would slow every start."""
+"""JSON lines to and from the daemon.
+
+The `json` package is avoided: it imports `re`, which would slow every start.
+"""
 
 from __future__ import annotations
 
@@ -36,7 +39,11 @@ def encode(value: object) -> str:
     if isinstance(value, str):
         return _json.encode_basestring(value)
     if isinstance(value, dict):
-        return "{" + ",".join([f"{encode(str(key))}:{encode(item)}" for key, item in value.items()]) + "}"
+        return (
+            "{"
+            + ",".join([f"{encode(str(key))}:{encode(item)}" for key, item in value.items()])
+            + "}"
+        )
     if isinstance(value, (list, tuple)):
         return "[" + ",".join(map(encode, value)) + "]"
     if value is None or isinstance(value, bool):

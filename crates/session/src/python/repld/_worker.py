@@ -1,4 +1,6 @@
-"""The worker's two readers: cells on the main thread, and everything that must not wait on a control thread."""
+"""The worker's two readers: cells on the main thread, and everything that must not wait on a
+control thread.
+"""
 
 from __future__ import annotations
 
@@ -39,19 +41,24 @@ def main(settings_text: str) -> None:
     sys.argv[:] = [""]
     _cells.namespace["__getattr__"] = _cells.offered
     _streams.install()
-    _imports.install(_wire.path(settings["project"]), list(map(_wire.path, settings["gist_folders"])))
+    _imports.install(
+        _wire.path(settings["project"]), list(map(_wire.path, settings["gist_folders"]))
+    )
     start_serving()
     try:
         _serve_cells()
     finally:
-        # On its way out Python drops its handlers, and a late interrupt would then kill it with files unflushed.
+        # On its way out Python drops its handlers, and a late interrupt would then kill it with
+        # files unflushed.
         _signal.signal(own_signal, _signal.SIG_IGN)
 
 
 def start_serving() -> None:
     _inputs.clear()
     _thread.start_new_thread(_serve_control, ())
-    _wire.send("ready", pid=os.getpid(), program=f"Python {sys.version.split()[0]} ({sys.executable})")
+    _wire.send(
+        "ready", pid=os.getpid(), program=f"Python {sys.version.split()[0]} ({sys.executable})"
+    )
 
 
 def _on_sigint(signal: int, frame: object) -> None:
@@ -84,7 +91,9 @@ def _serve_cells() -> None:
                 if kind == "exit":
                     return
                 if "checkpoint" in message:
-                    context.copy().run(_take_checkpoint, _tasks.begin(message["task"], has_stdin=False))
+                    context.copy().run(
+                        _take_checkpoint, _tasks.begin(message["task"], has_stdin=False)
+                    )
                 else:
                     context.run(_start_cell, _cells.Cell(message))
             elif loop:
@@ -92,11 +101,14 @@ def _serve_cells() -> None:
             elif select.select([_wire.CELLS, _wake_reader], [], [])[0] == [_wire.CELLS]:
                 _read_cells()
         except Exception as error:
-            # If the user's code has closed our descriptors, this raises too, and the session ends with that reason.
+            # If the user's code has closed our descriptors, this raises too, and the session ends
+            # with that reason.
             select.select([_wire.CELLS, _wake_reader], [], [], 0)
             from repld import _errors
 
-            _errors.report_background(_tasks.latest, "A signal handler raised outside any cell:", error)
+            _errors.report_background(
+                _tasks.latest, "A signal handler raised outside any cell:", error
+            )
 
 
 def _take_checkpoint(task: _tasks.Task) -> None:
@@ -106,7 +118,8 @@ def _take_checkpoint(task: _tasks.Task) -> None:
         _checkpoints.take(task)
     except Exception as error:
         if _tasks.running.get(task.number) is not task:
-            # A rollback's worker that could not resume. As a crash, that is reported and keeps the checkpoints.
+            # A rollback's worker that could not resume. As a crash, that is reported and keeps the
+            # checkpoints.
             _streams.emit_block(_tasks.latest, repr(error))
             os._exit(1)
         _cells.finish(task, error)
@@ -139,7 +152,8 @@ def _start_cell(cell: _cells.Cell) -> None:
 
 def _serve_control() -> None:
     while True:
-        # A thread that is blocked in `read` would be woken each time that the daemon reads the other end.
+        # A thread that is blocked in `read` would be woken each time that the daemon reads the
+        # other end.
         select.select([_wire.CONTROL], [], [])
         for kind, message in _wire.receive(_wire.CONTROL):
             if kind == "exit":
@@ -154,7 +168,9 @@ def _serve_control() -> None:
             elif kind == "query" and "fire" in message["query"]:
                 fired, triggers = message["query"]["fire"], sys.modules.get("repld._triggers")
                 _wire.send(
-                    "answer", id=message["id"], value=triggers and triggers.fire(fired["task"], fired["payload"])
+                    "answer",
+                    id=message["id"],
+                    value=triggers and triggers.fire(fired["task"], fired["payload"]),
                 )
             else:
                 # Imports and the user's code can block, and this thread must not.

@@ -6,7 +6,10 @@ use super::Wait;
 use crate::processes;
 
 pub fn probe(group: i32, _terminal: u64, _likely: Option<i32>) -> Wait {
-    Wait::Perhaps { reader: group, others_run: processes::find(group).is_some_and(|leader| leader.is_running) }
+    Wait::Perhaps {
+        reader: group,
+        others_run: processes::find(group).is_some_and(|leader| leader.is_running),
+    }
 }
 
 /// `poll` does not work on devices here.

@@ -33,7 +33,14 @@ pub fn main(arguments: &[OsString]) -> Result<ExitCode> {
     );
     let listener =
         std::os::unix::net::UnixListener::from(io::stdin().as_fd().try_clone_to_owned()?);
-    crate::block_on(serve(listener, &places)).map(|()| ExitCode::SUCCESS)
+    // One worker, so that requests start in the order read. `aside` needs this kind of runtime.
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .enable_all()
+        .build()?;
+    let served = runtime.block_on(runtime.spawn(async move { serve(listener, &places).await }));
+    runtime.shutdown_background();
+    served?.map(|()| ExitCode::SUCCESS)
 }
 
 fn listen(listener: std::os::unix::net::UnixListener) -> io::Result<UnixListener> {

@@ -5,6 +5,7 @@ use std::fmt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::ExitStatus;
+use std::time::Duration;
 
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
@@ -213,8 +214,13 @@ pub enum Asking {
 #[derive(Clone, Debug)]
 pub enum Exit {
     Status(ExitStatus),
-    OutOfMemory { used: u64, limit: u64 },
+    OutOfMemory {
+        used: u64,
+        limit: u64,
+    },
     Stopped,
+    /// It was asked to stop, had not exited after this long, and was killed.
+    CutShort(Duration),
     Failed(String),
 }
 
@@ -238,6 +244,12 @@ impl fmt::Display for Exit {
                 ByteSize(*limit)
             ),
             Self::Stopped => formatter.write_str("was stopped"),
+            Self::CutShort(waited) => write!(
+                formatter,
+                "had not exited {:.1}s after it was asked to, so it was killed; \
+                 a file that it was writing may be incomplete",
+                waited.as_secs_f64()
+            ),
             Self::Failed(reason) => write!(formatter, "failed: {reason}"),
         }
     }

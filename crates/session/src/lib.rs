@@ -4,6 +4,7 @@
 //! nothing of queues or clients: the caller sends the next [`Lane::Front`] input only when the last has ended or
 //! suspended. So commands never wait behind work, and an interrupt overtakes whatever is queued.
 
+mod aside;
 mod interface;
 pub mod keeper;
 mod memory;
@@ -16,6 +17,7 @@ mod tree;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
+pub use aside::{aside, aside_if_large};
 use futures_util::FutureExt;
 pub use interface::*;
 use tokio::sync::mpsc;

@@ -24,6 +24,7 @@ use crate::places::Places;
 
 /// The client that starts us has taken the claim: stdin is the listening socket, and stdout is the lock.
 pub fn main(arguments: &[OsString]) -> Result<ExitCode> {
+    repld_session::raise_descriptor_limit();
     let [project, policy] = arguments else {
         bail!("the daemon needs a project and a policy")
     };

@@ -271,6 +271,7 @@ fn launch(settings: &Settings) -> Result<Transport> {
             .as_std_mut()
             .fd_mappings(mappings)
             .map_err(io::Error::other)?;
+        repld_session::restore_descriptor_limit(command.as_std_mut());
         let mut child = command.spawn()?;
         tokio::spawn(async move { child.wait().await });
         let codec = || AnyDelimiterCodec::new(vec![0], vec![0]);

@@ -122,7 +122,7 @@ impl Program {
                     command: command.clone(),
                     prompt: prompt.clone(),
                     transcript: transcript.clone(),
-                    is_r: false,
+                    dialect: repld_session::terminal::Dialect::Plain,
                 }));
             }
             (Some(Wanted::R(asked)), _) => return Ok(Self::R(r::find(launch, asked.as_deref())?)),
@@ -220,7 +220,7 @@ impl Program {
                     command: r::command(&program),
                     prompt: None,
                     transcript: None,
-                    is_r: true,
+                    dialect: repld_session::terminal::Dialect::R,
                 },
                 launch,
                 observer,

@@ -5,6 +5,7 @@
 //! suspended. So commands never wait behind work, and an interrupt overtakes whatever is queued.
 
 mod aside;
+mod descriptors;
 mod interface;
 pub mod keeper;
 mod memory;
@@ -18,6 +19,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 pub use aside::{aside, aside_if_large};
+pub use descriptors::{raise_descriptor_limit, restore_descriptor_limit};
 use futures_util::FutureExt;
 pub use interface::*;
 use tokio::sync::mpsc;

@@ -119,6 +119,7 @@ impl Tree {
                     .collect(),
             )
             .map_err(std::io::Error::other)?;
+        crate::restore_descriptor_limit(spawner.as_std_mut());
         let keeper = spawner.spawn().map_err(|error| {
             std::io::Error::new(
                 error.kind(),

@@ -59,8 +59,17 @@ pub struct Terminal {
     pub prompt: Option<String>,
     /// A file for all that the terminal shows.
     pub transcript: Option<PathBuf>,
+    pub dialect: Dialect,
+}
+
+/// What the driver knows of the program's language.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Dialect {
+    /// Nothing: its prompts are learned by watching it.
+    #[default]
+    Plain,
     /// The command is [`r::command`].
-    pub is_r: bool,
+    R,
 }
 
 /// A request for the screen, once these keys have had their effect.
@@ -115,8 +124,7 @@ impl Driver for Terminal {
             Pty::open()?,
             Scanner::new(RandomState::new().hash_one(0) as u32),
         );
-        let (r, pipe) = self
-            .is_r
+        let (r, pipe) = (self.dialect == Dialect::R)
             .then(|| r::R::open(&mut launch.environment))
             .transpose()?
             .unzip();
@@ -129,7 +137,11 @@ impl Driver for Terminal {
             observer.report(Report::Ready {
                 pid,
                 program: shell_words::join(
-                    &self.command[..if self.is_r { 1 } else { self.command.len() }],
+                    &self.command[..if self.dialect == Dialect::R {
+                        1
+                    } else {
+                        self.command.len()
+                    }],
                 ),
             });
         }

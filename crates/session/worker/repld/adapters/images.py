@@ -8,7 +8,7 @@ import sys
 import weakref
 from typing import Any
 
-from repld import _streams, _tasks, _wire
+from repld.core import streams, tasks, wire
 
 # Figures stay open from cell to cell, as they would in a script. Older ones are closed, to bound
 # memory.
@@ -23,7 +23,7 @@ def display(*objects: object) -> None:
     """
     for value in objects:
         if not send_if_image(value):
-            _streams.emit_block(_tasks.current(), value if isinstance(value, str) else repr(value))
+            streams.emit_block(tasks.current(), value if isinstance(value, str) else repr(value))
 
 
 def send_if_image(value: Any) -> bool:
@@ -49,7 +49,7 @@ def _fit_for_png(image: Any) -> Any:
             f"[no picture: mode {image.mode} has no fixed range. "
             "Scale it to 0-255, and convert('L')]"
         )
-        _streams.emit_block(_tasks.current(), advice)
+        streams.emit_block(tasks.current(), advice)
     elif image.mode in ("CMYK", "HSV", "YCbCr", "RGBX"):
         image = image.convert("RGB")
     # The daemon would scale it too, but only after the slow encoding of every pixel.
@@ -66,7 +66,7 @@ def _send(png: bytes | str) -> None:
         if isinstance(png, str)
         else binascii.b2a_base64(png, newline=False).decode()
     )
-    _wire.send("image", task=_tasks.current().number, png=encoded)
+    wire.send("image", task=tasks.current().number, png=encoded)
 
 
 def _send_figure(figure: Any, asked: bool) -> None:
@@ -75,14 +75,14 @@ def _send_figure(figure: Any, asked: bool) -> None:
         figure.savefig(stream, format="png", bbox_inches="tight", dpi=min(figure.dpi, 200))
     finally:
         figure.stale = False
-    picture, task = hash(stream.getvalue()), _tasks.current().number
+    picture, task = hash(stream.getvalue()), tasks.current().number
     last_picture, last_task = _last_sent.get(figure, (None, None))
     if picture != last_picture or (asked and task != last_task):
         _last_sent[figure] = (picture, task)
         _send(stream.getvalue())
         if last_task not in (None, task) and picture != last_picture:
-            _streams.emit_block(
-                _tasks.current(),
+            streams.emit_block(
+                tasks.current(),
                 f"[drawn on the figure of t{last_task}; plt.figure() starts a new one]",
             )
 
@@ -100,7 +100,7 @@ def _has_content(figure: Any) -> bool:
 
 def send_changed_figures() -> None:
     # Another task may be half-way through drawing.
-    if _streams.plain_cell is not None:
+    if streams.plain_cell is not None:
         return
     figures = _open_figures()
     for figure in figures:

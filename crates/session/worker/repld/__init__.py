@@ -10,16 +10,16 @@ if TYPE_CHECKING:
     from typing import Any
 
 _HOMES = {
-    "notify": "_events",
-    "display": "_images",
-    "defer": "_background",
-    "every": "_triggers",
-    "watch": "_triggers",
-    "webhook": "_triggers",
-    "browser": "_browser",
-    "ask": "_gates",
-    "confirm": "_gates",
-    "choose": "_gates",
+    "notify": "api.events",
+    "display": "adapters.images",
+    "defer": "api.background",
+    "every": "api.triggers",
+    "watch": "api.triggers",
+    "webhook": "api.triggers",
+    "browser": "api.browser",
+    "ask": "api.gates",
+    "confirm": "api.gates",
+    "choose": "api.gates",
 }
 __all__ = list(_HOMES)
 

@@ -12,16 +12,16 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from repld import _calls
-from repld._headers import Headers
+from repld.api.headers import Headers
+from repld.core import calls
 
 
 def _ask(operation: str, /, **arguments: object) -> Any:
-    return _calls.call("browser", **{operation: arguments})
+    return calls.call("browser", **{operation: arguments})
 
 
 async def _await(operation: str, /, **arguments: object) -> Any:
-    return await _calls.call_async("browser", **{operation: arguments})
+    return await calls.call_async("browser", **{operation: arguments})
 
 
 def _content(body: dict[str, str]) -> str | bytes:

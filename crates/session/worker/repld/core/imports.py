@@ -7,7 +7,7 @@ from __future__ import annotations
 import os
 import sys
 
-from repld import _sources, _streams, _tasks, _wire
+from repld.core import sources, streams, tasks, wire
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,11 +36,11 @@ _ADAPTED = {
 def _adapt(name: str, module: Any) -> None:
     # Newer Pythons import this one at start-up, which should not pay for compiling the rest.
     if name == "linecache":
-        _sources.share_with_linecache()
+        sources.share_with_linecache()
     else:
-        from repld import _adapters
+        from repld.adapters import libraries
 
-        getattr(_adapters, "adapt_" + name.replace(".", "_"))(module)
+        getattr(libraries, "adapt_" + name.replace(".", "_"))(module)
 
 
 class _AdaptingLoader:
@@ -59,12 +59,12 @@ class _AdaptingLoader:
 class _AdaptingFinder:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if path is None and is_gist(name):
-            from repld import _gists
+            from repld.api import gists
 
             if not is_hidden_gist(name):
-                return _gists.find_spec(name)
-            _streams.emit_block(
-                _tasks.current(), f"[the gist {name} is hidden by a module of that name; rename it]"
+                return gists.find_spec(name)
+            streams.emit_block(
+                tasks.current(), f"[the gist {name} is hidden by a module of that name; rename it]"
             )
         spec = _find_elsewhere(name, path) if name in _ADAPTED and target is None else None
         if spec:
@@ -125,13 +125,13 @@ def _report_imports_from(project: str) -> None:
     def get_project_code(loader: Any, name: str) -> Any:
         path = loader.path
         if path.startswith(tuple(gist_folders)):
-            from repld import _gists
+            from repld.api import gists
 
-            return _gists.code_of(name, path)
+            return gists.code_of(name, path)
         if not path.startswith(inside) or "-packages/" in path or path.startswith(environment):
             return get_code(loader, name)
         status = os.stat(path)
-        _wire.send(
+        wire.send(
             "imported", name=name, path=path, modified=status.st_mtime_ns, size=status.st_size
         )
         if path in seen:

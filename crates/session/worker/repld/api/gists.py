@@ -13,7 +13,7 @@ from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from typing import Any
 
-from repld import _imports
+from repld.core import imports
 
 _import, _import_module, _reload = builtins.__import__, importlib.import_module, importlib.reload
 # For each loaded gist, the text of every gist file that went into it. Times cannot tell two quick
@@ -25,7 +25,7 @@ _reloading = threading.RLock()
 def locate(name: str) -> str | None:
     paths = (
         os.path.join(folder, end)
-        for folder in _imports.gist_folders
+        for folder in imports.gist_folders
         for end in (f"{name}/__init__.py", f"{name}.py")
     )
     return next(filter(os.path.isfile, paths), None)
@@ -40,7 +40,7 @@ def _text(path: str) -> bytes | None:
 
 
 def find_spec(name: str) -> ModuleSpec | None:
-    path = locate(name.removeprefix(_imports.HIDDEN_GIST))
+    path = locate(name.removeprefix(imports.HIDDEN_GIST))
     if builtins.__import__ is _import:
         vars(builtins)["__import__"], vars(importlib)["import_module"] = (
             _import_fresh,
@@ -73,12 +73,12 @@ def code_of(name: str, path: str) -> Any:
 
 def _fresh(name: str, load: Callable[[], Any]) -> Any:
     top = name.partition(".")[0]
-    if top not in _made_from and (top in sys.modules or not _imports.is_gist(top)):
+    if top not in _made_from and (top in sys.modules or not imports.is_gist(top)):
         return load()
     with _reloading:
         module, files = sys.modules.get(top), _made_from.get(top, {})
         has_moved = getattr(module, "__file__", None) != locate(
-            top.removeprefix(_imports.HIDDEN_GIST)
+            top.removeprefix(imports.HIDDEN_GIST)
         )
         if module and (
             _is_loading(top)
@@ -125,5 +125,5 @@ def _reload_fresh(module: types.ModuleType) -> types.ModuleType:
 
 
 def load_for_tool(name: str) -> Any:
-    is_hidden = name not in _made_from and (name in sys.modules or _imports.is_hidden_gist(name))
-    return _import_module_fresh(_imports.HIDDEN_GIST + name if is_hidden else name)
+    is_hidden = name not in _made_from and (name in sys.modules or imports.is_hidden_gist(name))
+    return _import_module_fresh(imports.HIDDEN_GIST + name if is_hidden else name)

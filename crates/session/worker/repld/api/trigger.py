@@ -13,7 +13,8 @@ from collections import Counter, deque
 from collections.abc import Callable
 from typing import Any
 
-from repld import _background, _calls, _cells, _events, _side_threads, _tasks
+from repld.api import background, events
+from repld.core import calls, cells, side_threads, tasks
 
 _MAX_PENDING = 1000
 _MAX_PENDING_BYTES = 64 << 20
@@ -36,11 +37,11 @@ class Trigger:
         self._takes_argument = kind != "every" and bool(inspect.signature(function).parameters)
         self._errors: Counter[object] = Counter()
         self._wake: Callable[[], object] = lambda: None
-        self.task = _tasks.Task(0)
+        self.task = tasks.Task(0)
         self._register()
 
     def _register(self) -> None:
-        made = _calls.call("trigger", label=self.label, source=self._source)
+        made = calls.call("trigger", label=self.label, source=self._source)
         self.task.renumber(made["task"])
         self.task_id = f"t{self.task.number}"
         vars(self.handle).update(
@@ -65,10 +66,10 @@ class Trigger:
 
     def start(self) -> None:
         if self._is_async:
-            _background.start_on_loop(self.task, self._serve_async)
+            background.start_on_loop(self.task, self._serve_async)
         else:
-            _background.start_on_thread(
-                lambda: _cells.finish(self.task, _side_threads.attempt(self.task, self._serve))
+            background.start_on_thread(
+                lambda: cells.finish(self.task, side_threads.attempt(self.task, self._serve))
             )
 
     def cancel(self) -> None:
@@ -76,7 +77,7 @@ class Trigger:
         live.pop(self.task.number, None)
         self.task.cancelled = True
         self._wake()
-        if self._is_async and self.task.interrupt and _tasks.current() is not self.task:
+        if self._is_async and self.task.interrupt and tasks.current() is not self.task:
             self.task.interrupt(None)
 
     def fire(self, argument: Any) -> bool:
@@ -111,7 +112,7 @@ class Trigger:
     def _serve(self) -> None:
         try:
             while True:
-                wait = _tasks.Wait()
+                wait = tasks.Wait()
                 self._wake = wait.resolve
                 if self.task.cancelled:
                     return
@@ -134,9 +135,9 @@ class Trigger:
             return value
         import asyncio
 
-        from repld import _loop
+        from repld.core import event_loop
 
-        return asyncio.run_coroutine_threadsafe(value, _loop.session_loop()).result()
+        return asyncio.run_coroutine_threadsafe(value, event_loop.session_loop()).result()
 
     async def _serve_async(self) -> None:
         import asyncio
@@ -166,20 +167,20 @@ class Trigger:
         if error is not None:
             self._report(error)
         elif value is not None:
-            _events.notify(value, kind=self.kind, label=self.label, task_id=self.task_id)
+            events.notify(value, kind=self.kind, label=self.label, task_id=self.task_id)
 
     def _report(self, error: BaseException) -> None:
-        from repld import _errors
+        from repld.core import errors
 
         place = (type(error), *[line for _, line in traceback.walk_tb(error.__traceback__)][-1:])
         key = place if place in self._errors or len(self._errors) < _MAX_ERROR_KINDS else "other"
         self._errors[key] += 1
         count = self._errors[key]
         if count == 1:
-            _errors.report_background(
+            errors.report_background(
                 self.task, f"{self.label} raised, and will be called again:", error
             )
         elif count == 3 or str(count).rstrip("0") == "1":
-            _errors.report_background(
+            errors.report_background(
                 self.task, f"{self.label} has now raised {count} times: {error!r}", None
             )

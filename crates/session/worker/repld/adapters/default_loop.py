@@ -8,7 +8,7 @@ import os
 import threading
 from typing import Any
 
-from repld import _cells, _tasks
+from repld.core import cells, tasks
 
 _get_event_loop = asyncio.get_event_loop
 _set_event_loop = asyncio.set_event_loop
@@ -18,11 +18,11 @@ _chosen_by_user: asyncio.AbstractEventLoop | None = None
 
 
 def _loop_for_scheduling() -> asyncio.AbstractEventLoop:
-    if asyncio._get_running_loop() or os.getpid() != _cells.worker_pid:
+    if asyncio._get_running_loop() or os.getpid() != cells.worker_pid:
         return _get_event_loop()
-    from repld import _loop
+    from repld.core import event_loop
 
-    return _loop.session_loop()
+    return event_loop.session_loop()
 
 
 def set_default_loop(session_loop: asyncio.AbstractEventLoop) -> None:
@@ -34,7 +34,7 @@ def set_default_loop(session_loop: asyncio.AbstractEventLoop) -> None:
 @functools.wraps(_get_event_loop)
 def get_event_loop(*stacklevel: int, **named_stacklevel: int) -> asyncio.AbstractEventLoop:
     user_has_one = _chosen_by_user is not None and not _chosen_by_user.is_closed()
-    if user_has_one or threading.get_ident() != _tasks.MAIN_THREAD:
+    if user_has_one or threading.get_ident() != tasks.MAIN_THREAD:
         return _get_event_loop()
     return _loop_for_scheduling()
 
@@ -43,7 +43,7 @@ def get_event_loop(*stacklevel: int, **named_stacklevel: int) -> asyncio.Abstrac
 def set_event_loop(loop: asyncio.AbstractEventLoop | None) -> None:
     global _chosen_by_user
     _set_event_loop(loop)
-    if threading.get_ident() == _tasks.MAIN_THREAD:
+    if threading.get_ident() == tasks.MAIN_THREAD:
         _chosen_by_user = loop
 
 
@@ -57,7 +57,7 @@ def ensure_future(coro_or_future: Any, *, loop: asyncio.AbstractEventLoop | None
     if loop is None and not asyncio.isfuture(coro_or_future):
         loop = (
             get_event_loop()
-            if threading.get_ident() == _tasks.MAIN_THREAD
+            if threading.get_ident() == tasks.MAIN_THREAD
             else _loop_for_scheduling()
         )
     return _ensure_future(coro_or_future, loop=loop)

@@ -7,24 +7,24 @@ import inspect
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
-from repld import _calls, _cells, _side_threads, _tasks
+from repld.core import calls, cells, side_threads, tasks
 
 
 def name_of(work: object) -> str:
     return str(getattr(getattr(work, "func", work), "__name__", type(work).__name__))
 
 
-def start_on_loop(task: _tasks.Task, work: Callable[[], Coroutine[Any, Any, object]]) -> None:
-    from repld import _loop
+def start_on_loop(task: tasks.Task, work: Callable[[], Coroutine[Any, Any, object]]) -> None:
+    from repld.core import event_loop
 
     context = contextvars.copy_context()
-    context.run(_tasks.of_context.set, task)
-    context.run(_loop.start_task, task, work)
+    context.run(tasks.of_context.set, task)
+    context.run(event_loop.start_task, task, work)
 
 
 def start_on_thread(work: Callable[[], object]) -> None:
     context = contextvars.copy_context()
-    _tasks.start_own_thread(lambda: context.run(work))
+    tasks.start_own_thread(lambda: context.run(work))
 
 
 def defer(work: Awaitable[object] | Callable[[], object], label: str | None = None) -> str:
@@ -37,10 +37,10 @@ def defer(work: Awaitable[object] | Callable[[], object], label: str | None = No
             f"defer takes a coroutine or a function, not {type(work).__name__}; "
             "did you call the function?"
         )
-    task = _tasks.begin(_calls.call("defer", label=str(label or name_of(work))), has_stdin=False)
+    task = tasks.begin(calls.call("defer", label=str(label or name_of(work))), has_stdin=False)
 
     async def finish_awaiting(awaitable: Awaitable[object]) -> None:
-        _cells.show_value(task, await awaitable)
+        cells.show_value(task, await awaitable)
 
     def call(function: Callable[[], object]) -> None:
         returned: list[Awaitable[object]] = []
@@ -50,13 +50,13 @@ def defer(work: Awaitable[object] | Callable[[], object], label: str | None = No
             if inspect.isawaitable(value):
                 returned.append(value)
             else:
-                _cells.show_value(task, value)
+                cells.show_value(task, value)
 
-        error = _side_threads.attempt(task, run)
+        error = side_threads.attempt(task, run)
         if returned and not error:
             start_on_loop(task, lambda: finish_awaiting(returned[0]))
         else:
-            _cells.finish(task, error)
+            cells.finish(task, error)
 
     if inspect.isawaitable(work):
         start_on_loop(task, lambda: finish_awaiting(work))

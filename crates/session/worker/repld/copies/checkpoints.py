@@ -15,8 +15,9 @@ import warnings
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from repld import _cells, _streams, _tasks, _threads, _wire, _worker
-from repld._descriptors import Descriptors, Refusal
+from repld.copies import threads
+from repld.copies.descriptors import Descriptors, Refusal
+from repld.core import cells, streams, tasks, wire, worker
 
 _TIME_FOR_TRIGGERS = 1.0
 _NAMED = 8
@@ -53,14 +54,13 @@ def _note_write(event: str, arguments: tuple[Any, ...]) -> None:
 sys.addaudithook(_note_write)
 
 
-def take(task: _tasks.Task) -> None:
+def take(task: tasks.Task) -> None:
     """Ends `task`.
 
     It also returns in each worker that a rollback makes, having ended the rollback's task.
     """
-    triggers = (
-        list(sys.modules["repld._trigger"].live.values()) if "repld._trigger" in sys.modules else []
-    )
+    registry = sys.modules.get("repld.api.trigger")
+    triggers = list(registry.live.values()) if registry else []
     try:
         with contextlib.ExitStack() as held:
             for trigger in triggers:
@@ -72,19 +72,19 @@ def take(task: _tasks.Task) -> None:
             copy = _Copy()
             pid = copy.fork()
     except (Refusal, OSError) as refusal:
-        _streams.emit_block(task, f"No checkpoint was made: {refusal}.")
-        del _tasks.running[task.number]
-        _wire.send("done", task=task.number, outcome="error")
+        streams.emit_block(task, f"No checkpoint was made: {refusal}.")
+        del tasks.running[task.number]
+        wire.send("done", task=task.number, outcome="error")
         return
     if pid:
-        _wire.send("checkpoint", task=task.number, pid=pid)
+        wire.send("checkpoint", task=task.number, pid=pid)
         _say(task, "A rollback will not bring back", copy.losses())
     else:
-        del _tasks.running[task.number]
-        task = _tasks.latest = _tasks.begin(_rejoin(), has_stdin=False)
-        _tasks.of_context.set(task)
+        del tasks.running[task.number]
+        task = tasks.latest = tasks.begin(_rejoin(), has_stdin=False)
+        tasks.of_context.set(task)
         unbound = copy.resume()
-        _worker.start_serving()
+        worker.start_serving()
         for trigger in triggers:
             trigger.register_again()
         _say(
@@ -92,7 +92,7 @@ def take(task: _tasks.Task) -> None:
             "Not rolled back",
             {"files written": copy.written(), **copy.losses(), "servers": unbound},
         )
-    _cells.finish(task, None)
+    cells.finish(task, None)
 
 
 class _Copy:
@@ -103,14 +103,14 @@ class _Copy:
                     continue
             _copies.discard(pid)
         own = [
-            *range(_wire.INTERRUPTS + 1),
+            *range(wire.INTERRUPTS + 1),
             _journal,
-            *(_worker.loop.own_descriptors() if _worker.loop else ()),
+            *(worker.loop.own_descriptors() if worker.loop else ()),
         ]
         self.descriptors = Descriptors(own)
-        self.threads = _threads.Threads()
+        self.threads = threads.Threads()
         self.children = _children()
-        self.calls = len(_wire.awaited_responses)
+        self.calls = len(wire.awaited_responses)
         with open("/proc/self/maps", errors="replace") as maps:
             mappings = [line.split(maxsplit=5) for line in maps]
         self.shared_memory = [
@@ -118,7 +118,7 @@ class _Copy:
             for fields in mappings
             if fields[1] == "rw-s"
         ]
-        _threads.end_openmp_pools(
+        threads.end_openmp_pools(
             {fields[-1].strip() for fields in mappings if "/libgomp" in fields[-1]}
         )
         self.journal_start = os.fstat(_journal).st_size
@@ -150,18 +150,18 @@ class _Copy:
             os.setsid()
             self.descriptors.detach()
             while True:
-                if signal.sigwait({signal.SIGCHLD, _worker.own_signal}) != signal.SIGCHLD:
+                if signal.sigwait({signal.SIGCHLD, worker.own_signal}) != signal.SIGCHLD:
                     if os.fork() == 0:
                         return
                     continue
                 with contextlib.suppress(ChildProcessError):
                     while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                        _wire.send("reaped", pid=ended[0], status=ended[1])
+                        wire.send("reaped", pid=ended[0], status=ended[1])
         except BaseException:
             os._exit(1)
 
     def resume(self) -> list[str]:
-        _cells.worker_pid = os.getpid()
+        cells.worker_pid = os.getpid()
         os.setsid()
         unbound = self.descriptors.resume()
         if self.random:
@@ -169,10 +169,10 @@ class _Copy:
         self.threads.renew_pools()
         if self.children and "subprocess" in sys.modules:
             _disown(self.children)
-        if _worker.loop:
-            _worker.loop.renew()
-        while _wire.awaited_responses:
-            _wire.awaited_responses.popitem()[1](
+        if worker.loop:
+            worker.loop.renew()
+        while wire.awaited_responses:
+            wire.awaited_responses.popitem()[1](
                 {"Err": {"class": "RuntimeError", "message": "cut by a rollback"}}
             )
         return unbound
@@ -201,10 +201,10 @@ class _Copy:
 
 def _rejoin() -> int:
     """Skips what was meant for the last worker, up to a NUL and the rollback's task number."""
-    _wire.send("resumed_as", pid=os.getpid())
+    wire.send("resumed_as", pid=os.getpid())
     with contextlib.suppress(BlockingIOError):
-        os.read(_wire.INTERRUPTS, 1 << 20)
-    for descriptor in (_wire.CONTROL, _wire.CELLS):
+        os.read(wire.INTERRUPTS, 1 << 20)
+    for descriptor in (wire.CONTROL, wire.CELLS):
         while b"\0" not in (chunk := os.read(descriptor, 1 << 16)):
             if not chunk:
                 os._exit(0)
@@ -239,11 +239,11 @@ def _disown(pids: Collection[int]) -> None:
         setattr(popen, name, functools.partialmethod(checked, getattr(popen, name)))
 
 
-def _say(task: _tasks.Task, heading: str, groups: dict[str, Iterable[str]]) -> None:
+def _say(task: tasks.Task, heading: str, groups: dict[str, Iterable[str]]) -> None:
     parts = []
     for title, group in groups.items():
         if names := list(dict.fromkeys(group)):
             more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
             parts.append(f"{title}: {', '.join(names[:_NAMED])}{more}")
     if parts:
-        _streams.emit_block(task, f"{heading}: {'; '.join(parts)}.")
+        streams.emit_block(task, f"{heading}: {'; '.join(parts)}.")

@@ -8,7 +8,7 @@ import traceback
 from types import FrameType
 from typing import Any
 
-from repld import _imports, _streams, _tasks, _wire
+from repld.core import imports, streams, tasks, wire
 
 _DISTRIBUTIONS = {
     "PIL": "pillow",
@@ -28,7 +28,7 @@ def _users_frames(stack: traceback.StackSummary) -> list[traceback.FrameSummary]
     return [
         frame
         for frame in stack
-        if not (_tasks.is_ours(frame.filename) or "<frozen importlib" in frame.filename)
+        if not (tasks.is_ours(frame.filename) or "<frozen importlib" in frame.filename)
     ]
 
 
@@ -52,45 +52,45 @@ def describe_stack(frame: FrameType) -> str:
     return "".join(traceback.format_list(frames[loop_frames[0] + 1 if loop_frames else 0 :][-8:]))
 
 
-def report(task: _tasks.Task, error: BaseException, stopped: bool) -> None:
+def report(task: tasks.Task, error: BaseException, stopped: bool) -> None:
     if stopped:
         frames = _users_frames(traceback.extract_tb(error.__traceback__))
         frames = [frame for frame in frames if "/asyncio/" not in frame.filename]
         cell_frames = [frame for frame in frames if frame.filename.startswith("<cell")] or frames
         if cell_frames:
-            _streams.emit_block(
+            streams.emit_block(
                 task, "Interrupted at\n" + "".join(traceback.format_list(cell_frames[-1:]))
             )
-        threads = sum(owner is task for owner in list(_tasks.of_thread.values()))
+        threads = sum(owner is task for owner in list(tasks.of_thread.values()))
         if threads:
-            _streams.emit_block(
+            streams.emit_block(
                 task, f"[{threads} thread(s) that it started still run; only a restart ends them]"
             )
         return
     if type(error).__name__ == "BdbQuit":
-        _streams.emit_block(task, "BdbQuit: the debugger ended the cell")
+        streams.emit_block(task, "BdbQuit: the debugger ended the cell")
         return
     vars(sys).update(
         last_type=type(error), last_value=error, last_exc=error, last_traceback=error.__traceback__
     )
-    _streams.emit_block(task, describe(error))
+    streams.emit_block(task, describe(error))
 
 
-def report_background(owner: _tasks.Task, what: str, error: BaseException | None) -> None:
-    _wire.send(
+def report_background(owner: tasks.Task, what: str, error: BaseException | None) -> None:
+    wire.send(
         "background_error", task=owner.number, text=f"{what}\n{describe(error)}" if error else what
     )
 
 
 def _advice(error: BaseException) -> str:
     missing = str(error).partition("'")[2].partition("'")[0] if isinstance(error, NameError) else ""
-    if missing.isidentifier() and _imports.is_gist(missing):
+    if missing.isidentifier() and imports.is_gist(missing):
         return f"[{missing} is a gist; run: import {missing}]"
     if isinstance(error, SystemExit):
         return "[the session goes on, with its variables]"
     if isinstance(error, SyntaxError) and (error.text or "").lstrip()[:1] in ("%", "!"):
         return "[this is plain Python, with no % or ! commands; use subprocess.run]"
-    if isinstance(error, EOFError) and not _tasks.current().has_stdin:
+    if isinstance(error, EOFError) and not tasks.current().has_stdin:
         return "[only a cell can read input]"
     # Libraries often wrap the failure to import an optional dependency.
     for link in (error, error.__cause__, error.__context__):

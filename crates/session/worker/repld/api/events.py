@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from repld import _wire
+from repld.core import wire
 
 
 def notify(content: object, **meta: object) -> None:
     """Pushes an event to the agent. `kind=` names its kind; every value is sent as text."""
-    _wire.send("notify", content=str(content), meta={k: str(v) for k, v in meta.items()})
+    wire.send("notify", content=str(content), meta={k: str(v) for k, v in meta.items()})

@@ -23,17 +23,16 @@ class Package:
         if name not in self.sources:
             return None
         spec_class: Any = sys.modules["_frozen_importlib"].ModuleSpec
-        spec: ModuleSpec = spec_class(name, self, is_package=name == "repld")
+        is_package = name.count(".") < 2
+        spec: ModuleSpec = spec_class(name, self, is_package=is_package)
         return spec
 
     def create_module(self, spec: "ModuleSpec") -> None:
         return None
 
     def exec_module(self, module: "ModuleType") -> None:
-        exec(
-            compile(self.sources[module.__name__], "<" + module.__name__ + ">", "exec"),
-            vars(module),
-        )
+        name = module.__name__
+        exec(compile(self.sources[name], "<" + name + ">", "exec"), vars(module))
 
 
 def start(settings: bytes, *modules: bytes) -> None:
@@ -47,10 +46,12 @@ def start(settings: bytes, *modules: bytes) -> None:
     # library.
     if sys.path[0] == "":
         del sys.path[0]
-    sys.meta_path.insert(0, Package(dict(zip(map(bytes.decode, modules[::2]), modules[1::2]))))
-    from repld import _worker
+    names = map(bytes.decode, modules[::2])
+    sources = dict(zip(names, modules[1::2]))
+    sys.meta_path.insert(0, Package(sources))
+    from repld.core import worker
 
-    _worker.main(settings.decode())
+    worker.main(settings.decode())
 
 
 start(*globals().pop("bundle"))

@@ -8,7 +8,7 @@ import io
 import os
 import sys
 
-from repld import _tasks, _wire
+from repld.core import tasks, wire
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,27 +22,23 @@ _LONG_TEXT = 65536
 _END_OF_FILE = "\x04"
 # Our own copy of descriptor 1, which still works after the user closes or redirects that.
 _pipe = os.dup(1)
-_task_of_context = _tasks.of_context.get
+_task_of_context = tasks.of_context.get
 _write = os.write
 _builtin_print = print
 # The plain cell on the main thread. The daemon files unframed bytes under it.
-plain_cell: _tasks.Task | None = None
+plain_cell: tasks.Task | None = None
 
 
-def emit(task: _tasks.Task, data: bytes) -> None:
-    if (
-        len(data) > _MAX_PAYLOAD
-        and task is plain_cell
-        and _thread.get_ident() == _tasks.MAIN_THREAD
-    ):
-        _wire.write_all(_pipe, data)
+def emit(task: tasks.Task, data: bytes) -> None:
+    if len(data) > _MAX_PAYLOAD and task is plain_cell and _thread.get_ident() == tasks.MAIN_THREAD:
+        wire.write_all(_pipe, data)
         return
     for start in range(0, len(data), _MAX_PAYLOAD):
         payload = data[start : start + _MAX_PAYLOAD]
         _write(_pipe, task.frame_prefix + len(payload).to_bytes(2, "little") + payload)
 
 
-def emit_block(task: _tasks.Task, text: str) -> None:
+def emit_block(task: tasks.Task, text: str) -> None:
     """Writes text on lines of its own, whatever `sys.stdout` has become.
 
     An empty frame asks for a fresh line.
@@ -56,7 +52,7 @@ def emit_block(task: _tasks.Task, text: str) -> None:
         emit(task, data)
 
 
-def emit_result(task: _tasks.Task, text: str) -> None:
+def emit_result(task: tasks.Task, text: str) -> None:
     """A short one goes with the news of the task's end, which saves waking the daemon twice."""
     if len(text) < _MAX_PAYLOAD:
         task.result = text.removesuffix("\n")
@@ -84,7 +80,7 @@ class _OutputBytes(_Standard):
 
     def write(self, data: Any) -> int:
         payload = bytes(memoryview(data))
-        emit(_tasks.current(), payload)
+        emit(tasks.current(), payload)
         return len(payload)
 
 
@@ -97,7 +93,7 @@ class _OutputText(io.TextIOWrapper):
             data = text.encode()
         except (UnicodeEncodeError, AttributeError):
             return super().write(text)
-        task = _task_of_context(None) or _tasks.current()
+        task = _task_of_context(None) or tasks.current()
         size = len(data)
         if 0 < size < 256:
             _write(_pipe, task.frame_prefix + _LENGTHS[size] + data)
@@ -126,14 +122,14 @@ def _print(
 
 
 def _read_line() -> str:
-    task = _tasks.current()
+    task = tasks.current()
     # A debugger or menu that swallows the interrupt asks again, and leaves at end-of-file.
     if not task.has_stdin or task.done or task.cancelled:
         return ""
     if not task.unread_input:
-        _tasks.flush_user_streams()
-        task.input_wait = wait = _tasks.Wait()
-        _wire.send("wants_input", task=task.number)
+        tasks.flush_user_streams()
+        task.input_wait = wait = tasks.Wait()
+        wire.send("wants_input", task=task.number)
         try:
             answer: str = wait.block()
         finally:
@@ -186,4 +182,4 @@ def install() -> None:
 def _leave_cell_to_parent() -> None:
     global plain_cell
     plain_cell = None
-    _tasks.current().has_stdin = False
+    tasks.current().has_stdin = False

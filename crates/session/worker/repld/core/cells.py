@@ -8,14 +8,14 @@ import os
 import sys
 
 import repld
-from repld import _sources, _streams, _tasks, _wire
+from repld.core import sources, streams, tasks, wire
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Coroutine
     from typing import Any
 
-    from repld._tasks import Task
+    from repld.core.tasks import Task
 
 _HISTORY = 1000
 namespace = vars(sys.modules["__main__"])
@@ -34,17 +34,17 @@ def offered(name: str) -> Any:
 
 
 class Cell:
-    def __init__(self, message: _wire.Message) -> None:
+    def __init__(self, message: wire.Message) -> None:
         global _count
-        self.task = _tasks.begin(message["task"], has_stdin="file" not in message)
+        self.task = tasks.begin(message["task"], has_stdin="file" not in message)
         self.text: str = message.get("code", "")
-        self.file = _wire.path(message["file"]) if "file" in message else None
+        self.file = wire.path(message["file"]) if "file" in message else None
         self.tool: dict[str, Any] | None = message.get("tool")
         if "code" in message:
             _count += 1
         self.count = _count
 
-    def compile(self) -> _sources.Compiled:
+    def compile(self) -> sources.Compiled:
         if self.file:
             import tokenize
 
@@ -56,7 +56,7 @@ class Cell:
             namespace["__file__"] = self.file
         # It goes by line number, and would hide a warning because an earlier cell had the same.
         namespace.pop("__warningregistry__", None)
-        compiled = _sources.Compiled(
+        compiled = sources.Compiled(
             self.text, self.file or f"<cell t{self.task.number}>", bool(self.file)
         )
         for name in offered_names:
@@ -67,9 +67,9 @@ class Cell:
     def run(self) -> Callable[[], Coroutine[Any, Any, None]] | None:
         """Returns what is left to do on the loop, if the cell awaits."""
         if self.tool:
-            from repld import _tools
+            from repld.api import tools
 
-            return _tools.call(self.task, self.tool)
+            return tools.call(self.task, self.tool)
         compiled = self.compile()
         if self.task.cancelled:
             raise KeyboardInterrupt
@@ -81,14 +81,14 @@ class Cell:
         self.show(value)
         return None
 
-    async def run_awaiting(self, compiled: _sources.Compiled) -> None:
+    async def run_awaiting(self, compiled: sources.Compiled) -> None:
         value = None
         for part in compiled.parts:
-            value = await eval(part, namespace) if _sources.awaits(part) else eval(part, namespace)
+            value = await eval(part, namespace) if sources.awaits(part) else eval(part, namespace)
         self.show(value)
 
     def show(self, value: object) -> None:
-        _tasks.flush_user_streams()
+        tasks.flush_user_streams()
         if value is not None:
             _remember(value, self.count)
         show_value(self.task, value)
@@ -96,16 +96,16 @@ class Cell:
 
 def show_value(task: Task, value: object) -> None:
     if value is not None and not show_as_image(value):
-        _streams.emit_result(task, repr(value))
+        streams.emit_result(task, repr(value))
 
 
 def show_as_image(value: object) -> bool:
     """Returns whether it was one."""
     if not (hasattr(type(value), "_repr_png_") or hasattr(type(value), "savefig")):
         return False
-    from repld import _images
+    from repld.adapters import images
 
-    return _images.send_if_image(value)
+    return images.send_if_image(value)
 
 
 def _remember(value: object, count: int) -> None:
@@ -126,20 +126,20 @@ def finish(task: Task, error: BaseException | None) -> None:
     """The end of every task: figures, the traceback, and word to the daemon."""
     task.interrupt = None
     if "pdb" in sys.modules and task.has_stdin:
-        sys.modules["repld._adapters"].end_debugging()
-    if can_exit and isinstance(error, SystemExit) and _thread.get_ident() == _tasks.MAIN_THREAD:
+        sys.modules["repld.adapters.libraries"].end_debugging()
+    if can_exit and isinstance(error, SystemExit) and _thread.get_ident() == tasks.MAIN_THREAD:
         raise error
     outcome = "ok"
     try:
         if "matplotlib.pyplot" in sys.modules and os.getpid() == worker_pid and not task.cancelled:
-            from repld import _images
+            from repld.adapters import images
 
-            _images.send_changed_figures()
+            images.send_changed_figures()
     except Exception as drawing_error:
         error = error or drawing_error
     try:
         if task.unread_input:
-            _streams.emit_block(
+            streams.emit_block(
                 task, f"[input that nothing read, and that was not run: {task.unread_input!r}]"
             )
         if error is not None:
@@ -147,18 +147,18 @@ def finish(task: Task, error: BaseException | None) -> None:
                 not isinstance(error, Exception) or type(error).__name__ == "BdbQuit"
             )
             outcome = "cancelled" if stopped else "error"
-            from repld import _errors
+            from repld.core import errors
 
-            _errors.report(task, error, stopped)
+            errors.report(task, error, stopped)
     except Exception as failure:
-        _streams.emit_block(
+        streams.emit_block(
             task, f"{type(error).__name__} (its traceback could not be shown: {failure!r})"
         )
     if os.getpid() != worker_pid:
         os._exit(0 if error is None else 1)
     task.done = True
-    del _tasks.running[task.number]
-    result, task.result = _wire.encode(task.result), None
-    _wire.send_encoded(
+    del tasks.running[task.number]
+    result, task.result = wire.encode(task.result), None
+    wire.send_encoded(
         f'{{"done":{{"task":{task.number},"outcome":"{outcome}","result":{result}}}}}'
     )

@@ -6,13 +6,13 @@ import _thread
 import ctypes  # noqa: F401  Interrupting needs it, and an import is slow once a thread is spinning.
 import time
 
-from repld import _cells, _tasks
+from repld.core import cells, tasks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable
 
-_side_threads: set[int] = set()
+_interruptible: set[int] = set()
 _real_sleep = time.sleep
 
 
@@ -26,8 +26,8 @@ class _InterruptibleSleep:
     __doc__ = _real_sleep.__doc__
 
     def __call__(self, seconds: float) -> None:
-        if _thread.get_ident() in _side_threads and seconds > 0:
-            _tasks.Wait().block(seconds)
+        if _thread.get_ident() in _interruptible and seconds > 0:
+            tasks.Wait().block(seconds)
         else:
             _real_sleep(seconds)
 
@@ -36,35 +36,35 @@ class _InterruptibleSleep:
 
 
 vars(time)["sleep"] = _InterruptibleSleep()
-if _cells.namespace.get("sleep") is _real_sleep:
-    _cells.namespace["sleep"] = time.sleep
+if cells.namespace.get("sleep") is _real_sleep:
+    cells.namespace["sleep"] = time.sleep
 
 
-def attempt(task: _tasks.Task, work: Callable[[], object]) -> BaseException | None:
+def attempt(task: tasks.Task, work: Callable[[], object]) -> BaseException | None:
     """Runs `work` on this thread as `task`, and returns what it raised."""
     thread = _thread.get_ident()
-    _tasks.of_context.set(task)
-    _side_threads.add(thread)
+    tasks.of_context.set(task)
+    _interruptible.add(thread)
     try:
         try:
-            task.interrupt = lambda frame: _tasks.interrupt_thread(task, thread, KeyboardInterrupt)
+            task.interrupt = lambda frame: tasks.interrupt_thread(task, thread, KeyboardInterrupt)
             if task.cancelled:
                 raise KeyboardInterrupt
             work()
         finally:
             task.interrupt = None
-            _side_threads.discard(thread)
+            _interruptible.discard(thread)
     except BaseException as error:
         return error
     return None
 
 
-def run_cell(cell: _cells.Cell) -> None:
+def run_cell(cell: cells.Cell) -> None:
     rest: list[Any] = []
     error = attempt(cell.task, lambda: rest.append(cell.run()))
     if rest and rest[0] and not error:
-        from repld import _loop
+        from repld.core import event_loop
 
-        _loop.start_task(cell.task, rest[0])
+        event_loop.start_task(cell.task, rest[0])
     else:
-        _cells.finish(cell.task, error)
+        cells.finish(cell.task, error)

@@ -10,7 +10,7 @@ import time
 import types
 from typing import Any
 
-from repld import _cells, _tasks
+from repld.core import cells, tasks
 
 _REPR_CHARS = 80
 # A `__repr__` may never return, and the daemon waits only so long for the whole answer.
@@ -80,15 +80,15 @@ def _variables() -> list[dict[str, str]]:
             },
             value,
         )
-        for name, value in list(_cells.namespace.items())
+        for name, value in list(cells.namespace.items())
         if not (
-            name.startswith("_") or (name in _cells.offered_names and value is _cells.offered(name))
+            name.startswith("_") or (name in cells.offered_names and value is cells.offered(name))
         )
     ]
     rows = [row for row, _ in pending]
     deadline = time.monotonic() + _SECONDS_IN_ALL
 
-    def describe_the_rest(finished: _tasks.Wait) -> None:
+    def describe_the_rest(finished: tasks.Wait) -> None:
         with contextlib.suppress(_TooSlow):
             while pending and time.monotonic() < deadline:
                 _describe(*pending.pop())
@@ -96,11 +96,11 @@ def _variables() -> list[dict[str, str]]:
 
     # One thread serves until it is stuck, and then another takes over.
     while pending and time.monotonic() < deadline:
-        finished, left = _tasks.Wait(), len(pending)
+        finished, left = tasks.Wait(), len(pending)
         thread = _thread.start_new_thread(describe_the_rest, (finished,))
         while not finished.block(_SECONDS_PER_VALUE):
             if left == len(pending):
-                _tasks.raise_in_thread(thread, _TooSlow)
+                tasks.raise_in_thread(thread, _TooSlow)
                 break
             left = len(pending)
     return list(map(dict, rows))
@@ -109,14 +109,14 @@ def _variables() -> list[dict[str, str]]:
 def _completions(word: str) -> list[str]:
     import rlcompleter
 
-    completer = rlcompleter.Completer(_cells.namespace)
+    completer = rlcompleter.Completer(cells.namespace)
     try:
         found = completer.attr_matches(word) if "." in word else completer.global_matches(word)
     except Exception:
         # A property can raise anything, and then there is simply nothing to offer.
         found = []
     return sorted(
-        {name.rstrip("(): ") for name in [*found, *_cells.offered_names] if name.startswith(word)}
+        {name.rstrip("(): ") for name in [*found, *cells.offered_names] if name.startswith(word)}
     )
 
 

@@ -7,7 +7,7 @@ import os
 import sys
 from _contextvars import ContextVar
 
-from repld import _wire
+from repld.core import wire
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ def on_interrupt_signal(signal: int, frame: FrameType | None) -> None:
     GIL.
     """
     try:
-        numbers = set(map(int, os.read(_wire.INTERRUPTS, 65536).split()))
+        numbers = set(map(int, os.read(wire.INTERRUPTS, 65536).split()))
     except BlockingIOError:
         numbers = set()
     numbers.update([task.number for task in list(running.values()) if task.interrupt_is_pending])

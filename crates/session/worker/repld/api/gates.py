@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Coroutine, Generator, Iterable
 from typing import Any, NoReturn
 
-from repld import _calls
+from repld.core import calls
 
 _NO_DEFAULT: Any = object()
 
@@ -68,11 +68,11 @@ def _gate(
         return default if value is None else read(value)
 
     async def ask_async() -> object:
-        return answer(await _calls.call_async("gate", **question))
+        return answer(await calls.call_async("gate", **question))
 
     if "asyncio" in sys.modules and sys.modules["asyncio"]._get_running_loop():
         return _Unawaited(ask_async())
-    return answer(_calls.call("gate", **question))
+    return answer(calls.call("gate", **question))
 
 
 def ask(prompt: object, *, default: object = _NO_DEFAULT, timeout: float | None = None) -> Any:

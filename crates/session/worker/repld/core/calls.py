@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from repld import _cells, _tasks, _wire
+from repld.core import cells, tasks, wire
 
 _ids = itertools.count(1)
 
@@ -20,21 +20,21 @@ class Declined(Exception):
 
 @contextmanager
 def _request(
-    name: str, fields: _wire.Message, on_response: Callable[[Any], object]
+    name: str, fields: wire.Message, on_response: Callable[[Any], object]
 ) -> Iterator[None]:
-    if os.getpid() != _cells.worker_pid:
+    if os.getpid() != cells.worker_pid:
         raise RuntimeError("this works only in the session's own process, not in a forked child")
     number = next(_ids)
-    _wire.awaited_responses[number] = on_response
+    wire.awaited_responses[number] = on_response
     try:
-        _wire.send("call", id=number, task=_tasks.current().number, call={name: fields})
+        wire.send("call", id=number, task=tasks.current().number, call={name: fields})
         yield
     finally:
-        if _wire.awaited_responses.pop(number, None):
-            _wire.send("withdraw", id=number)
+        if wire.awaited_responses.pop(number, None):
+            wire.send("withdraw", id=number)
 
 
-def _unwrap(response: _wire.Message) -> Any:
+def _unwrap(response: wire.Message) -> Any:
     if "Err" in response:
         error = response["Err"]
         raise getattr(builtins, error["class"], Declined)(error["message"])
@@ -42,7 +42,7 @@ def _unwrap(response: _wire.Message) -> Any:
 
 
 def call(name: str, /, **fields: object) -> Any:
-    wait = _tasks.Wait()
+    wait = tasks.Wait()
     with _request(name, fields, wait.resolve):
         return _unwrap(wait.block())
 

@@ -11,15 +11,15 @@ import select
 import sys
 from _contextvars import Context
 
-from repld import _cells, _imports, _streams, _tasks, _wire
+from repld.core import cells, imports, streams, tasks, wire
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from repld._loop import SessionLoop
+    from repld.core.event_loop import SessionLoop
 
 loop: SessionLoop | None = None
 _wake_reader, _wake_writer = os.pipe()
-_inputs: list[tuple[str, _wire.Message]] = []
+_inputs: list[tuple[str, wire.Message]] = []
 # One context for all plain cells, so that decimal precision and the like last from cell to cell.
 context = Context()
 own_signal = 0
@@ -27,23 +27,21 @@ own_signal = 0
 
 def main(settings_text: str) -> None:
     global own_signal
-    settings = _wire.decode(settings_text)
+    settings = wire.decode(settings_text)
     own_signal = settings["signal"]
-    for descriptor in (_wire.CONTROL, _wire.CELLS, _wire.INTERRUPTS):
+    for descriptor in (wire.CONTROL, wire.CELLS, wire.INTERRUPTS):
         os.set_inheritable(descriptor, False)
-    os.set_blocking(_wire.INTERRUPTS, False)
-    _tasks.frame_magic = bytes(settings["magic"])
-    _tasks.latest = _tasks.Task(0)
-    _signal.signal(own_signal, _tasks.on_interrupt_signal)
+    os.set_blocking(wire.INTERRUPTS, False)
+    tasks.frame_magic = bytes(settings["magic"])
+    tasks.latest = tasks.Task(0)
+    _signal.signal(own_signal, tasks.on_interrupt_signal)
     _signal.signal(_signal.SIGINT, _on_sigint)
-    sys.unraisablehook = _tasks.on_unraisable
-    _cells.can_exit = settings["can_exit"]
+    sys.unraisablehook = tasks.on_unraisable
+    cells.can_exit = settings["can_exit"]
     sys.argv[:] = [""]
-    _cells.namespace["__getattr__"] = _cells.offered
-    _streams.install()
-    _imports.install(
-        _wire.path(settings["project"]), list(map(_wire.path, settings["gist_folders"]))
-    )
+    cells.namespace["__getattr__"] = cells.offered
+    streams.install()
+    imports.install(wire.path(settings["project"]), list(map(wire.path, settings["gist_folders"])))
     start_serving()
     try:
         _serve_cells()
@@ -56,27 +54,27 @@ def main(settings_text: str) -> None:
 def start_serving() -> None:
     _inputs.clear()
     _thread.start_new_thread(_serve_control, ())
-    _wire.send(
+    wire.send(
         "ready", pid=os.getpid(), program=f"Python {sys.version.split()[0]} ({sys.executable})"
     )
 
 
 def _on_sigint(signal: int, frame: object) -> None:
-    if _streams.plain_cell and _streams.plain_cell.interrupt or os.getpid() != _cells.worker_pid:
+    if streams.plain_cell and streams.plain_cell.interrupt or os.getpid() != cells.worker_pid:
         raise KeyboardInterrupt
 
 
 def adopt_loop(created: SessionLoop) -> None:
     global loop
-    created.add_reader(_wire.CELLS, _read_cells)
+    created.add_reader(wire.CELLS, _read_cells)
     loop = created
-    if _streams.plain_cell:
+    if streams.plain_cell:
         created.offer()
     os.write(_wake_writer, b".")
 
 
 def _read_cells() -> None:
-    _inputs.extend(_wire.receive(_wire.CELLS))
+    _inputs.extend(wire.receive(wire.CELLS))
     if loop and loop.is_running():
         loop.stop()
 
@@ -92,48 +90,48 @@ def _serve_cells() -> None:
                     return
                 if "checkpoint" in message:
                     context.copy().run(
-                        _take_checkpoint, _tasks.begin(message["task"], has_stdin=False)
+                        _take_checkpoint, tasks.begin(message["task"], has_stdin=False)
                     )
                 else:
-                    context.run(_start_cell, _cells.Cell(message))
+                    context.run(_start_cell, cells.Cell(message))
             elif loop:
                 loop.run_until_stopped()
-            elif select.select([_wire.CELLS, _wake_reader], [], [])[0] == [_wire.CELLS]:
+            elif select.select([wire.CELLS, _wake_reader], [], [])[0] == [wire.CELLS]:
                 _read_cells()
         except Exception as error:
             # If the user's code has closed our descriptors, this raises too, and the session ends
             # with that reason.
-            select.select([_wire.CELLS, _wake_reader], [], [], 0)
-            from repld import _errors
+            select.select([wire.CELLS, _wake_reader], [], [], 0)
+            from repld.core import errors
 
-            _errors.report_background(
-                _tasks.latest, "A signal handler raised outside any cell:", error
+            errors.report_background(
+                tasks.latest, "A signal handler raised outside any cell:", error
             )
 
 
-def _take_checkpoint(task: _tasks.Task) -> None:
+def _take_checkpoint(task: tasks.Task) -> None:
     try:
-        from repld import _checkpoints
+        from repld.copies import checkpoints
 
-        _checkpoints.take(task)
+        checkpoints.take(task)
     except Exception as error:
-        if _tasks.running.get(task.number) is not task:
+        if tasks.running.get(task.number) is not task:
             # A rollback's worker that could not resume. As a crash, that is reported and keeps the
             # checkpoints.
-            _streams.emit_block(_tasks.latest, repr(error))
+            streams.emit_block(tasks.latest, repr(error))
             os._exit(1)
-        _cells.finish(task, error)
+        cells.finish(task, error)
 
 
-def _start_cell(cell: _cells.Cell) -> None:
-    task = _tasks.latest = _streams.plain_cell = cell.task
-    _tasks.of_context.set(task)
+def _start_cell(cell: cells.Cell) -> None:
+    task = tasks.latest = streams.plain_cell = cell.task
+    tasks.of_context.set(task)
     error = rest = None
     try:
         try:
             if loop:
                 loop.offer()
-            task.interrupt = _tasks.raise_here
+            task.interrupt = tasks.raise_here
             if task.cancelled:
                 raise KeyboardInterrupt
             rest = cell.run()
@@ -141,33 +139,33 @@ def _start_cell(cell: _cells.Cell) -> None:
             task.interrupt = None
     except BaseException as raised:
         error = raised
-    _streams.plain_cell = None
+    streams.plain_cell = None
     if rest:
-        from repld import _loop
+        from repld.core import event_loop
 
-        _loop.start_task(task, rest, keep_context=True)
+        event_loop.start_task(task, rest, keep_context=True)
     else:
-        _cells.finish(task, error)
+        cells.finish(task, error)
 
 
 def _serve_control() -> None:
     while True:
         # A thread that is blocked in `read` would be woken each time that the daemon reads the
         # other end.
-        select.select([_wire.CONTROL], [], [])
-        for kind, message in _wire.receive(_wire.CONTROL):
+        select.select([wire.CONTROL], [], [])
+        for kind, message in wire.receive(wire.CONTROL):
             if kind == "exit":
                 return
             if kind == "line":
-                task = _tasks.running.get(message["task"])
+                task = tasks.running.get(message["task"])
                 if task and task.input_wait:
                     task.input_wait.resolve(message["text"])
             elif kind == "respond":
-                if on_response := _wire.awaited_responses.pop(message["id"], None):
+                if on_response := wire.awaited_responses.pop(message["id"], None):
                     on_response(message["response"])
             elif kind == "query" and "fire" in message["query"]:
-                fired, triggers = message["query"]["fire"], sys.modules.get("repld._triggers")
-                _wire.send(
+                fired, triggers = message["query"]["fire"], sys.modules.get("repld.api.triggers")
+                wire.send(
                     "answer",
                     id=message["id"],
                     value=triggers and triggers.fire(fired["task"], fired["payload"]),
@@ -177,12 +175,12 @@ def _serve_control() -> None:
                 _thread.start_new_thread(_serve_aside, (kind, message))
 
 
-def _serve_aside(kind: str, message: _wire.Message) -> None:
+def _serve_aside(kind: str, message: wire.Message) -> None:
     if kind == "run":
-        from repld import _side_threads
+        from repld.core import side_threads
 
-        context.copy().run(_side_threads.run_cell, _cells.Cell(message))
+        context.copy().run(side_threads.run_cell, cells.Cell(message))
     elif kind == "query":
-        from repld import _queries
+        from repld.core import queries
 
-        _wire.send("answer", id=message["id"], value=_queries.answer(message["query"]))
+        wire.send("answer", id=message["id"], value=queries.answer(message["query"]))

@@ -9,7 +9,7 @@ import _thread
 import os
 import sys
 
-from repld import _sources, _tasks
+from repld.core import sources, tasks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,9 +17,9 @@ if TYPE_CHECKING:
 
 
 def adapt_asyncio(module: Any) -> None:
-    from repld import _asyncio
+    from repld.adapters import default_loop
 
-    _asyncio.adapt()
+    default_loop.adapt()
 
 
 def adapt_inspect(module: Any) -> None:
@@ -28,18 +28,18 @@ def adapt_inspect(module: Any) -> None:
     def getfile_of_cell_class(object: Any) -> Any:
         is_ours = isinstance(object, type) and object.__module__ == "__main__"
         return (
-            is_ours and _sources.class_files.get(object.__qualname__.partition(".")[0])
+            is_ours and sources.class_files.get(object.__qualname__.partition(".")[0])
         ) or getfile(object)
 
     module.getfile = getfile_of_cell_class
 
 
-def _as_task(task: _tasks.Task, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    _tasks.of_thread[_thread.get_ident()] = task
+def _as_task(task: tasks.Task, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    tasks.of_thread[_thread.get_ident()] = task
     try:
         return work(*args, **kwargs)
     finally:
-        _tasks.of_thread.pop(_thread.get_ident(), None)
+        tasks.of_thread.pop(_thread.get_ident(), None)
 
 
 def adapt_threading(module: Any) -> None:
@@ -49,12 +49,12 @@ def adapt_threading(module: Any) -> None:
         module.excepthook,
     )
     # Before Python 3.13, whichever thread imports `threading` first is taken for the main one.
-    if module.main_thread().ident != _tasks.MAIN_THREAD:
-        module._active[_tasks.MAIN_THREAD] = module._active.pop(module.main_thread().ident)
-        module.main_thread()._ident = _tasks.MAIN_THREAD
+    if module.main_thread().ident != tasks.MAIN_THREAD:
+        module._active[tasks.MAIN_THREAD] = module._active.pop(module.main_thread().ident)
+        module.main_thread()._ident = tasks.MAIN_THREAD
 
     def start_for_task(thread: Any) -> None:
-        thread._repld_owner = _tasks.current()
+        thread._repld_owner = tasks.current()
         start(thread)
 
     def bootstrap_as_task(thread: Any) -> None:
@@ -68,13 +68,13 @@ def adapt_threading(module: Any) -> None:
             _as_task(thread._repld_owner, bootstrap, thread)
 
     def report(failure: Any) -> None:
-        from repld import _errors
+        from repld.core import errors
 
-        if not _tasks.current().done:
+        if not tasks.current().done:
             excepthook(failure)
         elif failure.exc_type is not SystemExit:
-            _errors.report_background(
-                _tasks.current(), f"Thread {failure.thread.name} raised:", failure.exc_value
+            errors.report_background(
+                tasks.current(), f"Thread {failure.thread.name} raised:", failure.exc_value
             )
 
     module.Thread.start, module.Thread._bootstrap_inner, module.excepthook = (
@@ -91,7 +91,7 @@ def adapt_concurrent_futures_thread(module: Any) -> None:
         # A subclass may send the work to another interpreter, where our wrapper cannot go.
         if type(pool).__name__ == "InterpreterPoolExecutor":
             return submit(pool, fn, *args, **kwargs)
-        return submit(pool, _as_task, _tasks.current(), fn, *args, **kwargs)
+        return submit(pool, _as_task, tasks.current(), fn, *args, **kwargs)
 
     module.ThreadPoolExecutor.submit = submit_for_task
 
@@ -133,9 +133,9 @@ def adapt_bdb(module: Any) -> None:
     stop_here, get_stack = module.Bdb.stop_here, module.Bdb.get_stack
 
     def stop_outside_our_code(debugger: Any, frame: Any) -> Any:
-        if not _tasks.is_ours(frame.f_code.co_filename):
+        if not tasks.is_ours(frame.f_code.co_filename):
             return stop_here(debugger, frame)
-        if frame.f_code.co_filename == "<repld._cells>" and frame.f_code.co_name in (
+        if frame.f_code.co_filename == "<repld.core.cells>" and frame.f_code.co_name in (
             "show",
             "finish",
         ):
@@ -147,7 +147,7 @@ def adapt_bdb(module: Any) -> None:
         ours = [
             index
             for index, (entry, _) in enumerate(stack[:place])
-            if _tasks.is_ours(entry.f_code.co_filename)
+            if tasks.is_ours(entry.f_code.co_filename)
         ]
         first = ours[-1] + 1 if ours else 0
         return stack[first:], place - first
@@ -189,6 +189,6 @@ def adapt_matplotlib(module: Any) -> None:
 
 
 def adapt_matplotlib_pyplot(module: Any) -> None:
-    from repld import _images
+    from repld.adapters import images
 
-    _images.replace_windows(module)
+    images.replace_windows(module)

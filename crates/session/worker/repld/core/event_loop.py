@@ -18,7 +18,8 @@ from collections.abc import Coroutine
 from types import FrameType
 from typing import Any, Callable
 
-from repld import _asyncio, _cells, _tasks, _wire, _worker
+from repld.adapters import default_loop
+from repld.core import cells, tasks, wire, worker
 
 # Shorter cells keep the loop stopped, so they never share the interpreter with its callbacks.
 _LEND_AFTER = 0.02
@@ -27,7 +28,7 @@ _LENT_POLL = 0.005
 _BLOCKED_AFTER = 1.0
 _ASYNCIO_FOLDER = os.path.dirname(asyncio.__file__)
 _creating = threading.Lock()
-_owners: weakref.WeakKeyDictionary[asyncio.Task[Any], _tasks.Task] = weakref.WeakKeyDictionary()
+_owners: weakref.WeakKeyDictionary[asyncio.Task[Any], tasks.Task] = weakref.WeakKeyDictionary()
 
 
 class _Selector(selectors.DefaultSelector):
@@ -64,7 +65,7 @@ class SessionLoop(asyncio.SelectorEventLoop):
         self._offered = threading.Event()
         self._held_by_standby = threading.Lock()
         for target in (self._stand_by, self._watch_for_blocking):
-            _tasks.start_own_thread(target)
+            tasks.start_own_thread(target)
 
     def own_descriptors(self) -> list[int]:
         return [end.fileno() for end in (self._ssock, self._csock)]  # type: ignore[attr-defined]
@@ -81,8 +82,8 @@ class SessionLoop(asyncio.SelectorEventLoop):
     def offer(self) -> None:
         """A plain cell has the main thread: the standby may take the loop if that lasts."""
         self._offered_at = time.monotonic()
-        if threading.get_ident() == _tasks.MAIN_THREAD:
-            _asyncio.set_default_loop(self)
+        if threading.get_ident() == tasks.MAIN_THREAD:
+            default_loop.set_default_loop(self)
         if not self._offered.is_set():
             self._offered.set()
 
@@ -110,7 +111,7 @@ class SessionLoop(asyncio.SelectorEventLoop):
         try:
             self._run_here()
         except (SystemExit, KeyboardInterrupt, asyncio.CancelledError) as error:
-            if _cells.can_exit and isinstance(error, SystemExit):
+            if cells.can_exit and isinstance(error, SystemExit):
                 raise
             # asyncio lets these out of the loop, but also stores them in the task, where they are
             # reported.
@@ -133,7 +134,7 @@ class SessionLoop(asyncio.SelectorEventLoop):
         return self._drive(lambda: super(SessionLoop, self).run_until_complete(future))
 
     def _drive(self, run: Callable[[], Any]) -> Any:
-        if threading.get_ident() != _tasks.MAIN_THREAD:
+        if threading.get_ident() != tasks.MAIN_THREAD:
             raise RuntimeError(
                 "the session's event loop is in use; call asyncio.run() on this thread"
             )
@@ -153,7 +154,7 @@ class SessionLoop(asyncio.SelectorEventLoop):
 
     def create_task(self, coro: Any, **options: Any) -> asyncio.Task[Any]:
         created: asyncio.Task[Any] = super().create_task(coro, **options)
-        _owners[created] = _tasks.current()
+        _owners[created] = tasks.current()
         if self.thread != threading.get_ident():
             self._write_to_self()  # type: ignore[attr-defined]
         elif asyncio.current_task(self) not in self.cell_tasks:
@@ -175,7 +176,7 @@ class SessionLoop(asyncio.SelectorEventLoop):
             self.call_later(0.1, self._report_if_unseen, ended)
 
     def default_exception_handler(self, context: dict[str, Any]) -> None:
-        from repld import _errors
+        from repld.core import errors
 
         source = context.get("future") or context.get("task")
         if isinstance(source, asyncio.Task) and context.get("exception"):
@@ -185,7 +186,7 @@ class SessionLoop(asyncio.SelectorEventLoop):
             )
         else:
             what = context.get("message", "The event loop caught an error")
-        _errors.report_background(_owner(source), what, context.get("exception"))
+        errors.report_background(_owner(source), what, context.get("exception"))
 
     def _watch_for_blocking(self) -> None:
         reported = None
@@ -195,7 +196,7 @@ class SessionLoop(asyncio.SelectorEventLoop):
             since, thread = self.busy_since, self.thread
             if reported and reported != since:
                 reported = None
-                _wire.send("unblocked")
+                wire.send("unblocked")
             if since is None or thread is None:
                 continue
             self.active.set()
@@ -204,33 +205,31 @@ class SessionLoop(asyncio.SelectorEventLoop):
                 # The task's next step was ahead of its cancel in the loop's queue, and does not
                 # return. The daemon
                 # repeats only its own interrupts, not those of a trigger's `cancel()`.
-                signal.pthread_kill(_tasks.MAIN_THREAD, _worker.own_signal)
+                signal.pthread_kill(tasks.MAIN_THREAD, worker.own_signal)
             if reported or time.monotonic() - since < _BLOCKED_AFTER:
                 continue
-            from repld import _errors
+            from repld.core import errors
 
             frame = sys._current_frames().get(thread)
             if frame and not owner.input_wait:
                 reported = since
-                _wire.send("blocked", task=owner.number, stack=_errors.describe_stack(frame))
+                wire.send("blocked", task=owner.number, stack=errors.describe_stack(frame))
             del frame
 
 
-def _owner(task: object) -> _tasks.Task:
-    return _owners.get(task, _tasks.latest) if isinstance(task, asyncio.Task) else _tasks.latest
+def _owner(task: object) -> tasks.Task:
+    return _owners.get(task, tasks.latest) if isinstance(task, asyncio.Task) else tasks.latest
 
 
 def session_loop() -> SessionLoop:
     with _creating:
-        if _worker.loop is None:
-            _worker.adopt_loop(SessionLoop())
-    assert _worker.loop is not None
-    return _worker.loop
+        if worker.loop is None:
+            worker.adopt_loop(SessionLoop())
+    assert worker.loop is not None
+    return worker.loop
 
 
-def interrupter(
-    task: _tasks.Task, running: asyncio.Task[Any]
-) -> Callable[[FrameType | None], None]:
+def interrupter(task: tasks.Task, running: asyncio.Task[Any]) -> Callable[[FrameType | None], None]:
     """Cancels at the next `await`, or at once where the task's code is keeping the loop from
     getting there.
     """
@@ -243,29 +242,29 @@ def interrupter(
 
     def interrupt(frame: FrameType | None) -> None:
         stepping, thread = asyncio.current_task(loop), loop.thread
-        if thread not in (None, _tasks.MAIN_THREAD):
+        if thread not in (None, tasks.MAIN_THREAD):
             frame = sys._current_frames().get(thread or 0)
         filename = frame.f_code.co_filename if frame else _ASYNCIO_FOLDER
         blocking = (
             stepping
             and _owner(stepping) is task
-            and not filename.startswith((_ASYNCIO_FOLDER, "<repld._loop"))
+            and not filename.startswith((_ASYNCIO_FOLDER, "<repld.core.event_loop"))
         )
         task.interrupt_is_pending = not blocking
         if not blocking:
             loop.call_soon_threadsafe(cancel_if_pending)
         elif stepping is not running:
             loop.call_soon_threadsafe(running.cancel)
-        if blocking and thread == _tasks.MAIN_THREAD:
+        if blocking and thread == tasks.MAIN_THREAD:
             raise asyncio.CancelledError
         if blocking and thread:
-            _tasks.interrupt_thread(task, thread, asyncio.CancelledError)
+            tasks.interrupt_thread(task, thread, asyncio.CancelledError)
 
     return interrupt
 
 
 def start_task(
-    task: _tasks.Task, work: Callable[[], Coroutine[Any, Any, object]], keep_context: bool = False
+    task: tasks.Task, work: Callable[[], Coroutine[Any, Any, object]], keep_context: bool = False
 ) -> None:
     """Runs `work` on the session's loop as `task`.
 
@@ -277,7 +276,7 @@ def start_task(
         running = asyncio.current_task()
         assert running is not None
         loop.cell_tasks.add(running)
-        loop.call_soon(lambda: None if task.done else _wire.send("suspended", task=task.number))
+        loop.call_soon(lambda: None if task.done else wire.send("suspended", task=task.number))
         before, error = contextvars.copy_context(), None
         try:
             try:
@@ -290,10 +289,10 @@ def start_task(
         except BaseException as raised:
             error = raised
         loop.cell_tasks.discard(running)
-        if keep_context and _tasks.latest is task:
+        if keep_context and tasks.latest is task:
             for variable, value in contextvars.copy_context().items():
                 if variable not in before or before[variable] is not value:
-                    _worker.context.run(variable.set, value)
-        _cells.finish(task, error)
+                    worker.context.run(variable.set, value)
+        cells.finish(task, error)
 
     loop.call_soon_threadsafe(lambda: loop.create_task(run()))

@@ -13,9 +13,10 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import parse_qsl
 
-from repld import _background, _wire
-from repld._headers import Headers
-from repld._trigger import Trigger, live
+from repld.api import background
+from repld.api.headers import Headers
+from repld.api.trigger import Trigger, live
+from repld.core import wire
 
 Function = Callable[..., Any]
 _by_name: dict[object, list[tuple[Trigger, types.CodeType | None]]] = {}
@@ -24,7 +25,7 @@ _by_name: dict[object, list[tuple[Trigger, types.CodeType | None]]] = {}
 class Request:
     """An HTTP request to a webhook."""
 
-    def __init__(self, fields: _wire.Message) -> None:
+    def __init__(self, fields: wire.Message) -> None:
         self.method: str = fields["method"]
         self.query = dict(parse_qsl(fields["query"], keep_blank_values=True))
         self.headers = Headers(fields["headers"])
@@ -112,7 +113,7 @@ class _Every:
             )
 
         def decorate(function: Function) -> Any:
-            name = str(label or _background.name_of(function))
+            name = str(label or background.name_of(function))
             trigger, handle = _register("every", name, function, {"every": seconds})
             trigger.seconds, trigger.due = seconds, time.monotonic() + delay
             trigger.start()
@@ -143,7 +144,7 @@ def watch(glob: str | os.PathLike[str]) -> Callable[[Function], Any]:
 
     def decorate(function: Function) -> Any:
         trigger, handle = _register(
-            "file_changed", _background.name_of(function), function, {"watch": source}
+            "file_changed", background.name_of(function), function, {"watch": source}
         )
         trigger.start()
         return handle

@@ -23,13 +23,14 @@ from collections.abc import (
 from enum import Enum
 from typing import Any
 
-from repld import _cells, _gists, _streams, _tasks
+from repld.api import gists
+from repld.core import cells, streams, tasks
 
 
-def call(task: _tasks.Task, tool: dict[str, Any]) -> Callable[[], Coroutine[Any, Any, None]] | None:
+def call(task: tasks.Task, tool: dict[str, Any]) -> Callable[[], Coroutine[Any, Any, None]] | None:
     """Returns what is left to do on the loop, if the tool is async."""
     function, arguments = (
-        getattr(_gists.load_for_tool(tool["gist"]), tool["function"]),
+        getattr(gists.load_for_tool(tool["gist"]), tool["function"]),
         tool["arguments"],
     )
     result = function(arguments) if tool["takes_dict"] else _call_typed(function, arguments)
@@ -183,11 +184,11 @@ def _plain_key(key: object) -> str:
     return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
 
 
-def _show(task: _tasks.Task, value: object) -> None:
-    if _cells.show_as_image(value):
+def _show(task: tasks.Task, value: object) -> None:
+    if cells.show_as_image(value):
         return
     value = value.value if isinstance(value, Enum) else value
     # A generator may print as it runs.
     text = value if isinstance(value, str) else json.dumps(_plain(value), ensure_ascii=False)
-    _tasks.flush_user_streams()
-    _streams.emit_result(task, text)
+    tasks.flush_user_streams()
+    streams.emit_result(task, text)

@@ -1,0 +1,1 @@
+"""Adjusts libraries to life in a session, each once the user's code has imported it."""

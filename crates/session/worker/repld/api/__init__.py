@@ -1,0 +1,1 @@
+"""What cells and gists call: events, triggers, gates, tools and the browser."""

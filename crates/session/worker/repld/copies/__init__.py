@@ -1,0 +1,1 @@
+"""Copies of the worker's process, for checkpoints."""

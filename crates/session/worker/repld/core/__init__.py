@@ -1,0 +1,1 @@
+"""Runs cells as tasks, and talks to the daemon."""

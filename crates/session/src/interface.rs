@@ -86,7 +86,8 @@ pub enum Query {
     Complete(String),
     /// Presses these keys, and is answered with the screen's text once that has settled.
     Screen(Vec<String>),
-    /// Calls a trigger. Answered with whether it took the call.
+    /// Calls a trigger. Answered with `true` once the call has ended, even by raising, and with
+    /// `false` if the trigger was cancelled or replaced before it began or could end.
     Fire {
         task: TaskId,
         payload: serde_json::Value,

@@ -69,6 +69,20 @@ pub fn with_inner_pid(root: i32, inner: i32) -> Option<i32> {
         .find(|pid| numbers(*pid).is_some_and(|all| all.get(depth) == Some(&inner)))
 }
 
+/// The pid by which a process knows itself, which in a sandbox is not ours.
+pub fn innermost_pid(pid: i32) -> i32 {
+    let status = Folder::new(pid).and_then(|folder| folder.status());
+    let numbers = status.ok().and_then(|status| status.nspid);
+    numbers.and_then(|mut all| all.pop()).unwrap_or(pid)
+}
+
+/// `None` if the kernel does not tell a process's children apart by thread.
+pub fn children_of_main_thread(pid: i32) -> Option<Vec<i32>> {
+    let thread = Folder::new(pid).ok()?.task_main_thread().ok()?;
+    let children = thread.children().ok()?;
+    Some(children.into_iter().map(|child| child as i32).collect())
+}
+
 /// Bytes in use, with each shared page divided among the processes that share it.
 pub fn proportional_memory(pid: i32) -> u64 {
     let rollup = Folder::new(pid).and_then(|folder| folder.smaps_rollup());

@@ -86,6 +86,15 @@ pub fn with_inner_pid(_root: i32, _inner: i32) -> Option<i32> {
     None
 }
 
+pub fn innermost_pid(pid: i32) -> i32 {
+    pid
+}
+
+/// The kernel does not tell a process's children apart by thread.
+pub fn children_of_main_thread(_pid: i32) -> Option<Vec<i32>> {
+    None
+}
+
 /// Shared pages count in full.
 pub fn proportional_memory(pid: i32) -> u64 {
     find(pid).map_or(0, |process| process.resident_bytes)

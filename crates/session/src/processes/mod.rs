@@ -7,7 +7,10 @@ mod system;
 use std::collections::HashMap;
 
 use rustix::process::{Pid, Signal};
-pub(crate) use system::{all, arguments, has_loaded, interrupt_signal, with_inner_pid};
+pub(crate) use system::{
+    all, arguments, children_of_main_thread, has_loaded, innermost_pid, interrupt_signal, now,
+    with_inner_pid,
+};
 pub use system::{find, machine_memory, own_binary, proportional_memory};
 
 pub struct Process {
@@ -31,6 +34,10 @@ impl Process {
     pub(crate) fn is_alive(&self) -> bool {
         find(self.pid).is_some_and(|now| now.started == self.started && !now.is_zombie)
     }
+
+    pub(crate) fn started_after(&self, moment: Moment) -> bool {
+        (self.started, self.pid) > moment
+    }
 }
 
 /// Every process below `root`, parents before their children.
@@ -48,48 +55,21 @@ pub(crate) fn descendants(root: i32) -> Vec<Process> {
     found
 }
 
-/// A process that has already gone needs no signal.
 pub(crate) fn signal(pid: i32, signal: Signal) {
     if let Some(pid) = Pid::from_raw(pid) {
+        // It has gone already, or is another user's. Callers that care look for survivors.
         let _ = rustix::process::kill_process(pid, signal);
     }
 }
 
 /// A place in the order in which processes start: a start time, and a pid to break ties.
-type Moment = (u64, i32);
+pub(crate) type Moment = (u64, i32);
 
-/// The time during which new processes count as one task's.
-#[derive(Clone, Copy)]
-pub(crate) struct Span {
-    after: Moment,
-    until: Moment,
-}
-
-impl Span {
-    pub fn from_now() -> Self {
-        Self {
-            after: system::now(),
-            until: (u64::MAX, 0),
-        }
-    }
-
-    pub fn end_before(&mut self, next: Self) {
-        self.until = next.after;
-    }
-
-    /// The children that `parent` started in this span, and all that they started.
-    pub fn children_of(self, parent: i32) -> Vec<Process> {
-        let mut found: Vec<Process> = Vec::new();
-        for process in descendants(parent) {
-            let start = (process.started, process.pid);
-            if (process.parent == parent && self.after < start && start <= self.until)
-                || found.iter().any(|other| other.pid == process.parent)
-            {
-                found.push(process);
-            }
-        }
-        found
-    }
+pub(crate) fn is_keeper(pid: i32) -> bool {
+    let arguments = arguments(pid);
+    arguments
+        .get(1)
+        .is_some_and(|word| word == crate::keeper::ARGUMENT)
 }
 
 /// Whether a process runs under any session, of this project or another. One that cannot be traced is taken to.
@@ -101,10 +81,7 @@ pub fn is_under_a_session(mut pid: i32) -> bool {
                 rustix::process::test_kill_process(pid) != Err(rustix::io::Errno::PERM)
             });
         };
-        if arguments(pid)
-            .get(1)
-            .is_some_and(|word| word == crate::keeper::ARGUMENT)
-        {
+        if is_keeper(pid) {
             return true;
         }
         pid = process.parent;

@@ -16,8 +16,9 @@ pub struct Checkpoints {
 
 impl Checkpoints {
     pub fn add(&mut self, id: TaskId, pid: i32) {
-        self.copies
-            .extend(processes::find(pid).map(|copy| (id, copy)));
+        if let Some(copy) = processes::find(pid) {
+            self.copies.insert(id, copy);
+        }
     }
 
     pub fn pid(&self, id: TaskId) -> Option<i32> {
@@ -32,8 +33,9 @@ impl Checkpoints {
     }
 
     pub fn forget(&mut self, id: TaskId) {
-        self.pid(id)
-            .inspect(|pid| processes::signal(*pid, Signal::KILL));
+        if let Some(pid) = self.pid(id) {
+            processes::signal(pid, Signal::KILL);
+        }
         self.copies.remove(&id);
     }
 }

@@ -1,11 +1,12 @@
 //! What the worker says on its control channel.
 
+use super::children::Claim;
 use base64::Engine;
 use repld_output::{MAX_IMAGE_SIDE, fit_png};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use crate::{Outcome, Signal, TaskId};
+use crate::{Outcome, Signal, TaskId, aside_if_large};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -28,6 +29,7 @@ pub enum Message {
         outcome: Outcome,
         result: Option<String>,
     },
+    Children(Claim),
     Checkpoint {
         task: TaskId,
         pid: i32,
@@ -48,9 +50,10 @@ pub enum Message {
 impl Message {
     /// Each message starts with an empty line, and an interrupt can cut one short.
     pub fn parse(line: &[u8]) -> Option<Self> {
-        (!line.is_empty())
-            .then(|| serde_json::from_slice(line))?
-            .ok()
+        if line.is_empty() {
+            return None;
+        }
+        aside_if_large(line.len(), || serde_json::from_slice(line).ok())
     }
 
     /// Scaling an image can take a second, which only its own session should wait for. One that cannot be scaled is

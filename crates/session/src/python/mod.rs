@@ -9,7 +9,9 @@
 //! | 6 | the worker's source, at start |
 
 mod checkpoints;
+mod children;
 mod frames;
+mod incoming;
 mod interpreter;
 mod interrupts;
 mod message;
@@ -23,24 +25,20 @@ use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use futures_util::StreamExt;
+use incoming::{Heard, Incoming};
 pub use interpreter::{find, project_interpreter};
-use message::Message;
 use output_pipe::OutputPipe;
 use serde_json::json;
 use tokio::time::Instant;
-use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
 use worker::Worker;
 
 use crate::processes::interrupt_signal;
 use crate::socket::Writer;
 use crate::tree::Tree;
-use crate::{Command, Commands, Driver, Error, Exit, Input, Launch, Observer, Report, at};
+use crate::{Command, Commands, Driver, Error, Exit, Input, Launch, Observer, Report, aside, at};
 
 /// Time for `atexit` handlers and open files when a session is stopped.
 const EXIT_GRACE: Duration = Duration::from_secs(1);
-/// Room for a large image or event, and a bound on what a worker can make the daemon hold.
-const MAX_MESSAGE: usize = 64 << 20;
 
 pub struct Python {
     pub interpreter: PathBuf,
@@ -50,13 +48,12 @@ pub struct Python {
     pub can_exit: bool,
 }
 
-impl Driver for Python {
-    async fn run(
+impl Python {
+    fn spawn(
         self,
         mut launch: Launch,
-        mut commands: Commands,
         observer: &dyn Observer,
-    ) -> Result<Exit, Error> {
+    ) -> Result<(Tree, Worker<'_>, Incoming), Error> {
         let (output, output_end) = OutputPipe::open()?;
         let (control, control_end) = std::os::unix::net::UnixStream::pair()?;
         let (cells_end, cells) = io::pipe()?;
@@ -81,7 +78,7 @@ impl Driver for Python {
             interrupts_end.into(),
             source_end.into(),
         ];
-        let mut tree = Tree::spawn(&command, &launch, descriptors)?;
+        let tree = Tree::spawn(&command, &launch, descriptors)?;
         let settings = json!({
             "project": self.project,
             "gist_folders": self.gist_folders,
@@ -92,25 +89,25 @@ impl Driver for Python {
         Writer::new(source.into())?.send_bytes(source::bundle(&settings));
 
         let (incoming, control) = crate::socket::split(control)?;
-        let mut incoming = FramedRead::new(
-            incoming,
-            AnyDelimiterCodec::new_with_max_length(vec![b'\n'], vec![], MAX_MESSAGE),
-        );
-        let mut worker = Worker::new(
-            observer,
-            output,
-            control,
-            Writer::new(cells.into())?,
-            interrupts,
-        );
+        let cells = Writer::new(cells.into())?;
+        let worker = Worker::new(observer, output, control, cells, interrupts);
+        Ok((tree, worker, Incoming::new(incoming)))
+    }
+}
 
-        let (mut stop_at, mut has_crashed) = (None, false);
+impl Driver for Python {
+    async fn run(
+        self,
+        launch: Launch,
+        mut commands: Commands,
+        observer: &dyn Observer,
+    ) -> Result<Exit, Error> {
+        let (mut tree, mut worker, mut incoming) = self.spawn(launch, observer)?;
+        let mut stop_at = None;
+        let mut has_crashed = false;
         let exit = loop {
             tree.memory.set_busy(worker.is_busy());
-            let (repeat_due, survivors_due) = (
-                worker.interrupts.repeat_due(),
-                worker.interrupts.survivors_due(),
-            );
+            let follow_up_due = worker.follow_up_due();
             let exit = tokio::select! {
                 command = commands.recv() => match command {
                     Some(Command::Stop { force: false }) if has_crashed => break Exit::Stopped,
@@ -131,25 +128,18 @@ impl Driver for Python {
                         None
                     }
                 },
-                Some(line) = incoming.next() => match line.map(|line| Message::parse(&line)) {
-                    Ok(Some(message)) => worker.hear(message.with_image_fitted().await, Some(&mut tree)),
-                    Ok(None) => None,
-                    Err(_) => {
-                        // After an error the reader yields one `None`, which would leave it unpolled from here on.
-                        incoming.next().await;
-                        worker.say_in_front("[a message from Python passed 64 MiB, or was cut off, and is lost]\n");
-                        None
+                heard = incoming.next() => match heard {
+                    Heard::Message(message) => {
+                        let heard = Heard::Message(message.with_image_fitted().await);
+                        worker.hear(heard, Some(&mut tree))
                     }
+                    lost => worker.hear(lost, Some(&mut tree)),
                 },
                 () = worker.output.pump(observer) => None,
                 exit = tree.ending() => Some(exit),
                 () = at(stop_at) => break Exit::Stopped,
-                () = at(repeat_due) => {
-                    worker.repeat_interrupt();
-                    None
-                }
-                () = at(survivors_due) => {
-                    worker.name_survivors();
+                () = at(follow_up_due) => {
+                    worker.follow_up();
                     None
                 }
             };
@@ -163,7 +153,7 @@ impl Driver for Python {
                 };
             }
             has_crashed = true;
-            tree.kill_all_but(&spared);
+            aside(|| tree.kill_all_but(&spared));
             tree.follow(0);
             worker.hear_the_rest(&mut incoming);
             worker.forget_process();

@@ -6,11 +6,12 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::time::Duration;
 
+use rustix::io::Errno;
 use tokio::net::unix::pipe::Receiver;
 use tokio::time::Instant;
 
 use super::frames::{Frames, MAGIC_LENGTH};
-use crate::{Observer, TaskId};
+use crate::{Observer, Report, TaskId};
 
 const CAPACITY: usize = 256 << 10;
 /// Waking us costs the writer more than its write does, so under a stream of small writes we look at intervals.
@@ -60,6 +61,7 @@ impl OutputPipe {
         ))
     }
 
+    /// With no descriptor to spare, we look at intervals instead.
     fn watch(pipe: &OwnedFd) -> Watch {
         pipe.try_clone()
             .and_then(Receiver::from_owned_fd_unchecked)
@@ -82,6 +84,7 @@ impl OutputPipe {
     /// Reports all that has been written so far. One read does it, as the buffer is as large as the pipe.
     pub fn drain(&mut self, observer: &dyn Observer) {
         self.small_reads = 0;
+        // The pipe is empty, or has an error that `pump` will meet too.
         let _ = read(&self.pipe, &mut self.frames, observer);
     }
 
@@ -94,6 +97,7 @@ impl OutputPipe {
                 read(&self.pipe, &mut self.frames, observer)
             }
             Watch::Readiness(watch) => {
+                // This fails only as the runtime shuts down.
                 let _ = watch.readable().await;
                 let length = read(&self.pipe, &mut self.frames, observer);
                 if length != Ok(CAPACITY) {
@@ -106,6 +110,14 @@ impl OutputPipe {
         let napping = matches!(self.watch, Watch::NapUntil(_));
         match length {
             Ok(0) => self.watch = Watch::Closed,
+            Err(error) if ![Errno::AGAIN, Errno::INTR].contains(&error) => {
+                let loss = format!("[output cannot be read, and is lost from here on: {error}]\n");
+                observer.report(Report::Output {
+                    task: self.front(),
+                    bytes: loss.as_bytes(),
+                });
+                self.watch = Watch::Closed;
+            }
             Ok(length) if length < SMALL_READ || (napping && length < CAPACITY * 3 / 4) => {
                 self.small_reads = self.small_reads.saturating_add(1);
                 if self.small_reads >= SMALL_READS_BEFORE_NAP {

@@ -9,7 +9,7 @@ import _thread
 import os
 import sys
 
-from repld.core import sources, tasks
+from repld.core import children, sources, streams, tasks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,9 +36,11 @@ def adapt_inspect(module: Any) -> None:
 
 def _as_task(task: tasks.Task, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     tasks.of_thread[_thread.get_ident()] = task
+    children.hand_thread_to(task)
     try:
         return work(*args, **kwargs)
     finally:
+        children.hand_thread_to(None)
         tasks.of_thread.pop(_thread.get_ident(), None)
 
 
@@ -179,8 +181,19 @@ def end_debugging() -> None:
 
 
 def adapt_getpass(module: Any) -> None:
-    # There is no terminal to mute, and answers are never echoed.
-    module.getpass = lambda prompt="Password: ", stream=None, **options: input(prompt)
+    def getpass(prompt: str = "Password: ", stream: Any = None, **options: object) -> str:
+        from repld.core import prompts, secrets
+
+        tasks.flush_user_streams()
+        streams.emit(tasks.current(), str(prompt).encode(errors="replace"))
+        line = prompts.read_line(asking="Password")
+        if not line:
+            raise EOFError
+        secret = line.removesuffix("\n")
+        secrets.remember(secret)
+        return secret
+
+    module.getpass = getpass
 
 
 def adapt_matplotlib(module: Any) -> None:

@@ -29,10 +29,8 @@ from repld.core import cells, streams, tasks
 
 def call(task: tasks.Task, tool: dict[str, Any]) -> Callable[[], Coroutine[Any, Any, None]] | None:
     """Returns what is left to do on the loop, if the tool is async."""
-    function, arguments = (
-        getattr(gists.load_for_tool(tool["gist"]), tool["function"]),
-        tool["arguments"],
-    )
+    function = getattr(gists.load_for_tool(tool["gist"]), tool["function"])
+    arguments = tool["arguments"]
     result = function(arguments) if tool["takes_dict"] else _call_typed(function, arguments)
 
     async def finish() -> None:
@@ -110,11 +108,9 @@ def _convert(value: Any, hint: Any) -> Any:
     if issubclass(kind, Enum):
         return _choose(value, list(kind))
     if isinstance(value, list) and kind in (list, tuple, set, frozenset, Sequence, Iterable):
-        hints = (
-            parts
-            if kind is tuple and parts and ... not in parts
-            else (parts[:1] or (Any,)) * len(value)
-        )
+        has_hint_per_item = kind is tuple and parts and ... not in parts
+        item_hint = parts[0] if parts else Any
+        hints = parts if has_hint_per_item else (item_hint,) * len(value)
         items = list(map(_convert, value, hints))
         return typing.cast(Any, kind)(items) if kind in (tuple, set, frozenset) else items
     if isinstance(value, dict) and kind in (dict, Mapping) and len(parts) == 2:
@@ -122,11 +118,9 @@ def _convert(value: Any, hint: Any) -> Any:
     home = kind.__module__.partition(".")[0]
     if isinstance(value, str) and home == "datetime" and hasattr(kind, "fromisoformat"):
         return kind.fromisoformat(value.replace("Z", "+00:00"))
-    return (
-        typing.cast(Any, kind)(value)
-        if isinstance(value, str) and home in ("pathlib", "uuid")
-        else value
-    )
+    if isinstance(value, str) and home in ("pathlib", "uuid"):
+        return typing.cast(Any, kind)(value)
+    return value
 
 
 def _choose(value: Any, options: Sequence[Any]) -> Any:
@@ -173,10 +167,10 @@ def _plain(value: Any) -> Any:
         }
     if hasattr(value, "columns") and hasattr(value, "to_dict"):
         return _plain(value.to_dict("records"))
-    return next(
-        (_plain(getattr(value, way)()) for way in ("model_dump", "tolist") if hasattr(value, way)),
-        str(value),
-    )
+    for method in ("model_dump", "tolist"):
+        if hasattr(value, method):
+            return _plain(getattr(value, method)())
+    return str(value)
 
 
 def _plain_key(key: object) -> str:

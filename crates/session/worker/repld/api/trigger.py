@@ -1,5 +1,6 @@
-"""A function that is called again and again: one call at a time, on its own thread or on the
-session's loop.
+"""A function that is called again and again, one call at a time.
+
+A plain function has a thread of its own, and an async one runs on the session's loop.
 """
 
 from __future__ import annotations
@@ -16,42 +17,56 @@ from typing import Any
 from repld.api import background, events
 from repld.core import calls, cells, side_threads, tasks
 
-_MAX_PENDING = 1000
-_MAX_PENDING_BYTES = 64 << 20
 _MAX_ERROR_KINDS = 20
 live: dict[int, Trigger] = {}
+
+
+class Call:
+    """One call of the function. The daemon hands over the next once this one is answered."""
+
+    def __init__(self, argument: object, answer: Callable[[bool], object]) -> None:
+        self.argument = argument
+        self.answer = answer
+        self.has_ended = False
 
 
 class Trigger:
     def __init__(
         self, kind: str, label: str, function: Callable[..., Any], source: dict[str, object]
     ) -> None:
-        self.kind, self.label, self.function, self._source = kind, label, function, source
+        self.kind = kind
+        self.label = label
+        self.function = function
+        # What the decorator returns, which must be able to take attributes.
         self.handle = function if inspect.isfunction(function) else functools.partial(function)
         # Held during a sync call, when the process cannot be copied safely.
         self.calling = threading.Lock()
         self.seconds: float | None = None
         self.due = 0.0
-        self.pending: deque[Any] = deque()
+        self._source = source
+        self._handed_over: deque[Call] = deque()
+        self._under_way: Call | None = None
         self._is_async = inspect.iscoroutinefunction(function)
         self._takes_argument = kind != "every" and bool(inspect.signature(function).parameters)
         self._errors: Counter[object] = Counter()
         self._wake: Callable[[], object] = lambda: None
         self.task = tasks.Task(0)
+        self.task.on_end = self._end
         self._register()
 
     def _register(self) -> None:
         made = calls.call("trigger", label=self.label, source=self._source)
         self.task.renumber(made["task"])
         self.task_id = f"t{self.task.number}"
-        vars(self.handle).update(
-            task_id=self.task_id, **({"url": made["url"]} if made["url"] else {})
-        )
+        vars(self.handle)["task_id"] = self.task_id
+        if made["url"]:
+            vars(self.handle)["url"] = made["url"]
         live[self.task.number] = self
 
     def register_again(self) -> None:
         """After a rollback, which ended the daemon's task for it, and its thread."""
         live.pop(self.task.number, None)
+        self._handed_over.clear()
         try:
             self._register()
         except (OSError, ValueError) as error:
@@ -65,101 +80,100 @@ class Trigger:
         return f"<{self.task_id} {self.kind} {self.label}>"
 
     def start(self) -> None:
+        def serve_on_thread() -> None:
+            cells.finish(self.task, side_threads.attempt(self.task, self._serve))
+
         if self._is_async:
             background.start_on_loop(self.task, self._serve_async)
         else:
-            background.start_on_thread(
-                lambda: cells.finish(self.task, side_threads.attempt(self.task, self._serve))
-            )
+            background.start_on_thread(serve_on_thread)
 
     def cancel(self) -> None:
         """Stops it. A sync call that is under way runs to its end."""
-        live.pop(self.task.number, None)
         self.task.cancelled = True
+        self._take_no_more_calls()
         self._wake()
         if self._is_async and self.task.interrupt and tasks.current() is not self.task:
             self.task.interrupt(None)
 
-    def fire(self, argument: Any) -> bool:
-        """Returns False when too much is waiting already."""
-        if self.kind == "file_changed":
-            # Changes during a call make one further call.
-            while self.pending:
-                try:
-                    argument = sorted({*self.pending.pop(), *argument})
-                except IndexError:
-                    break
-        elif (
-            len(self.pending) >= _MAX_PENDING
-            or sum(len(r.body) for r in list(self.pending)) > _MAX_PENDING_BYTES
-        ):
-            return False
-        self.pending.append(argument)
-        self._wake()
-        return True
+    def fire(self, call: Call) -> None:
+        self._handed_over.append(call)
+        # Checked after the hand-over, as another thread may end the trigger at any moment.
+        if self.task.number in live:
+            self._wake()
+        else:
+            self._take_no_more_calls()
 
-    def _next_arguments(self) -> tuple[Any, ...] | None:
-        if self.seconds is not None:
-            return () if time.monotonic() >= self.due else None
+    def _take_no_more_calls(self) -> None:
+        live.pop(self.task.number, None)
+        while call := self._take_handed_over():
+            call.answer(False)
+
+    def _end(self) -> None:
+        self._answer_call()
+        self._take_no_more_calls()
+
+    def _answer_call(self) -> None:
+        if call := self._under_way:
+            call.answer(call.has_ended)
+            self._under_way = None
+
+    def _take_handed_over(self) -> Call | None:
         try:
-            return (self.pending.popleft(),)[: self._takes_argument]
+            return self._handed_over.popleft()
         except IndexError:
             return None
 
-    def _pause(self) -> float | None:
+    def _begin_call(self) -> Call | None:
+        if self.seconds is None:
+            self._under_way = self._take_handed_over()
+        elif time.monotonic() >= self.due:
+            self._under_way = Call(None, answer=lambda has_ended: None)
+        return self._under_way
+
+    def _call(self, call: Call) -> Any:
+        return self.function(call.argument) if self._takes_argument else self.function()
+
+    def _time_to_tick(self) -> float | None:
         return None if self.seconds is None else max(0, self.due - time.monotonic())
 
     def _serve(self) -> None:
-        try:
-            while True:
-                wait = tasks.Wait()
-                self._wake = wait.resolve
-                if self.task.cancelled:
-                    return
-                if (arguments := self._next_arguments()) is None:
-                    wait.block(-1 if (pause := self._pause()) is None else pause)
-                    continue
-                try:
-                    with self.calling:
-                        value = self.function(*arguments)
-                    self._after_call(self._resolved(value), None)
-                except (Exception, SystemExit) as error:
-                    self._after_call(None, error)
-        finally:
-            live.pop(self.task.number, None)
-
-    @staticmethod
-    def _resolved(value: object) -> object:
-        """A plain function, such as a lambda, may hand back a coroutine."""
-        if not inspect.iscoroutine(value):
-            return value
-        import asyncio
-
-        from repld.core import event_loop
-
-        return asyncio.run_coroutine_threadsafe(value, event_loop.session_loop()).result()
+        while True:
+            wait = tasks.Wait()
+            self._wake = wait.resolve
+            if self.task.cancelled:
+                return
+            call = self._begin_call()
+            if call is None:
+                wait.block(self._time_to_tick())
+                continue
+            try:
+                with self.calling:
+                    value = self._call(call)
+                self._after_call(call, _awaited(value), None)
+            except (Exception, SystemExit) as error:
+                self._after_call(call, None, error)
 
     async def _serve_async(self) -> None:
         import asyncio
 
-        loop, fired = asyncio.get_running_loop(), asyncio.Event()
+        loop = asyncio.get_running_loop()
+        fired = asyncio.Event()
         self._wake = lambda: loop.call_soon_threadsafe(fired.set)
-        try:
-            while not self.task.cancelled:
-                fired.clear()
-                if (arguments := self._next_arguments()) is None:
-                    await (
-                        fired.wait() if (pause := self._pause()) is None else asyncio.sleep(pause)
-                    )
-                    continue
-                try:
-                    self._after_call(await self.function(*arguments), None)
-                except (Exception, SystemExit) as error:
-                    self._after_call(None, error)
-        finally:
-            live.pop(self.task.number, None)
+        while not self.task.cancelled:
+            fired.clear()
+            call = self._begin_call()
+            if call is None:
+                pause = self._time_to_tick()
+                await (fired.wait() if pause is None else asyncio.sleep(pause))
+                continue
+            try:
+                self._after_call(call, await self._call(call), None)
+            except (Exception, SystemExit) as error:
+                self._after_call(call, None, error)
 
-    def _after_call(self, value: object, error: BaseException | None) -> None:
+    def _after_call(self, call: Call, value: object, error: BaseException | None) -> None:
+        call.has_ended = True
         if self.seconds is not None:
             # Ticks that an overrun missed are skipped, not made up.
             now = time.monotonic()
@@ -168,19 +182,41 @@ class Trigger:
             self._report(error)
         elif value is not None:
             events.notify(value, kind=self.kind, label=self.label, task_id=self.task_id)
+        self._answer_call()
 
     def _report(self, error: BaseException) -> None:
+        """Reports an error in full once, and then only at its 3rd, 10th, 100th… time."""
         from repld.core import errors
 
-        place = (type(error), *[line for _, line in traceback.walk_tb(error.__traceback__)][-1:])
-        key = place if place in self._errors or len(self._errors) < _MAX_ERROR_KINDS else "other"
-        self._errors[key] += 1
-        count = self._errors[key]
+        lines = [line for _, line in traceback.walk_tb(error.__traceback__)]
+        kind: object = (type(error), lines[-1])
+        if kind not in self._errors and len(self._errors) >= _MAX_ERROR_KINDS:
+            kind = "other"
+        self._errors[kind] += 1
+        count = self._errors[kind]
+        is_power_of_ten = str(count).rstrip("0") == "1"
         if count == 1:
-            errors.report_background(
-                self.task, f"{self.label} raised, and will be called again:", error
-            )
-        elif count == 3 or str(count).rstrip("0") == "1":
-            errors.report_background(
-                self.task, f"{self.label} has now raised {count} times: {error!r}", None
-            )
+            what = f"{self.label} raised, and will be called again:"
+            errors.report_background(self.task, what, error)
+        elif count == 3 or is_power_of_ten:
+            what = f"{self.label} has now raised {count} times: {error!r}"
+            errors.report_background(self.task, what, None)
+
+
+def _awaited(value: object) -> object:
+    """A plain function, such as a lambda, may hand back a coroutine."""
+    if not inspect.iscoroutine(value):
+        return value
+    import asyncio
+
+    from repld.core import event_loop
+
+    future = asyncio.run_coroutine_threadsafe(value, event_loop.session_loop())
+    # A cancel releases our own kind of wait, and not that of `future.result()`.
+    wait = tasks.Wait()
+    future.add_done_callback(wait.resolve)
+    try:
+        wait.block()
+        return future.result()
+    finally:
+        future.cancel()

@@ -15,7 +15,7 @@ from urllib.parse import parse_qsl
 
 from repld.api import background
 from repld.api.headers import Headers
-from repld.api.trigger import Trigger, live
+from repld.api.trigger import Call, Trigger, live
 from repld.core import wire
 
 Function = Callable[..., Any]
@@ -38,19 +38,31 @@ class Request:
         return f"<{self.method} request, {len(self.body)} bytes>"
 
 
-def fire(number: int, payload: Any) -> bool:
-    trigger = live.get(number)
-    return trigger is not None and trigger.fire(
-        Request(payload) if trigger.kind == "webhook" else payload
-    )
+def fire(query: int, task: int, payload: Any) -> None:
+    """Answers true once the handler's call has ended, and false if it never will."""
+
+    def answer(has_ended: bool) -> None:
+        wire.send("answer", id=query, value=has_ended)
+
+    trigger = live.get(task)
+    if trigger is None:
+        answer(False)
+        return
+    argument = Request(payload) if trigger.kind == "webhook" else payload
+    trigger.fire(Call(argument, answer))
+
+
+def _unwrapped(function: Function) -> Any:
+    """The function inside a `partial` and decorators."""
+    return inspect.unwrap(getattr(function, "func", function))
 
 
 def _code(function: Function) -> types.CodeType | None:
-    return getattr(inspect.unwrap(getattr(function, "func", function)), "__code__", None)
+    return getattr(_unwrapped(function), "__code__", None)
 
 
 def _is_redefinition(old: Trigger, new: Trigger) -> bool:
-    """Of two functions with one name.
+    """Whether `new` replaces `old`, whose function has the same name.
 
     A loop or a factory reuses one piece of code, and so makes many triggers.
     """
@@ -73,21 +85,17 @@ def _register(
     if not callable(function):
         raise TypeError(f"a trigger needs a function, not {type(function).__name__}")
     trigger = Trigger(kind, label, function, source)
-    named = inspect.unwrap(getattr(function, "func", function))
-    namesakes = _by_name.setdefault(
-        (getattr(named, "__module__", ""), getattr(named, "__qualname__", "")), []
-    )
+    named = _unwrapped(function)
+    name = (getattr(named, "__module__", ""), getattr(named, "__qualname__", ""))
+    namesakes = _by_name.setdefault(name, [])
     code = _code(function)
-    # A factory makes thousands with one piece of code, so those are passed over first.
-    for old in [
-        old for old, its_code in namesakes if its_code is not code or old.function is function
-    ]:
-        if _is_redefinition(old, trigger):
+    for old, old_code in list(namesakes):
+        # A factory makes thousands with one piece of code, so those are passed over cheaply.
+        is_sibling = old_code is code and old.function is not function
+        if not is_sibling and _is_redefinition(old, trigger):
             old.cancel()
-    namesakes[:] = [
-        *[entry for entry in namesakes if entry[0].task.number in live],
-        (trigger, code),
-    ]
+    namesakes[:] = [(old, old_code) for old, old_code in namesakes if old.task.number in live]
+    namesakes.append((trigger, code))
 
     def cancel() -> None:
         for other, _ in list(namesakes):
@@ -115,7 +123,8 @@ class _Every:
         def decorate(function: Function) -> Any:
             name = str(label or background.name_of(function))
             trigger, handle = _register("every", name, function, {"every": seconds})
-            trigger.seconds, trigger.due = seconds, time.monotonic() + delay
+            trigger.seconds = seconds
+            trigger.due = time.monotonic() + delay
             trigger.start()
             return handle
 

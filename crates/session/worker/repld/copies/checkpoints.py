@@ -17,7 +17,7 @@ from typing import Any
 
 from repld.copies import threads
 from repld.copies.descriptors import Descriptors, Refusal
-from repld.core import cells, streams, tasks, wire, worker
+from repld.core import cells, children, streams, tasks, wire, worker
 
 _TIME_FOR_TRIGGERS = 1.0
 _NAMED = 8
@@ -162,6 +162,7 @@ class _Copy:
 
     def resume(self) -> list[str]:
         cells.worker_pid = os.getpid()
+        children.forget_all()
         os.setsid()
         unbound = self.descriptors.resume()
         if self.random:
@@ -217,8 +218,8 @@ def _rejoin() -> int:
 def _children() -> dict[int, str]:
     found = {}
     for thread in os.listdir("/proc/self/task"):
-        with contextlib.suppress(OSError), open(f"/proc/self/task/{thread}/children") as children:
-            for pid in set(map(int, children.read().split())) - _copies:
+        with contextlib.suppress(OSError), open(f"/proc/self/task/{thread}/children") as listing:
+            for pid in set(map(int, listing.read().split())) - _copies:
                 with open(f"/proc/{pid}/comm") as comm:
                     found[pid] = comm.read().strip()
     return found

@@ -130,32 +130,19 @@ def finish(task: Task, error: BaseException | None) -> None:
     if can_exit and isinstance(error, SystemExit) and _thread.get_ident() == tasks.MAIN_THREAD:
         raise error
     outcome = "ok"
-    try:
-        if "matplotlib.pyplot" in sys.modules and os.getpid() == worker_pid and not task.cancelled:
-            from repld.adapters import images
+    if error is not None or task.unread_input or "matplotlib.pyplot" in sys.modules:
+        from repld.core import endings
 
-            images.send_changed_figures()
-    except Exception as drawing_error:
-        error = error or drawing_error
-    try:
-        if task.unread_input:
-            streams.emit_block(
-                task, f"[input that nothing read, and that was not run: {task.unread_input!r}]"
-            )
-        if error is not None:
-            stopped = task.cancelled and (
-                not isinstance(error, Exception) or type(error).__name__ == "BdbQuit"
-            )
-            outcome = "cancelled" if stopped else "error"
-            from repld.core import errors
-
-            errors.report(task, error, stopped)
-    except Exception as failure:
-        streams.emit_block(
-            task, f"{type(error).__name__} (its traceback could not be shown: {failure!r})"
-        )
+        outcome = endings.wrap_up(task, error)
     if os.getpid() != worker_pid:
-        os._exit(0 if error is None else 1)
+        os._exit(0 if outcome == "ok" else 1)
+    if task.on_end:
+        task.on_end()
+    # The daemon has asked the control thread too, but must hear of them before the task's end.
+    if task.cancelled:
+        from repld.core import children
+
+        children.report(task.number)
     task.done = True
     del tasks.running[task.number]
     result, task.result = wire.encode(task.result), None

@@ -14,12 +14,13 @@ import sys
 import threading
 import time
 import weakref
+from collections import deque
 from collections.abc import Coroutine
 from types import FrameType
 from typing import Any, Callable
 
 from repld.adapters import default_loop
-from repld.core import cells, tasks, wire, worker
+from repld.core import cells, children, tasks, wire, worker
 
 # Shorter cells keep the loop stopped, so they never share the interpreter with its callbacks.
 _LEND_AFTER = 0.02
@@ -46,11 +47,26 @@ class _Selector(selectors.DefaultSelector):
         return ready
 
 
+class _ReadyCallbacks(deque[asyncio.Handle]):
+    """The loop's queue, which notices when the loop's thread passes to another task."""
+
+    owner: tasks.Task | None = None
+
+    def popleft(self) -> asyncio.Handle:
+        handle: Any = deque.popleft(self)
+        owner = handle._context and handle._context.get(tasks.of_context)
+        if owner is not self.owner:
+            self.owner = owner
+            children.hand_thread_to(owner)
+        return handle  # type: ignore[no-any-return]
+
+
 class SessionLoop(asyncio.SelectorEventLoop):
     def __init__(self) -> None:
         self.selector = _Selector()
         self.selector.loop = self
         super().__init__(self.selector)
+        self._ready = _ReadyCallbacks()
         self.busy_since: float | None = None
         self.thread: int | None = None
         self.lent = False
@@ -119,9 +135,11 @@ class SessionLoop(asyncio.SelectorEventLoop):
 
     def _run_here(self) -> None:
         self.thread = threading.get_ident()
+        self._ready.owner = None
         try:
             super().run_forever()
         finally:
+            children.hand_thread_to(None)
             self.busy_since = self.thread = None
 
     def run_forever(self) -> None:

@@ -10,7 +10,7 @@ import time
 import types
 from typing import Any
 
-from repld.core import cells, tasks
+from repld.core import cells, secrets, tasks
 
 _REPR_CHARS = 80
 # A `__repr__` may never return, and the daemon waits only so long for the whole answer.
@@ -25,21 +25,26 @@ class _TooSlow(BaseException):
 class _ShortRepr(reprlib.Repr):
     def __init__(self) -> None:
         super().__init__()
-        self.maxlevel, self.maxstring, self.maxother = 2, _REPR_CHARS, _REPR_CHARS
+        self.maxlevel = 2
 
-    # reprlib sorts these whole, and knows neither bytes nor subclasses.
     def repr1(self, x: Any, level: int) -> str:
+        if secrets.is_secret(x):
+            return secrets.MASK
+        if type(x) in (str, bytes, bytearray):
+            return repr(secrets.start_of(x, _REPR_CHARS))
+        # reprlib sorts these whole, and does not know their subclasses.
         if isinstance(x, dict):
             return self.repr_dict(dict(itertools.islice(x.items(), self.maxdict + 1)), level)
         if isinstance(x, (set, frozenset)):
             return self.repr_set(set(itertools.islice(x, self.maxset + 1)), level)
-        if isinstance(x, (bytes, bytearray)):
-            return repr(x[:_REPR_CHARS])
         return super().repr1(x, level)
+
+    def repr_instance(self, x: object, level: int) -> str:
+        return secrets.mask(repr(x))[: _REPR_CHARS + 1]
 
 
 def _size(value: Any) -> str:
-    if isinstance(value, (type, types.ModuleType)):
+    if isinstance(value, (type, types.ModuleType)) or secrets.is_secret(value):
         return ""
     if hasattr(type(value), "shape") and isinstance(value.shape, tuple):
         return "x".join(map(str, value.shape))
@@ -63,27 +68,27 @@ def _summary(value: Any) -> str:
 def _describe(row: dict[str, str], value: object) -> None:
     try:
         row["size"] = _size(value)
-        text = " ".join(_summary(value).split())
+        text = " ".join(secrets.mask(_summary(value)).split())
         row["repr"] = text if len(text) <= _REPR_CHARS else text[: _REPR_CHARS - 1] + "…"
     except (Exception, SystemExit, KeyboardInterrupt) as error:
         row["repr"] = f"<describing it raised {type(error).__name__}>"
 
 
+def _undescribed(name: str, value: object) -> dict[str, str]:
+    kind = type(value).__name__
+    return {"name": name, "type": kind, "size": "", "repr": "<not described in time>"}
+
+
+def _is_the_users(name: str, value: object) -> bool:
+    is_offered = name in cells.offered_names and value is cells.offered(name)
+    return not (name.startswith("_") or is_offered)
+
+
 def _variables() -> list[dict[str, str]]:
     pending = [
-        (
-            {
-                "name": name,
-                "type": type(value).__name__,
-                "size": "",
-                "repr": "<not described in time>",
-            },
-            value,
-        )
+        (_undescribed(name, value), value)
         for name, value in list(cells.namespace.items())
-        if not (
-            name.startswith("_") or (name in cells.offered_names and value is cells.offered(name))
-        )
+        if _is_the_users(name, value)
     ]
     rows = [row for row, _ in pending]
     deadline = time.monotonic() + _SECONDS_IN_ALL

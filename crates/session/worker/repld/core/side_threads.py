@@ -6,7 +6,7 @@ import _thread
 import ctypes  # noqa: F401  Interrupting needs it, and an import is slow once a thread is spinning.
 import time
 
-from repld.core import cells, tasks
+from repld.core import cells, children, tasks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -45,6 +45,7 @@ def attempt(task: tasks.Task, work: Callable[[], object]) -> BaseException | Non
     thread = _thread.get_ident()
     tasks.of_context.set(task)
     _interruptible.add(thread)
+    children.hand_thread_to(task)
     try:
         try:
             task.interrupt = lambda frame: tasks.interrupt_thread(task, thread, KeyboardInterrupt)
@@ -56,6 +57,8 @@ def attempt(task: tasks.Task, work: Callable[[], object]) -> BaseException | Non
             _interruptible.discard(thread)
     except BaseException as error:
         return error
+    finally:
+        children.hand_thread_to(None)
     return None
 
 

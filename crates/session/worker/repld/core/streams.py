@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 _MAX_PAYLOAD = (4096 if sys.platform == "linux" else 512) - 32
 _LENGTHS = [length.to_bytes(2, "little") for length in range(256)]
 _LONG_TEXT = 65536
-_END_OF_FILE = "\x04"
 # Our own copy of descriptor 1, which still works after the user closes or redirects that.
 _pipe = os.dup(1)
 _task_of_context = tasks.of_context.get
@@ -122,23 +121,9 @@ def _print(
 
 
 def _read_line() -> str:
-    task = tasks.current()
-    # A debugger or menu that swallows the interrupt asks again, and leaves at end-of-file.
-    if not task.has_stdin or task.done or task.cancelled:
-        return ""
-    if not task.unread_input:
-        tasks.flush_user_streams()
-        task.input_wait = wait = tasks.Wait()
-        wire.send("wants_input", task=task.number)
-        try:
-            answer: str = wait.block()
-        finally:
-            task.input_wait = None
-        task.unread_input = answer.replace("\r\n", "\n").removesuffix("\n").split("\n")
-    else:
-        emit(task, b"\n")
-    line = task.unread_input.pop(0)
-    return "" if line == _END_OF_FILE else line + "\n"
+    from repld.core import prompts
+
+    return prompts.read_line()
 
 
 class _InputBytes(_Standard):

@@ -34,10 +34,12 @@ class Task:
         self.interrupt: Callable[[FrameType | None], None] | None = None
         # An interrupt has not reached the code yet. The daemon's next signal tries again.
         self.interrupt_is_pending = False
+        self.on_end: Callable[[], object] | None = None
 
     def renumber(self, number: int) -> None:
         running.pop(self.number, None)
-        self.number, self.frame_prefix = number, frame_magic + number.to_bytes(8, "little")
+        self.number = number
+        self.frame_prefix = frame_magic + number.to_bytes(8, "little")
         self.cancelled |= begin(number, self.has_stdin).cancelled
         running[number] = self
 
@@ -58,11 +60,11 @@ class Wait:
             # Another thread has resolved it already.
             return
 
-    def block(self, seconds: float = -1) -> Any:
+    def block(self, seconds: float | None = None) -> Any:
         waits = current().waits
         waits.add(self)
         try:
-            self._lock.acquire(timeout=seconds)
+            self._lock.acquire(timeout=-1 if seconds is None else seconds)
         finally:
             waits.discard(self)
         return self.value
@@ -153,3 +155,14 @@ def flush_user_streams() -> None:
     for stream, ours in ((sys.stdout, sys.__stdout__), (sys.stderr, sys.__stderr__)):
         if stream is not ours and hasattr(stream, "flush") and not getattr(stream, "closed", False):
             stream.flush()
+
+
+def has_children() -> bool:
+    """Whether the process has any. Several times quicker than listing them."""
+    if sys.platform != "linux":
+        return False
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True

@@ -89,9 +89,9 @@ def _serve_cells() -> None:
                 if kind == "exit":
                     return
                 if "checkpoint" in message:
-                    context.copy().run(
-                        _take_checkpoint, tasks.begin(message["task"], has_stdin=False)
-                    )
+                    from repld.core import orders
+
+                    context.copy().run(orders.take_checkpoint, message["task"])
                 else:
                     context.run(_start_cell, cells.Cell(message))
             elif loop:
@@ -109,21 +109,11 @@ def _serve_cells() -> None:
             )
 
 
-def _take_checkpoint(task: tasks.Task) -> None:
-    try:
-        from repld.copies import checkpoints
-
-        checkpoints.take(task)
-    except Exception as error:
-        if tasks.running.get(task.number) is not task:
-            # A rollback's worker that could not resume. As a crash, that is reported and keeps the
-            # checkpoints.
-            streams.emit_block(tasks.latest, repr(error))
-            os._exit(1)
-        cells.finish(task, error)
-
-
 def _start_cell(cell: cells.Cell) -> None:
+    if tasks.has_children():
+        from repld.core import children
+
+        children.settle()
     task = tasks.latest = streams.plain_cell = cell.task
     tasks.of_context.set(task)
     error = rest = None
@@ -156,31 +146,26 @@ def _serve_control() -> None:
         for kind, message in wire.receive(wire.CONTROL):
             if kind == "exit":
                 return
-            if kind == "line":
-                task = tasks.running.get(message["task"])
-                if task and task.input_wait:
-                    task.input_wait.resolve(message["text"])
-            elif kind == "respond":
-                if on_response := wire.awaited_responses.pop(message["id"], None):
-                    on_response(message["response"])
-            elif kind == "query" and "fire" in message["query"]:
-                fired, triggers = message["query"]["fire"], sys.modules.get("repld.api.triggers")
-                wire.send(
-                    "answer",
-                    id=message["id"],
-                    value=triggers and triggers.fire(fired["task"], fired["payload"]),
-                )
-            else:
-                # Imports and the user's code can block, and this thread must not.
-                _thread.start_new_thread(_serve_aside, (kind, message))
+            _obey(kind, message)
+
+
+def _obey(kind: str, message: wire.Message) -> None:
+    if kind == "line":
+        task = tasks.running.get(message["task"])
+        if task and task.input_wait:
+            task.input_wait.resolve(message["text"])
+    elif kind == "respond":
+        if on_response := wire.awaited_responses.pop(message["id"], None):
+            on_response(message["response"])
+    elif kind == "query" and "fire" in message["query"] and "repld.api.triggers" in sys.modules:
+        # In place, so that calls begin in the order in which they were sent.
+        sys.modules["repld.api.triggers"].fire(message["id"], **message["query"]["fire"])
+    else:
+        # Imports and the user's code can block, and this thread must not.
+        _thread.start_new_thread(_serve_aside, (kind, message))
 
 
 def _serve_aside(kind: str, message: wire.Message) -> None:
-    if kind == "run":
-        from repld.core import side_threads
+    from repld.core import orders
 
-        context.copy().run(side_threads.run_cell, cells.Cell(message))
-    elif kind == "query":
-        from repld.core import queries
-
-        wire.send("answer", id=message["id"], value=queries.answer(message["query"]))
+    orders.carry_out(kind, message)

@@ -1,0 +1,41 @@
+"""The daemon's rarer orders, which start-up does not pay for."""
+
+from __future__ import annotations
+
+import os
+
+from repld.core import cells, streams, tasks, wire, worker
+
+
+def carry_out(kind: str, message: wire.Message) -> None:
+    """Runs on a thread of its own."""
+    if kind == "run":
+        from repld.core import side_threads
+
+        worker.context.copy().run(side_threads.run_cell, cells.Cell(message))
+    elif kind == "children":
+        from repld.core import children
+
+        children.report(message["task"])
+    elif "fire" in message["query"]:
+        # The control thread fires triggers itself, so this session has none.
+        wire.send("answer", id=message["id"], value=False)
+    else:
+        from repld.core import queries
+
+        wire.send("answer", id=message["id"], value=queries.answer(message["query"]))
+
+
+def take_checkpoint(number: int) -> None:
+    task = tasks.begin(number, has_stdin=False)
+    try:
+        from repld.copies import checkpoints
+
+        checkpoints.take(task)
+    except Exception as error:
+        if tasks.running.get(number) is not task:
+            # This is a rollback's worker, and it could not resume. Ending as a crash has that
+            # reported, and keeps the checkpoints.
+            streams.emit_block(tasks.latest, repr(error))
+            os._exit(1)
+        cells.finish(task, error)

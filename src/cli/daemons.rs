@@ -81,6 +81,11 @@ impl Shell {
         {
             stopped.extend(self.stop_one(&places).await?);
         }
+        if let count @ 1.. = repld_session::orphans::end(&self.places.project) {
+            stopped.push(format!(
+                "Ended {count} process(es) that a killed daemon had left behind."
+            ));
+        }
         let mut reply = if stopped.is_empty() {
             self.no_daemon()
         } else {

@@ -39,6 +39,9 @@ pub fn main(arguments: &[OsString]) -> Result<ExitCode> {
         .worker_threads(1)
         .enable_all()
         .build()?;
+    repld_session::orphans::mark_sessions_as(&places.project);
+    let project = places.project.clone();
+    runtime.spawn_blocking(move || repld_session::orphans::end(&project));
     let served = runtime.block_on(runtime.spawn(async move { serve(listener, &places).await }));
     runtime.shutdown_background();
     served?.map(|()| ExitCode::SUCCESS)

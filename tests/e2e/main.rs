@@ -20,6 +20,7 @@ mod lifecycle;
 mod limits;
 mod mcp_repl;
 mod output;
+mod processes;
 mod programs;
 mod protocol;
 mod python;

@@ -64,8 +64,10 @@ impl Sandbox {
             .and_then(|mut all| all.find(is_trusted))
             .ok_or(Error::NoBubblewrap)?;
 
+        // Not --die-with-parent, which acts when the *thread* that started it ends, and leaves no
+        // time to finish a file. The program must end the sandbox when its owner goes.
         let fixed = "--unshare-user --unshare-pid --unshare-ipc --unshare-uts --unshare-cgroup-try --cap-drop ALL \
-                     --die-with-parent --new-session --as-pid-1 --seccomp";
+                     --new-session --as-pid-1 --seccomp";
         let mut command: Vec<OsString> = [bubblewrap.into()]
             .into_iter()
             .chain(fixed.split(' ').map(Into::into))
@@ -131,6 +133,16 @@ impl Sandbox {
             }
         }
     }
+}
+
+/// Whether this machine lets that bubblewrap make a sandbox at all. This blocks.
+pub fn can_make_namespaces(bubblewrap: &Path) -> bool {
+    let trial = "--unshare-user --unshare-pid --unshare-net --ro-bind / / --proc /proc true";
+    let output = std::process::Command::new(bubblewrap)
+        .args(trial.split(' '))
+        .env_clear()
+        .output();
+    output.is_ok_and(|output| output.status.success())
 }
 
 #[cfg(target_os = "linux")]

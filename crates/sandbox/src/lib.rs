@@ -15,7 +15,7 @@ mod seccomp;
 
 use std::path::PathBuf;
 
-pub use command::{Confinement, Sandbox};
+pub use command::{Confinement, Sandbox, can_make_namespaces};
 pub use flags::{Flags, Mode};
 pub use policy::{Network, Policy};
 

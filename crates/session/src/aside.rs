@@ -1,9 +1,12 @@
 //! Keeps one session's slow work from delaying the others.
 
+use std::time::{Duration, Instant};
+
 use tokio::runtime::{Handle, RuntimeFlavor};
 
 /// Parsing or copying this many bytes takes about a millisecond.
 const LARGE: usize = 256 << 10;
+const SLOW: Duration = Duration::from_micros(500);
 
 /// Runs work that may block or take long, while another thread serves every other task.
 ///
@@ -19,5 +22,27 @@ pub fn aside<T>(work: impl FnOnce() -> T) -> T {
 
 /// As [`aside`], for work whose cost grows with `bytes`. Small work runs in place.
 pub fn aside_if_large<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
-    if bytes > LARGE { aside(work) } else { work() }
+    aside_if(bytes > LARGE, work)
+}
+
+pub(crate) fn aside_if<T>(is_slow: bool, work: impl FnOnce() -> T) -> T {
+    if is_slow { aside(work) } else { work() }
+}
+
+/// For work that is repeated often, and whose cost depends on the machine: it steps aside only
+/// while it is being slow.
+#[derive(Default)]
+pub(crate) struct Repeated {
+    was_slow: bool,
+}
+
+impl Repeated {
+    pub fn run<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        aside_if(self.was_slow, || {
+            let started = Instant::now();
+            let result = work();
+            self.was_slow = started.elapsed() > SLOW;
+            result
+        })
+    }
 }

@@ -6,6 +6,10 @@ use std::sync::OnceLock;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+use crate::Error;
+
+/// Kept free for the sessions that are running, and for the client that comes to stop one.
+const RESERVE: u64 = 48;
 /// macOS says that there is no hard limit, but refuses a soft one above this.
 const MOST_WITHOUT_HARD_LIMIT: u64 = 10_240;
 
@@ -44,4 +48,19 @@ pub fn restore_descriptor_limit(command: &mut Command) {
     };
     // SAFETY: `restore` makes only system calls, which are safe between fork and exec.
     unsafe { command.pre_exec(restore) };
+}
+
+pub(crate) fn limit() -> u64 {
+    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
+}
+
+/// Refuses a new session that would leave the others too few descriptors to work with.
+pub(crate) fn check_room() -> Result<(), Error> {
+    // Where they cannot be listed, a start that runs out fails with the same message.
+    let open = std::fs::read_dir("/dev/fd").map_or(0, Iterator::count) as u64;
+    let limit = limit();
+    if open + RESERVE.min(limit / 4) > limit {
+        return Err(Error::OutOfDescriptors(limit));
+    }
+    Ok(())
 }

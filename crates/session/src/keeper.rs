@@ -2,13 +2,13 @@
 //!
 //! As a subreaper it inherits every orphan, so nothing escapes by `setsid` or a double fork. On its lifeline it
 //! writes the program's pid, then `PID WAIT_STATUS` for each process that it reaps. A byte on the lifeline ends the
-//! whole tree at once; so does the lifeline closing, as when the daemon is killed, after a moment's grace.
+//! whole tree at once; so does the lifeline closing, as when the daemon is killed, once the program has had [time to exit](crate::stopping).
 //!
 //! macOS has no subreaper. There, orphans are found by their session id, and one that has also called `setsid` escapes.
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Read, Write};
-use std::os::fd::{FromRawFd, RawFd};
+use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
@@ -19,6 +19,7 @@ use rustix::io::{Errno, FdFlags};
 use rustix::process::{Signal, WaitOptions};
 
 use crate::processes;
+use crate::stopping::Stopping;
 
 /// The first argument that makes the binary a keeper; the program and its arguments follow.
 pub const ARGUMENT: &str = "__keeper";
@@ -27,8 +28,13 @@ pub(crate) const LIFELINE: RawFd = 9;
 /// Before the program, this argument asks for the proxy's listener to be sent on the descriptor below.
 pub(crate) const WITH_PROXY: &str = "--proxy";
 pub(crate) const PROXY: RawFd = 10;
-/// Time for a program that has lost its input to flush its files.
-const GRACE: Duration = Duration::from_millis(300);
+/// Before that, this one says that the keeper was run from the descriptor below, and must close it.
+pub(crate) const FROM_DESCRIPTOR: &str = "--from-descriptor";
+pub(crate) const BINARY: RawFd = 12;
+/// Time for a program that has lost its input, and does nothing, to exit.
+const IDLE_TIME: Duration = Duration::from_millis(300);
+/// Between rounds of killing, which go on while processes fork.
+pub(crate) const KILL_PAUSE: Duration = Duration::from_millis(2);
 /// A process that we may not signal, or that is stuck in the kernel, is given up on.
 const KILL_FOR: Duration = Duration::from_secs(2);
 
@@ -36,21 +42,36 @@ pub fn main(command: &[OsString]) -> ExitCode {
     match keep(command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!(
-                "cannot start {}: {error}",
-                command.first().cloned().unwrap_or_default().display()
-            );
+            let program = command.iter().find(|word| !is_option(word));
+            let program = program.cloned().unwrap_or_default();
+            // With no one to read this, the exit status still tells.
+            let _ = writeln!(io::stderr(), "cannot start {}: {error}", program.display());
             ExitCode::from(127)
         }
     }
 }
 
-fn keep(mut command: &[OsString]) -> io::Result<()> {
+fn is_option(word: &OsString) -> bool {
+    word == FROM_DESCRIPTOR || word == WITH_PROXY
+}
+
+/// Acts on the keeper's own arguments, and returns the program's.
+fn take_options(mut command: &[OsString]) -> io::Result<&[OsString]> {
+    if command.first().is_some_and(|word| word == FROM_DESCRIPTOR) {
+        // SAFETY: the daemon put its binary at this descriptor, and nothing else here owns it.
+        drop(unsafe { OwnedFd::from_raw_fd(BINARY) });
+        command = &command[1..];
+    }
     if command.first().is_some_and(|word| word == WITH_PROXY) {
         // SAFETY: the daemon put a socket at this descriptor, and nothing else here owns it.
         repld_sandbox::proxy::hand_over_listener(unsafe { UnixStream::from_raw_fd(PROXY) })?;
         command = &command[1..];
     }
+    Ok(command)
+}
+
+fn keep(command: &[OsString]) -> io::Result<()> {
+    let command = take_options(command)?;
     let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     // SAFETY: the daemon put the lifeline at this descriptor, and nothing else here owns it.
     let mut lifeline = unsafe { UnixStream::from_raw_fd(LIFELINE) };
@@ -59,6 +80,11 @@ fn keep(mut command: &[OsString]) -> io::Result<()> {
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
     // Outliving a `pkill repld` is what lets us clean up after it.
     set_disposition([libc::SIGTERM, libc::SIGHUP, libc::SIGINT], libc::SIG_IGN);
+    // Confined code could otherwise trace us, and speak on the lifeline.
+    #[cfg(target_os = "linux")]
+    if std::process::id() == 1 {
+        rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
+    }
 
     let on_terminal = io::stdin().is_terminal();
     let mut child = Command::new(program);
@@ -69,21 +95,16 @@ fn keep(mut command: &[OsString]) -> io::Result<()> {
             .pre_exec(move || prepare_child(on_terminal))
     };
     let pid = child.spawn()?.id() as i32;
-    // Confined code could otherwise trace us, and speak on the lifeline.
-    #[cfg(target_os = "linux")]
-    if std::process::id() == 1 {
-        rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
-    }
     writeln!(lifeline, "{pid}")?;
 
     let watched = lifeline.try_clone()?;
-    thread::spawn(move || end_tree_when_told(watched, pid));
+    thread::Builder::new().spawn(move || end_tree_when_told(watched, pid))?;
     loop {
         match rustix::process::wait(WaitOptions::empty()) {
             Ok(Some((pid, status))) => {
-                let _ = lifeline.write_all(
-                    format!("{} {}\n", pid.as_raw_nonzero(), status.as_raw()).as_bytes(),
-                );
+                let line = format!("{} {}\n", pid.as_raw_nonzero(), status.as_raw());
+                // If the daemon has gone, the other thread learns of it.
+                let _ = lifeline.write_all(line.as_bytes());
             }
             Ok(None) | Err(Errno::INTR) => {}
             Err(_) => break,
@@ -119,12 +140,8 @@ fn set_disposition(signals: impl IntoIterator<Item = i32>, disposition: libc::si
 }
 
 fn end_tree_when_told(mut lifeline: UnixStream, program: i32) {
-    let pause = Duration::from_millis(2);
     if lifeline.read_exact(&mut [0]).is_err() {
-        let closed = Instant::now();
-        while closed.elapsed() < GRACE && processes::find(program).is_some() {
-            thread::sleep(pause);
-        }
+        give_time_to_exit(program);
     }
     // The main thread exits once there is nothing left to reap.
     let started = Instant::now();
@@ -132,7 +149,24 @@ fn end_tree_when_told(mut lifeline: UnixStream, program: i32) {
         for process in processes::descendants(std::process::id() as i32) {
             processes::signal(process.pid, Signal::KILL);
         }
-        thread::sleep(pause);
+        thread::sleep(KILL_PAUSE);
     }
     std::process::exit(1);
+}
+
+fn give_time_to_exit(program: i32) {
+    let mut stopping = Stopping::new(IDLE_TIME);
+    loop {
+        thread::sleep(
+            stopping
+                .next_look()
+                .saturating_duration_since(Instant::now()),
+        );
+        if processes::find(program).is_none() {
+            stopping.note_program_ended(true);
+        }
+        if stopping.look(std::process::id() as i32) {
+            return;
+        }
+    }
 }

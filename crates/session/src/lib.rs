@@ -8,10 +8,13 @@ mod aside;
 mod descriptors;
 mod interface;
 pub mod keeper;
+mod launch;
 mod memory;
+pub mod orphans;
 pub mod processes;
 pub mod python;
 pub mod socket;
+mod stopping;
 pub mod terminal;
 mod tree;
 
@@ -22,8 +25,9 @@ pub use aside::{aside, aside_if_large};
 pub use descriptors::{raise_descriptor_limit, restore_descriptor_limit};
 use futures_util::FutureExt;
 pub use interface::*;
+pub use launch::Launch;
+pub use stopping::LONGEST_STOP;
 use tokio::sync::mpsc;
-pub use tree::Launch;
 
 pub type Commands = mpsc::UnboundedReceiver<Command>;
 
@@ -56,7 +60,7 @@ impl Session {
                 .catch_unwind()
                 .await
             {
-                Ok(exit) => exit.unwrap_or_else(|error| Exit::Failed(error.to_string())),
+                Ok(exit) => exit.unwrap_or_else(|error| Exit::Failed(error.explain())),
                 Err(_) => Exit::Failed("a bug in repld; the daemon's log has the details".into()),
             };
             observer.report(Report::Exited(exit));
@@ -64,8 +68,8 @@ impl Session {
         Self(sender)
     }
 
-    /// A command to a session that has ended is dropped; its `Exited` report accounts for it.
     pub fn send(&self, command: Command) {
+        // A command to a session that has ended is dropped; its `Exited` report accounts for it.
         let _ = self.0.send(command);
     }
 }
@@ -77,10 +81,34 @@ pub enum Error {
         program: String,
         advice: &'static str,
     },
+    #[error("cannot start in {}: {error}", folder.display())]
+    Start {
+        folder: std::path::PathBuf,
+        error: std::io::Error,
+    },
+    #[error(
+        "the daemon is at its limit of {0} open files. Stop another session; or raise the hard \
+         limit (`ulimit -Hn`) and run `repld stop`"
+    )]
+    OutOfDescriptors(u64),
     #[error(transparent)]
     Sandbox(#[from] repld_sandbox::Error),
     #[error(transparent)]
     Io(#[from] std::io::Error),
+}
+
+impl Error {
+    /// The system's own words for a lack of descriptors say neither whose nor what to do.
+    fn explain(&self) -> String {
+        match self {
+            Self::Io(error) | Self::Start { error, .. }
+                if error.raw_os_error() == Some(libc::EMFILE) =>
+            {
+                Self::OutOfDescriptors(descriptors::limit()).to_string()
+            }
+            _ => self.to_string(),
+        }
+    }
 }
 
 impl From<rustix::io::Errno> for Error {

@@ -6,12 +6,15 @@ use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 use crate::Exit;
+use crate::aside::aside_if;
 use crate::processes::{self, Process};
 
 /// At a few GB a second, this keeps the overshoot to a few hundred MB.
 const ACTIVE: Duration = Duration::from_millis(100);
 /// The slowest pace, for a session in which nothing has run since the last look.
 const DORMANT: Duration = Duration::from_secs(20);
+/// Looking at this many takes well under a millisecond.
+const FEW_PROCESSES: usize = 8;
 
 pub(crate) struct MemoryWatch {
     root: i32,
@@ -87,12 +90,10 @@ impl MemoryWatch {
             }
             tokio::time::sleep_until(self.next_look).await;
             // No process appears or grows unless a known one runs, which is far cheaper to see.
-            let known: Vec<Process> = self
-                .last
-                .pids
-                .iter()
-                .filter_map(|pid| processes::find(*pid))
-                .collect();
+            let pids = &self.last.pids;
+            let known: Vec<Process> = aside_if(pids.len() > FEW_PROCESSES, || {
+                pids.iter().copied().filter_map(processes::find).collect()
+            });
             if known.is_empty() || activity(&known) != self.last.activity {
                 let (root, limit) = (self.root, self.limit);
                 self.sampling = Some(tokio::task::spawn_blocking(move || sample(root, limit)));

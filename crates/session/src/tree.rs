@@ -1,56 +1,36 @@
-//! The daemon's side of a [keeper](crate::keeper): starts a program under one, and hears of its end.
+//! The daemon's side of a [keeper](crate::keeper): hears of the program's end, or brings it about.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::os::fd::{OwnedFd, RawFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
-use std::process::{ExitStatus, Stdio};
+use std::process::ExitStatus;
 use std::time::Duration;
 
-use command_fds::{CommandFdExt, FdMapping};
-use repld_sandbox::{Network, Sandbox};
+use rustix::process::Signal;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
-use tokio::process::{Child, Command};
-use tokio_util::task::AbortOnDropHandle;
+use tokio::process::Child;
 
+use crate::launch::{Confined, Launch};
 use crate::memory::MemoryWatch;
-use crate::{Error, Exit, keeper, processes};
+use crate::stopping::Stopping;
+use crate::{Error, Exit, aside, at, orphans, processes};
 
-const SECCOMP_FILTER: RawFd = 11;
+/// A little longer than the keeper itself tries.
 const TIME_TO_KILL: Duration = Duration::from_secs(3);
+/// A keeper that has not killed its tree by now may have been suspended.
+const TIME_TO_REACT: Duration = Duration::from_millis(100);
 
-/// Where and how a program runs.
-#[derive(Clone, Debug)]
-pub struct Launch {
-    pub folder: PathBuf,
-    pub environment: BTreeMap<String, String>,
-    pub memory_limit: u64,
-    pub sandbox: Option<Sandbox>,
-}
-
-impl Launch {
-    /// Finds `program` as the client's own shell would.
-    pub fn find(&self, program: &Path, advice: &'static str) -> Result<PathBuf, Error> {
-        let path = self
-            .environment
-            .get("PATH")
-            .map_or("/usr/local/bin:/usr/bin:/bin", String::as_str);
-        which::which_in(program, Some(path), &self.folder).map_err(|_| Error::NotFound {
-            program: program.display().to_string(),
-            advice,
-        })
-    }
-}
-
+/// A program, and every process that it has started.
 pub(crate) struct Tree {
-    keeper: Child,
+    /// The keeper or, in a sandbox, the bubblewrap above it.
+    root: Child,
+    root_pid: i32,
     lifeline: Lines<BufReader<UnixStream>>,
     /// As the keeper knows it, which in a sandbox is not as we do.
     program: Option<i32>,
-    is_confined: bool,
-    _proxy: Option<AbortOnDropHandle<std::io::Result<()>>>,
+    confined: Option<Confined>,
+    stopping: Option<Stopping>,
     pub memory: MemoryWatch,
 }
 
@@ -61,79 +41,16 @@ impl Tree {
         launch: &Launch,
         descriptors: Vec<OwnedFd>,
     ) -> Result<Self, Error> {
-        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-        ours.set_nonblocking(true)?;
-        let (mut environment, mut extras, mut proxy) = (
-            launch.environment.clone(),
-            vec![(theirs.into(), keeper::LIFELINE)],
-            None,
-        );
-        let mut spawner;
-        if let Some(sandbox) = &launch.sandbox {
-            let binary = std::env::current_exe()?;
-            let sandbox = Sandbox {
-                protected: [&sandbox.protected[..], std::slice::from_ref(&binary)].concat(),
-                ..sandbox.clone()
-            };
-            let confinement = sandbox.confine(&mut environment, SECCOMP_FILTER)?;
-            extras.push((confinement.filter, SECCOMP_FILTER));
-            spawner = Command::new(&confinement.command[0]);
-            spawner
-                .args(&confinement.command[1..])
-                .arg(binary)
-                .arg(keeper::ARGUMENT);
-            if let Network::Domains(patterns) = &sandbox.policy.network {
-                let (outside, inside) = UnixStream::pair()?;
-                extras.push((inside.into_std()?.into(), keeper::PROXY));
-                proxy = Some(AbortOnDropHandle::new(tokio::spawn(
-                    repld_sandbox::proxy::serve(outside, patterns.clone()),
-                )));
-                spawner.arg(keeper::WITH_PROXY);
-            }
-        } else {
-            spawner = Command::new(processes::own_binary()?);
-            spawner.arg0("repld").arg(keeper::ARGUMENT);
-        }
-        let mut descriptors = descriptors.into_iter();
-        let mut standard = || descriptors.next().map_or_else(Stdio::null, Stdio::from);
-        spawner
-            .args(command)
-            .process_group(0)
-            .stdin(standard())
-            .stdout(standard())
-            .stderr(standard());
-        spawner
-            .current_dir(&launch.folder)
-            .env_clear()
-            .envs(environment)
-            .env("PWD", &launch.folder);
-        let numbered = descriptors.zip(3..).chain(extras);
-        spawner
-            .as_std_mut()
-            .fd_mappings(
-                numbered
-                    .map(|(parent_fd, child_fd)| FdMapping {
-                        parent_fd,
-                        child_fd,
-                    })
-                    .collect(),
-            )
-            .map_err(std::io::Error::other)?;
-        crate::restore_descriptor_limit(spawner.as_std_mut());
-        let keeper = spawner.spawn().map_err(|error| {
-            std::io::Error::new(
-                error.kind(),
-                format!("cannot start in {}: {error}", launch.folder.display()),
-            )
-        })?;
-        let memory = MemoryWatch::new(keeper.id().unwrap_or_default() as i32, launch.memory_limit);
+        let started = aside(|| launch.start(command, descriptors))?;
+        let root_pid = started.child.id().unwrap_or_default() as i32;
         Ok(Self {
-            keeper,
-            lifeline: BufReader::new(UnixStream::from_std(ours)?).lines(),
+            root: started.child,
+            root_pid,
+            lifeline: BufReader::new(started.lifeline).lines(),
             program: None,
-            is_confined: launch.sandbox.is_some(),
-            _proxy: proxy,
-            memory,
+            confined: started.confined,
+            stopping: None,
+            memory: MemoryWatch::new(root_pid, launch.memory_limit),
         })
     }
 
@@ -145,47 +62,111 @@ impl Tree {
         self.find(self.program?)
     }
 
-    /// Our number for a process of this tree. What confined code claims never leads to a process outside.
+    /// Our number for a process of this tree. What confined code claims never leads outside it.
     pub fn find(&self, pid: i32) -> Option<i32> {
-        if self.is_confined {
-            processes::with_inner_pid(self.keeper.id()? as i32, pid)
+        if self.confined.is_none() {
+            return Some(pid);
+        }
+        let root = self.root.id()? as i32;
+        aside(|| processes::with_inner_pid(root, pid))
+    }
+
+    /// `None` once it has gone, as its pid could then be another's.
+    fn keeper(&self) -> Option<i32> {
+        if self.confined.is_some() {
+            self.find(1)
         } else {
-            Some(pid)
+            self.root.id().map(|pid| pid as i32)
+        }
+    }
+
+    /// Says that the program has been asked to exit. [`Self::ending`] then gives it time by the
+    /// rule in [`crate::stopping`], and `idle_time` if it does nothing.
+    pub fn expect_exit(&mut self, idle_time: Duration) {
+        self.stopping
+            .get_or_insert_with(|| Stopping::new(idle_time));
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.stopping.is_some()
+    }
+
+    /// Says that this much output was read, so that printing does not pass for writing a file.
+    pub fn note_shown(&mut self, bytes: usize) {
+        if let Some(stopping) = &mut self.stopping {
+            stopping.note_shown(bytes);
         }
     }
 
     /// Resolves when the program has ended, or must be ended. Cancel-safe.
     pub async fn ending(&mut self) -> Exit {
         loop {
-            let line = tokio::select! {
-                line = self.lifeline.next_line() => line,
+            let next_look = self.stopping.as_ref().map(Stopping::next_look);
+            let ended = tokio::select! {
+                biased;
+                line = self.lifeline.next_line() => match line {
+                    Ok(Some(line)) => self.hear(&line),
+                    _ => Some(self.keepers_end().await),
+                },
+                // Without this, a sandbox would outlive its bubblewrap, and go unwatched.
+                true = is_killed(&mut self.root), if self.confined.is_some() => {
+                    Some(self.keepers_end().await)
+                }
                 exit = self.memory.exceeded() => return exit,
+                () = at(next_look.map(Into::into)) => self.look(),
             };
-            let Ok(Some(line)) = line else {
-                let status = self.keeper.wait().await;
-                if self.is_confined
-                    && self.program.is_none()
-                    && status.is_ok_and(|status| status.code() == Some(1))
-                {
-                    return Exit::Failed(format!(
-                        "bubblewrap could not start. If it speaks of namespaces: {}",
-                        repld_sandbox::NAMESPACE_FIX
-                    ));
-                }
-                return self
-                    .keeper
-                    .wait()
-                    .await
-                    .map_or_else(|error| Exit::Failed(error.to_string()), Exit::Status);
-            };
-            let mut numbers = line.split(' ').map(|word| word.parse::<i32>().ok());
-            match (numbers.next().flatten(), numbers.next().flatten()) {
-                (pid, None) => self.program = pid,
-                (pid, Some(status)) if pid == self.program => {
-                    return Exit::Status(ExitStatus::from_raw(status));
-                }
-                _ => {}
+            if let Some(exit) = ended {
+                return exit;
             }
+        }
+    }
+
+    /// Takes in a line from the keeper: the program's pid, or a pid and its wait status.
+    fn hear(&mut self, line: &str) -> Option<Exit> {
+        let Some((pid, status)) = line.split_once(' ') else {
+            self.program = line.parse().ok();
+            return None;
+        };
+        if !self.is_following(pid.parse().ok()?) {
+            return None;
+        }
+        let status = ExitStatus::from_raw(status.parse().ok()?);
+        let Some(stopping) = &mut self.stopping else {
+            return Some(Exit::Status(status));
+        };
+        stopping.note_program_ended(status.success());
+        None
+    }
+
+    fn look(&mut self) -> Option<Exit> {
+        let Some(keeper) = self.keeper() else {
+            return Some(self.stopped());
+        };
+        // A suspended keeper would not tell us of the program's exit.
+        processes::signal(keeper, Signal::CONT);
+        let stopping = self.stopping.as_mut()?;
+        aside(|| stopping.look(keeper)).then(|| self.stopped())
+    }
+
+    /// How a program that was asked to exit has ended.
+    pub fn stopped(&self) -> Exit {
+        let waited = self.stopping.as_ref().and_then(Stopping::cut_short);
+        waited.map_or(Exit::Stopped, Exit::CutShort)
+    }
+
+    async fn keepers_end(&mut self) -> Exit {
+        if self.is_stopping() {
+            return self.stopped();
+        }
+        let status = match self.root.wait().await {
+            Ok(status) => status,
+            Err(error) => return Exit::Failed(error.to_string()),
+        };
+        match &self.confined {
+            Some(confined) if self.program.is_none() && status.code() == Some(1) => {
+                Exit::Failed(aside(|| confined.explain_failure()))
+            }
+            _ => Exit::Status(status),
         }
     }
 
@@ -200,34 +181,46 @@ impl Tree {
     }
 
     pub fn kill_all_but(&self, spared: &[i32]) {
-        let keeper = if self.is_confined {
-            self.find(1)
-        } else {
-            self.keeper.id().map(|pid| pid as i32)
-        };
-        for process in keeper.map(processes::descendants).unwrap_or_default() {
+        let Some(keeper) = self.keeper() else { return };
+        for process in aside(|| processes::descendants(keeper)) {
             if !spared.contains(&process.pid) {
-                processes::signal(process.pid, rustix::process::Signal::KILL);
+                processes::signal(process.pid, Signal::KILL);
             }
         }
     }
 
     /// Returns when no process of the tree is left.
-    pub async fn kill(self) {
-        let Self {
-            mut keeper,
-            lifeline,
-            ..
-        } = self;
-        let mut lifeline = lifeline.into_inner().into_inner();
-        let _ = lifeline.write_all(b"k").await;
-        drop(lifeline);
-        // A keeper that has been stopped does not act, but its children die with it.
-        if tokio::time::timeout(TIME_TO_KILL, keeper.wait())
-            .await
-            .is_err()
+    pub async fn kill(mut self) {
+        // This fails only if the keeper has gone, which is seen below.
+        let _ = self.lifeline.get_mut().write_all(b"k").await;
+        let mut status = self.wait_for_root(TIME_TO_REACT).await;
+        if status.is_none() {
+            for pid in self.keeper().into_iter().chain([self.root_pid]) {
+                processes::signal(pid, Signal::CONT);
+            }
+            status = self.wait_for_root(TIME_TO_KILL).await;
+        }
+        if status.is_some_and(|status| status.success()) {
+            return;
+        }
+        // The keeper was killed, or is stuck, so its work falls to us.
+        self.kill_all_but(&[]);
+        aside(|| orphans::end_those_of(self.root_pid));
+        if status.is_none()
+            && let Err(error) = self.root.start_kill()
         {
-            let _ = keeper.kill().await;
+            tracing::warn!(%error, "cannot kill a keeper");
         }
     }
+
+    async fn wait_for_root(&mut self, patience: Duration) -> Option<ExitStatus> {
+        let waited = tokio::time::timeout(patience, self.root.wait()).await;
+        waited.ok()?.ok()
+    }
+}
+
+/// Resolves when `child` has ended.
+async fn is_killed(child: &mut Child) -> bool {
+    let status = child.wait().await;
+    status.is_ok_and(|status| status.signal().is_some())
 }

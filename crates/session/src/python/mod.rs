@@ -29,13 +29,12 @@ use incoming::{Heard, Incoming};
 pub use interpreter::{find, project_interpreter};
 use output_pipe::OutputPipe;
 use serde_json::json;
-use tokio::time::Instant;
 use worker::Worker;
 
 use crate::processes::interrupt_signal;
 use crate::socket::Writer;
 use crate::tree::Tree;
-use crate::{Command, Commands, Driver, Error, Exit, Input, Launch, Observer, Report, aside, at};
+use crate::{Command, Commands, Driver, Error, Exit, Input, Launch, Observer, Report, at};
 
 /// Time for `atexit` handlers and open files when a session is stopped.
 const EXIT_GRACE: Duration = Duration::from_secs(1);
@@ -103,7 +102,6 @@ impl Driver for Python {
         observer: &dyn Observer,
     ) -> Result<Exit, Error> {
         let (mut tree, mut worker, mut incoming) = self.spawn(launch, observer)?;
-        let mut stop_at = None;
         let mut has_crashed = false;
         let exit = loop {
             tree.memory.set_busy(worker.is_busy());
@@ -113,7 +111,7 @@ impl Driver for Python {
                     Some(Command::Stop { force: false }) if has_crashed => break Exit::Stopped,
                     Some(Command::Stop { force: false }) => {
                         worker.ask_to_exit();
-                        stop_at = Some(Instant::now() + EXIT_GRACE);
+                        tree.expect_exit(EXIT_GRACE);
                         None
                     }
                     Some(Command::Stop { force: true }) => Some(Exit::Stopped),
@@ -137,7 +135,6 @@ impl Driver for Python {
                 },
                 () = worker.output.pump(observer) => None,
                 exit = tree.ending() => Some(exit),
-                () = at(stop_at) => break Exit::Stopped,
                 () = at(follow_up_due) => {
                     worker.follow_up();
                     None
@@ -145,15 +142,14 @@ impl Driver for Python {
             };
             let Some(exit) = exit else { continue };
             let spared = worker.checkpoints.pids();
-            if stop_at.is_some() || spared.is_empty() || has_crashed {
-                break if stop_at.is_some() {
-                    Exit::Stopped
-                } else {
-                    exit
-                };
+            if tree.is_stopping() {
+                break tree.stopped();
+            }
+            if spared.is_empty() || has_crashed {
+                break exit;
             }
             has_crashed = true;
-            aside(|| tree.kill_all_but(&spared));
+            tree.kill_all_but(&spared);
             tree.follow(0);
             worker.hear_the_rest(&mut incoming);
             worker.forget_process();

@@ -5,9 +5,13 @@ use std::num::NonZero;
 use tokio::sync::mpsc;
 
 use super::pty::SIZE;
+use crate::aside::aside_if;
 
 /// Emulating a terminal is slow, and a flood scrolls away anyway. So only this much is kept to be drawn when needed.
 const UNDRAWN: usize = 32 << 10;
+/// This much text, or a change to this many cells, takes up to a millisecond to draw.
+const QUICK_BYTES: usize = 2 << 10;
+const QUICK_CELLS: usize = 400_000;
 
 pub struct Display {
     parser: vt100::Parser,
@@ -40,8 +44,16 @@ impl Display {
     }
 
     pub fn screen(&mut self) -> &vt100::Screen {
-        self.parser.process(&std::mem::take(&mut self.undrawn));
+        let bytes = std::mem::take(&mut self.undrawn);
+        aside_if(self.is_slow_to_draw(&bytes), || self.parser.process(&bytes));
         self.parser.screen()
+    }
+
+    /// Any one escape sequence may change every cell.
+    pub fn is_slow_to_draw(&self, bytes: &[u8]) -> bool {
+        let (rows, columns) = self.parser.screen().size();
+        let cells = usize::from(rows.get()) * usize::from(columns.get());
+        bytes.len() > QUICK_BYTES || memchr::memchr_iter(0x1b, bytes).count() * cells > QUICK_CELLS
     }
 
     pub fn columns(&self) -> u16 {
@@ -60,9 +72,9 @@ impl Display {
         let prompt = self.cursor_line();
         *self.parser.screen_mut() = saved;
         self.write(format!("\r\x1b[K{prompt}").as_bytes(), true);
-        self.viewers
-            .iter_mut()
-            .for_each(|(_, is_behind)| *is_behind = true);
+        for (_, is_behind) in &mut self.viewers {
+            *is_behind = true;
+        }
         self.mirror(&[]);
     }
 

@@ -17,6 +17,25 @@ pub struct Prompt {
     pub is_familiar: bool,
 }
 
+impl Prompt {
+    pub fn familiar(asking: Option<Asking>, text: &str) -> Self {
+        Self {
+            asking,
+            text: text.into(),
+            is_familiar: true,
+        }
+    }
+
+    /// The main prompt, when it is not on the cursor's line.
+    pub fn out_of_sight() -> Self {
+        Self {
+            asking: None,
+            text: String::new(),
+            is_familiar: false,
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Prompts {
     /// Given by the user.

@@ -37,10 +37,8 @@ impl Pty {
         settings.input_modes = (settings.input_modes | InputModes::IUTF8) - InputModes::IXON;
         termios::tcsetattr(&slave, OptionalActions::Now, &settings)?;
         rustix::io::ioctl_fionbio(&master, true)?;
-        let (input, device) = (
-            Writer::new(master.try_clone()?)?,
-            rustix::fs::fstat(&slave)?.st_rdev as _,
-        );
+        let input = Writer::new(master.try_clone()?)?;
+        let device = rustix::fs::fstat(&slave)?.st_rdev as _;
         let pty = Self {
             master: Receiver::from_owned_fd_unchecked(master)?,
             input,
@@ -57,35 +55,50 @@ impl Pty {
     }
 
     pub fn resize(&self, (ws_row, ws_col): (u16, u16)) {
-        let _ = termios::tcsetwinsize(
-            &self.master,
-            Winsize {
-                ws_row,
-                ws_col,
-                ws_xpixel: 0,
-                ws_ypixel: 0,
-            },
-        );
+        let size = Winsize {
+            ws_row,
+            ws_col,
+            ws_xpixel: 0,
+            ws_ypixel: 0,
+        };
+        if let Err(error) = termios::tcsetwinsize(&self.master, size) {
+            tracing::warn!(%error, "cannot resize a terminal");
+        }
     }
 
     pub async fn readable(&self) {
+        // This fails only when the runtime is shutting down.
         let _ = self.master.readable().await;
     }
 
     /// What has been written so far, up to the buffer's size.
     pub fn read<'a>(&self, buffer: &'a mut [u8]) -> &'a [u8] {
         let mut length = 0;
-        while length < buffer.len() {
-            let Ok(more @ 1..) = rustix::io::read(&self.master, &mut buffer[length..]) else {
-                // tokio learns only from this error that there is nothing left.
-                let _ = self
-                    .master
-                    .try_io(|| Err::<(), _>(io::ErrorKind::WouldBlock.into()));
-                break;
-            };
+        while length < buffer.len()
+            && let Some(more @ 1..) = self.read_once(&mut buffer[length..])
+        {
             length += more;
         }
         &buffer[..length]
+    }
+
+    /// Reads even if tokio has not yet heard that there is something.
+    fn read_once(&self, buffer: &mut [u8]) -> Option<usize> {
+        let mut was_tried = false;
+        // tokio must see the read that finds nothing. Told afterwards, it would also forget any
+        // output that another thread has heard of in between.
+        let length = self.master.try_io(|| {
+            was_tried = true;
+            match rustix::io::read(&self.master, &mut *buffer) {
+                Ok(length @ 1..) => Ok(length),
+                _ => Err(io::ErrorKind::WouldBlock.into()),
+            }
+        });
+        if was_tried {
+            length.ok()
+        } else {
+            rustix::io::read(&self.master, buffer).ok()
+        }
     }
 
     pub fn has_unread_input(&self) -> bool {

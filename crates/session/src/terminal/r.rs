@@ -8,16 +8,26 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
+use super::dialect::{Rules, Setup};
 use super::prompts::Prompt;
-use super::reading::Reading;
+use super::readiness::Ready;
+use super::reading::{Parcel, Reading};
 use crate::socket::Writer;
-use crate::{Asking, Error, Launch, Report, Signal, Variable};
+use crate::{Asking, Error, Launch, Report, Variable, aside_if_large};
 
 /// R's console takes 4,096 bytes at a time.
 const MAX_LINE: usize = 4000;
 /// It also parses an unfinished expression again at each line.
 const MAX_LINES: usize = 300;
-const RECEIVE: &str = r#"receive <- function(length) { pipe <- file("/dev/fd/3", "rb", raw = TRUE); on.exit(close(pipe)); text <- rawToChar(readBin(pipe, "raw", length)); Encoding(text) <- "UTF-8"; text }"#;
+/// Decoding a parcel takes about this many times as long as copying it.
+const DECODING_COST: usize = 8;
+const PROFILE: &str = include_str!("profile.R");
+/// Defines the R function that reads from our pipe.
+const RECEIVE: &str = concat!(
+    r#"receive <- function(length) { pipe <- file("/dev/fd/3", "rb", raw = TRUE); "#,
+    r#"on.exit(close(pipe)); text <- rawToChar(readBin(pipe, "raw", length)); "#,
+    r#"Encoding(text) <- "UTF-8"; text }"#,
+);
 
 /// `R_HOME`'s, else the one on the path.
 pub fn find(launch: &Launch, named: Option<&Path>) -> Result<PathBuf, Error> {
@@ -58,52 +68,121 @@ impl R {
         // After a crash R would show a menu, and seem alive.
         environment.insert("R_NO_SEGV_HANDLER".into(), "1".into());
         let (reader, writer) = io::pipe()?;
-        Ok((
-            Self {
-                pipe: Writer::new(writer.into())?,
-                is_set_up: false,
-                has_device: false,
-                wanting_variables: Vec::new(),
-            },
-            reader.into(),
-        ))
+        let dialect = Self {
+            pipe: Writer::new(writer.into())?,
+            is_set_up: false,
+            has_device: false,
+            wanting_variables: Vec::new(),
+        };
+        Ok((dialect, reader.into()))
     }
 
-    /// The line to type at the first prompt.
-    pub fn setup(&mut self, mark: &str) -> Option<String> {
-        let profile = include_str!("profile.R");
-        (!std::mem::replace(&mut self.is_set_up, true)).then(|| {
-            self.pipe.send_bytes(profile.into());
-            let run = format!("invisible(eval(parse(text = receive({}))))", profile.len());
-            format!(
-                "base::local({{ mark <- \"\\033{mark}\"; {RECEIVE}; {run} }}, base::new.env(parent = base::baseenv()))"
-            )
-        })
+    fn open_parcel(&mut self, parcel: Parcel, reading: &Reading<'_>) {
+        let Parcel { kind, bytes } = parcel;
+        let Some(bytes) = bytes else {
+            return reading.remark("a plot or a list of variables was too large to show".into());
+        };
+        match kind.as_str() {
+            "png" => {
+                match aside_if_large(bytes.len() * DECODING_COST, move || hex::decode(bytes)) {
+                    Ok(png) => reading.observer.report(Report::Image {
+                        task: reading.task,
+                        png,
+                    }),
+                    Err(_) => {
+                        reading.remark("a plot was lost: other output got mixed into it".into())
+                    }
+                }
+            }
+            "vars" => {
+                let variables = aside_if_large(bytes.len() * DECODING_COST, || {
+                    let text = String::from_utf8_lossy(&bytes);
+                    json!(text.lines().filter_map(variable).collect::<Vec<_>>())
+                });
+                for reply in self.wanting_variables.drain(..) {
+                    // The asker may have stopped waiting.
+                    let _ = reply.send(variables.clone());
+                }
+            }
+            _ => {
+                let reason = String::from_utf8_lossy(&bytes);
+                reading.remark(format!("the plot could not be drawn: {reason}"));
+            }
+        }
+    }
+}
+
+impl Rules for R {
+    /// The options are ours, and of no interest.
+    fn name(&self, command: &[String]) -> String {
+        shell_words::join(command.first())
+    }
+
+    /// Loads the profile, at the first prompt.
+    fn setup(&mut self, ready: &Ready, _is_new: bool, mark: &str) -> Setup {
+        if self.is_set_up || ready.prompt.asking.is_some() {
+            return Setup::default();
+        }
+        self.is_set_up = true;
+        self.pipe.send_bytes(PROFILE.into());
+        let run = format!("invisible(eval(parse(text = receive({}))))", PROFILE.len());
+        let scope = "base::new.env(parent = base::baseenv())";
+        let line = format!(r#"base::local({{ mark <- "\033{mark}"; {RECEIVE}; {run} }}, {scope})"#);
+        Setup {
+            lines: vec![line],
+            replaces_prompt: true,
+        }
+    }
+
+    fn hear(&mut self, reading: &mut Reading<'_>) {
+        for parcel in std::mem::take(&mut reading.parcels) {
+            self.open_parcel(parcel, reading);
+        }
+        for mark in &reading.since_input.marks {
+            match mark.as_str() {
+                "plotting" => self.has_device = true,
+                "no-device" => self.has_device = false,
+                _ => {}
+            }
+        }
     }
 
     /// Once R is set up, any prompt that we have not marked is a question.
-    pub fn prompt(&self, reading: &Reading<'_>, line: &str) -> Option<Prompt> {
-        let (asking, text) = match reading
-            .since_input
-            .marks
-            .last()
-            .filter(|_| reading.ends_in_mark)
-            .map(String::as_str)
-        {
+    fn prompt(&self, reading: &Reading<'_>, line: &str) -> Option<Prompt> {
+        // R may have given the terminal to an editor.
+        if reading.alternate_screen && !reading.ends_in_mark {
+            return None;
+        }
+        let last_mark = reading.since_input.marks.last();
+        let final_mark = last_mark.filter(|_| reading.ends_in_mark);
+        let (asking, text) = match final_mark.map(String::as_str) {
             Some("r-top") => (None, "> "),
             Some("r-more") => (Some(Asking::Continuation), "+ "),
             _ if self.is_set_up => (Some(Asking::Question), line),
             _ => return None,
         };
-        Some(Prompt {
-            asking,
-            text: text.into(),
-            is_familiar: true,
-        })
+        Some(Prompt::familiar(asking, text))
     }
 
-    /// Called as the first line is about to be typed at the top level.
-    pub fn shorten(&self, lines: &mut VecDeque<String>) {
+    fn learns_prompts(&self) -> bool {
+        false
+    }
+
+    /// As in a script, `cat("a")` and then `cat("b")` print one line.
+    fn separates_outputs(&self) -> bool {
+        false
+    }
+
+    fn takes_code(&self, prompt: &Prompt) -> bool {
+        prompt.asking.is_none() || is_browser(&prompt.text)
+    }
+
+    fn has_failed(&self, reading: &Reading<'_>) -> bool {
+        reading.since_input.marks.iter().any(|mark| mark == "error")
+    }
+
+    /// What is too much for the console goes through the pipe.
+    fn rewrite(&self, lines: &mut VecDeque<String>) {
         if lines.len() > MAX_LINES || lines.iter().any(|line| line.len() > MAX_LINE) {
             let text = Vec::from(std::mem::take(lines)).join("\n");
             lines.push_back(format!("base::getOption(\"repld\")$run({})", text.len()));
@@ -111,62 +190,33 @@ impl R {
         }
     }
 
-    /// The line to type when a task's own have run.
-    pub fn closing(&self) -> Option<String> {
+    fn closing(&self) -> Option<String> {
         self.has_device
             .then(|| r#"base::getOption("repld")$plot()"#.into())
     }
 
-    pub fn ask_for_variables(&mut self, reply: oneshot::Sender<Value>) -> String {
-        self.wanting_variables.push(reply);
-        r#"base::getOption("repld")$vars()"#.into()
+    fn remark_on_answer(&self, question: &str) -> Option<String> {
+        Some(format!(
+            "the input's next line was taken as the answer to {question:?}"
+        ))
     }
 
-    /// Acts on what the profile has sent.
-    pub fn hear(&mut self, reading: &mut Reading<'_>) {
-        for (kind, text) in std::mem::take(&mut reading.parcels) {
-            let (task, text) = (reading.task, String::from_utf8_lossy(&text));
-            match kind.as_str() {
-                "png" => reading.observer.report(Report::Image {
-                    task,
-                    png: hex::decode(&*text).unwrap_or_default(),
-                }),
-                "vars" => {
-                    let variables: Vec<_> = text.lines().filter_map(variable).collect();
-                    self.wanting_variables
-                        .drain(..)
-                        .for_each(|reply| drop(reply.send(json!(variables))));
-                }
-                _ => reading.observer.report(Report::Signal(Signal::Remark {
-                    task,
-                    text: format!("the plot could not be drawn: {text}"),
-                })),
-            }
-        }
-        let marks = &reading.since_input.marks;
-        if let Some(mark) = marks
-            .iter()
-            .rfind(|mark| ["plotting", "no-device"].contains(&mark.as_str()))
-        {
-            self.has_device = mark == "plotting";
-        }
+    fn ask_for_variables(&mut self, reply: oneshot::Sender<Value>) -> Option<String> {
+        self.wanting_variables.push(reply);
+        Some(r#"base::getOption("repld")$vars()"#.into())
     }
 }
 
 /// The debugger's prompt, which takes code as the top level does.
-pub(super) fn is_browser(prompt: &str) -> bool {
+fn is_browser(prompt: &str) -> bool {
     prompt
         .rsplit_once("Browse[")
         .is_some_and(|(_, rest)| rest.trim_start_matches(char::is_numeric) == "]> ")
 }
 
 fn variable(row: &str) -> Option<Variable> {
-    let [name, type_name, size, repr] = row
-        .split('\t')
-        .map(String::from)
-        .collect::<Vec<_>>()
-        .try_into()
-        .ok()?;
+    let fields: Vec<String> = row.split('\t').map(String::from).collect();
+    let [name, type_name, size, repr] = fields.try_into().ok()?;
     Some(Variable {
         name,
         type_name,

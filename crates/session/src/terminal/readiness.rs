@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use super::conversation::Conversation;
 use super::prompts::{Prompt, Prompts};
-use super::pty::Pty;
+use super::pty::{Modes, Pty};
 use super::reading::Reading;
 use super::waiting::{self, Wait};
 use crate::Asking;
@@ -28,14 +27,7 @@ pub struct Ready {
     pub status: Option<i32>,
 }
 
-pub enum Verdict {
-    Ready(Ready),
-    /// `soon` says that it is running, and may be about to block.
-    Busy {
-        soon: bool,
-    },
-}
-
+/// What the marks in a shell's prompt say.
 pub fn by_marks(reading: &Reading<'_>, reader: i32) -> Option<Ready> {
     let mark = reading
         .since_input
@@ -50,11 +42,7 @@ pub fn by_marks(reading: &Reading<'_>, reader: i32) -> Option<Ready> {
         (Some(Asking::Continuation), "> ")
     };
     Some(Ready {
-        prompt: Prompt {
-            asking,
-            text: text.into(),
-            is_familiar: true,
-        },
+        prompt: Prompt::familiar(asking, text),
         reader,
         is_guess: false,
         is_marked: true,
@@ -70,149 +58,142 @@ pub fn probe(pty: &Pty, likely_reader: Option<i32>) -> Wait {
     }
 }
 
-/// No output may have come since `wait` was seen. `quiet` is the time since the last input or output.
-pub fn judge(wait: Wait, quiet: Duration, conversation: &mut Conversation<'_>) -> Verdict {
-    let Conversation {
-        reading,
-        prompts,
-        pty,
-        resting,
-        r,
-        ..
-    } = conversation;
-    let (reader, is_sure, others_run) = match wait {
-        Wait::No { running } => return Verdict::Busy { soon: running },
-        Wait::Sure(reader) => (reader, true, false),
-        Wait::Perhaps { reader, others_run } => (reader, false, others_run),
-    };
-    let is_resting = *resting == Some(reader);
-    let ready = |prompt, is_guess| {
-        Verdict::Ready(Ready {
-            prompt,
-            reader,
-            is_guess,
-            is_marked: false,
-            is_resting,
-            status: None,
-        })
-    };
-    let (line, modes) = (reading.display.cursor_line(), pty.modes());
-    let mut prompt = prompts.read(&line, reader, modes.canonical && !modes.echo);
-
-    // R may have given the terminal to an editor.
-    let r = r
-        .as_ref()
-        .filter(|_| !reading.alternate_screen || reading.ends_in_mark);
-    if let Some(own) = r
-        .and_then(|r| r.prompt(reading, &line))
-        .filter(|own| !is_resting || own.asking.is_none())
-    {
-        return if is_sure || reading.ends_in_mark {
-            ready(own, false)
-        } else {
-            Verdict::Busy { soon: false }
-        };
-    }
-    let since = &reading.since_input;
-    if reading.alternate_screen
-        || (since.cursor_went_home && !modes.canonical && !prompt.is_familiar && !since.paste_began)
-    {
-        let prompt = Prompt {
-            asking: Some(Asking::Screen),
-            text: String::new(),
-            is_familiar: true,
-        };
-        // One that has put the terminal back in canonical mode is on its way out.
-        return if is_sure || (quiet >= SCREEN_SETTLES && !modes.canonical) {
-            ready(prompt, false)
-        } else {
-            Verdict::Busy { soon: false }
-        };
-    }
-
-    if is_resting && !prompt.is_familiar {
-        return ready(
-            Prompt {
-                asking: None,
-                text: String::new(),
-                is_familiar: false,
-            },
-            false,
-        );
-    }
-
-    // Until the echo has passed, the prompt on the screen is the old one.
-    let has_moved_on = since.bytes > 0 && (reading.echo.is_over() || prompt.asking.is_some());
-    let is_in_editor = reading.echo.is_in_editor();
-    // fish has no continuation prompt: its editor only indents the next row.
-    if is_in_editor && since.bytes > 0 && !line.is_empty() && line.trim().is_empty() {
-        let prompt = Prompt {
-            asking: Some(Asking::Continuation),
-            text: String::new(),
-            is_familiar: true,
-        };
-        return if quiet >= SCREEN_SETTLES {
-            ready(prompt, false)
-        } else {
-            Verdict::Busy { soon: false }
-        };
-    }
-    // What was typed ahead may be about to run at this prompt.
-    if since.typed_ahead.is_some() && !is_sure && quiet < GUESS_AFTER {
-        return Verdict::Busy { soon: false };
-    }
-    let has_evidence =
-        has_moved_on && (prompt.is_familiar || (since.paste_began && !line.is_empty()));
-    if line.is_empty()
-        && prompt.asking.is_some()
-        && has_prompt_behind_output(reading, prompts, reader)
-    {
-        prompt = Prompt {
-            asking: None,
-            text: String::new(),
-            is_familiar: false,
-        };
-        if is_sure || has_moved_on {
-            return Verdict::Ready(Ready {
-                prompt,
-                reader,
-                is_guess: !is_sure,
-                is_marked: false,
-                is_resting: true,
-                status: None,
-            });
-        }
-    } else if is_sure || has_evidence {
-        return ready(prompt, false);
-    } else if line.is_empty() && !prompts.may_have_none(reader) {
-        return Verdict::Busy { soon: false };
-    }
-
-    let looks_right =
-        prompt.asking.is_none() || is_in_editor || line.trim_end().ends_with([':', '?', ']']);
-    // With the prompt given, only a question is ever guessed.
-    let may_guess = prompts.fixed.is_none() || (looks_right && prompt.asking.is_some());
-    let is_likely = if prompts.fixed.is_some() {
-        line.trim_end().ends_with('?')
-    } else {
-        looks_right
-    };
-    match may_guess
-        && !others_run
-        && quiet
-            >= if is_likely {
-                GUESS_AFTER
-            } else {
-                WILD_GUESS_AFTER
-            } {
-        true => ready(prompt, true),
-        false => Verdict::Busy { soon: false },
-    }
+/// All that is known at one look. No output may have come since the kernel was asked.
+pub struct Evidence<'a, 'b> {
+    pub reading: &'a Reading<'b>,
+    pub prompts: &'a Prompts,
+    /// The text before the cursor.
+    pub line: &'a str,
+    /// What the dialect makes of that.
+    pub dialects_prompt: Option<Prompt>,
+    pub modes: Modes,
+    /// The time since the last input or output.
+    pub quiet: Duration,
+    pub reader: i32,
+    /// The kernel says that the reader waits for the terminal and nothing else.
+    pub is_sure: bool,
+    pub others_run: bool,
+    /// The reader was at its main prompt, and nothing has been typed since.
+    pub is_resting: bool,
 }
 
-/// A timer or background job may print just after the prompt.
-fn has_prompt_behind_output(reading: &mut Reading<'_>, prompts: &Prompts, reader: i32) -> bool {
-    repld_output::clean(&reading.held)
-        .lines()
-        .any(|line| prompts.begins(line, reader))
+impl Evidence<'_, '_> {
+    /// `None` means that the program is busy. The surest signs are tried first.
+    pub fn judge(&self) -> Option<Ready> {
+        if let Some(prompt) = &self.dialects_prompt
+            && (!self.is_resting || prompt.asking.is_none())
+        {
+            return self.ready_if(self.is_sure || self.reading.ends_in_mark, prompt.clone());
+        }
+        let hides_input = self.modes.canonical && !self.modes.echo;
+        let prompt = self.prompts.read(self.line, self.reader, hides_input);
+        let has_settled = self.quiet >= SCREEN_SETTLES;
+        if self.is_full_screen(&prompt) {
+            // One that has put the terminal back in canonical mode is on its way out.
+            let is_waiting = self.is_sure || (has_settled && !self.modes.canonical);
+            return self.ready_if(is_waiting, Prompt::familiar(Some(Asking::Screen), ""));
+        }
+        if self.is_resting && !prompt.is_familiar {
+            return Some(self.ready(Prompt::out_of_sight()));
+        }
+        if self.is_indented_row() {
+            return self.ready_if(
+                has_settled,
+                Prompt::familiar(Some(Asking::Continuation), ""),
+            );
+        }
+        // What was typed ahead may be about to run at this prompt.
+        let has_typed_ahead = self.reading.since_input.typed_ahead.is_some();
+        if has_typed_ahead && !self.is_sure && self.quiet < GUESS_AFTER {
+            return None;
+        }
+        self.judge_line(prompt)
+    }
+
+    fn judge_line(&self, prompt: Prompt) -> Option<Ready> {
+        let since = &self.reading.since_input;
+        // Until the echo has passed, the prompt on the screen is the old one.
+        let has_moved_on =
+            since.bytes > 0 && (self.reading.echo.is_over() || prompt.asking.is_some());
+        if self.line.is_empty() && prompt.asking.is_some() && self.has_prompt_behind_output() {
+            if !self.is_sure && !has_moved_on {
+                return self.guess(Prompt::out_of_sight());
+            }
+            return Some(Ready {
+                is_guess: !self.is_sure,
+                is_resting: true,
+                ..self.ready(Prompt::out_of_sight())
+            });
+        }
+        let shows_prompt = prompt.is_familiar || (since.paste_began && !self.line.is_empty());
+        if self.is_sure || (has_moved_on && shows_prompt) {
+            return Some(self.ready(prompt));
+        }
+        if self.line.is_empty() && !self.prompts.may_have_none(self.reader) {
+            return None;
+        }
+        self.guess(prompt)
+    }
+
+    /// With no better sign, a program that stays quiet for long enough is taken to want input.
+    fn guess(&self, prompt: Prompt) -> Option<Ready> {
+        let line = self.line.trim_end();
+        let looks_right = prompt.asking.is_none()
+            || self.reading.echo.is_in_editor()
+            || line.ends_with([':', '?', ']']);
+        let is_likely = match self.prompts.fixed {
+            // With the prompt given, only a question is ever guessed.
+            Some(_) if !looks_right || prompt.asking.is_none() => return None,
+            Some(_) => line.ends_with('?'),
+            None => looks_right,
+        };
+        let patience = if is_likely {
+            GUESS_AFTER
+        } else {
+            WILD_GUESS_AFTER
+        };
+        (!self.others_run && self.quiet >= patience).then(|| Ready {
+            is_guess: true,
+            ..self.ready(prompt)
+        })
+    }
+
+    fn is_full_screen(&self, prompt: &Prompt) -> bool {
+        let since = &self.reading.since_input;
+        let paints_main_screen = since.cursor_went_home
+            && !self.modes.canonical
+            && !prompt.is_familiar
+            && !since.paste_began;
+        self.reading.alternate_screen || paints_main_screen
+    }
+
+    /// fish has no continuation prompt: its editor only indents the next row.
+    fn is_indented_row(&self) -> bool {
+        self.reading.echo.is_in_editor()
+            && self.reading.since_input.bytes > 0
+            && !self.line.is_empty()
+            && self.line.trim().is_empty()
+    }
+
+    /// A timer or background job may print just after the prompt.
+    fn has_prompt_behind_output(&self) -> bool {
+        repld_output::clean(&self.reading.held)
+            .lines()
+            .any(|line| self.prompts.begins(line, self.reader))
+    }
+
+    fn ready(&self, prompt: Prompt) -> Ready {
+        Ready {
+            prompt,
+            reader: self.reader,
+            is_guess: false,
+            is_marked: false,
+            is_resting: self.is_resting,
+            status: None,
+        }
+    }
+
+    fn ready_if(&self, is_ready: bool, prompt: Prompt) -> Option<Ready> {
+        is_ready.then(|| self.ready(prompt))
+    }
 }

@@ -1,14 +1,15 @@
 //! Sorts the program's output: echo and prompts go, queries are answered, and the rest is reported.
 
-use std::io::Write;
 use std::time::Instant;
 
 use super::display::Display;
 use super::echo::Echo;
 use super::pty::Pty;
 use super::scanner::{Piece, Scanner, Sequence};
+use super::transcript::Transcript;
 use super::typed_ahead::TypedAhead;
-use crate::{Observer, Report, TaskId};
+use crate::aside::aside_if;
+use crate::{Observer, Report, Signal, TaskId};
 
 /// More than a prompt and its redraws.
 const MAX_HELD: usize = 32 << 10;
@@ -34,11 +35,17 @@ pub struct Reading<'a> {
     is_muted: bool,
     /// Nothing has been printed since the last mark.
     pub ends_in_mark: bool,
-    /// What has come between the marks `<` and `>KIND`, by kind.
-    pub parcels: Vec<(String, Vec<u8>)>,
+    pub parcels: Vec<Parcel>,
     open_parcel: Option<Vec<u8>>,
     in_marked_prompt: bool,
-    transcript: Option<(std::fs::File, Vec<u8>)>,
+    transcript: Option<Transcript>,
+}
+
+/// Data for the dialect, which the program sent between the marks `<` and `>KIND`.
+pub struct Parcel {
+    pub kind: String,
+    /// `None` if there were too many.
+    pub bytes: Option<Vec<u8>>,
 }
 
 /// What the program has done since we last typed.
@@ -55,7 +62,7 @@ pub struct SinceInput {
 }
 
 impl<'a> Reading<'a> {
-    pub fn new(observer: &'a dyn Observer, transcript: Option<std::fs::File>) -> Self {
+    pub fn new(observer: &'a dyn Observer, transcript: Option<Transcript>) -> Self {
         Self {
             observer,
             display: Display::new(),
@@ -72,7 +79,7 @@ impl<'a> Reading<'a> {
             parcels: Vec::new(),
             open_parcel: None,
             in_marked_prompt: false,
-            transcript: transcript.map(|file| (file, Vec::new())),
+            transcript,
         }
     }
 
@@ -80,44 +87,47 @@ impl<'a> Reading<'a> {
         self.last_output = Instant::now();
         self.since_input.bytes += bytes.len();
         self.is_painting = self.is_painting && !pty.modes().canonical;
-        scanner.scan(bytes, |piece| self.take_piece(piece, pty));
+        // Plain text is only put by, to be drawn when the screen is needed.
+        let is_drawn_now = self.alternate_screen || self.is_painting || bytes.contains(&0x1b);
+        aside_if(is_drawn_now && self.display.is_slow_to_draw(bytes), || {
+            scanner.scan(bytes, |piece| self.take_piece(piece, pty));
+        });
         self.display.mirror(bytes);
         if self.held.len() > MAX_HELD {
             self.release();
         }
-        if let Some((_, line)) = &mut self.transcript {
-            line.extend_from_slice(bytes);
-            let complete = memchr::memrchr(b'\n', line)
-                .map_or(if line.len() > MAX_HELD { line.len() } else { 0 }, |end| {
-                    end + 1
-                });
-            self.write_transcript(complete);
+        if let Some(transcript) = &mut self.transcript
+            && let Some(failure) = transcript.add(bytes, self.is_muted)
+        {
+            self.remark(failure);
         }
     }
 
-    fn write_transcript(&mut self, length: usize) {
-        if let Some((file, line)) = &mut self.transcript {
-            let lines = line.drain(..length.min(line.len()));
-            if !self.is_muted {
-                // A transcript on a full disk must not stop the session.
-                let _ = file.write_all(repld_output::clean(lines.as_slice()).as_bytes());
-            }
-        }
+    /// Says something of the latest task that is not its output.
+    pub fn remark(&self, text: String) {
+        let task = self.task;
+        self.signal(Signal::Remark { task, text });
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        self.observer.report(Report::Signal(signal));
     }
 
     fn take_mark(&mut self, mark: &str) {
         self.in_marked_prompt = mark == "(";
         let parcel = std::mem::replace(&mut self.open_parcel, (mark == "<").then(Vec::new));
         if let Some((kind, parcel)) = mark.strip_prefix('>').zip(parcel) {
-            self.parcels.push((kind.into(), parcel));
+            self.parcels.push(Parcel {
+                kind: kind.into(),
+                bytes: (parcel.len() < MAX_PARCEL).then_some(parcel),
+            });
         } else if !self.in_marked_prompt && !self.echo.is_in_editor() {
             // An editor that redraws its line repeats the old prompt's marks, so those are left out.
             self.echo.give_up(&mut self.held);
-            self.since_input.marks.retain(|earlier| earlier != mark);
-            self.since_input
-                .marks
-                .drain(..self.since_input.marks.len().saturating_sub(MAX_MARKS));
-            self.since_input.marks.push(mark.into());
+            let marks = &mut self.since_input.marks;
+            marks.retain(|earlier| earlier != mark);
+            marks.drain(..marks.len().saturating_sub(MAX_MARKS));
+            marks.push(mark.into());
         }
     }
 
@@ -138,6 +148,10 @@ impl<'a> Reading<'a> {
             }
             return;
         };
+        self.take_sequence(sequence, bytes, pty);
+    }
+
+    fn take_sequence(&mut self, sequence: Sequence, bytes: &[u8], pty: &Pty) {
         match sequence {
             Sequence::BracketedPaste(on) => {
                 // An editor that starts twice returns the cursor, and would draw over output that lacks a newline.
@@ -235,6 +249,10 @@ impl<'a> Reading<'a> {
     pub fn finish(&mut self) {
         self.echo.give_up(&mut self.held);
         self.release();
-        self.write_transcript(usize::MAX);
+        if let Some(transcript) = &mut self.transcript
+            && let Some(failure) = transcript.finish(self.is_muted)
+        {
+            self.remark(failure);
+        }
     }
 }

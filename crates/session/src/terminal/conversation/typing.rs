@@ -2,21 +2,22 @@
 
 use std::time::Instant;
 
-use super::conversation::Conversation;
-use super::echo::Echo;
-use super::knowledge::{NODE_CONTINUATION, REDRAWN_PROMPT, SWALLOWS_ENTER};
-use super::readiness::Ready;
+use super::Conversation;
+use crate::terminal::echo::Echo;
+use crate::terminal::knowledge::{NODE_CONTINUATION, REDRAWN_PROMPT, SWALLOWS_ENTER};
+use crate::terminal::readiness::Ready;
 use crate::{Asking, processes};
 
 /// The kernel cuts a line at 4,095 bytes, but hands over what it has at each end-of-file character.
 const CANONICAL_PIECE: usize = 1000;
 
 impl Conversation<'_> {
-    pub fn type_line(&mut self, line: &str) {
+    pub(super) fn type_line(&mut self, line: &str) {
         if line.len() == 1 && line.starts_with(['\x03', '\x04', '\x1a', '\x1b']) {
             return self.send(line.into(), Echo::none());
         }
-        let (modes, columns) = (self.pty.modes(), self.reading.display.columns());
+        let modes = self.pty.modes();
+        let columns = self.reading.display.columns();
         let (asking, prompt) = match &self.ready {
             Some(Ready { prompt, .. }) => (prompt.asking, prompt.text.as_str()),
             None => (None, ""),
@@ -63,11 +64,13 @@ impl Conversation<'_> {
             && self.swallows_enter == self.reader;
         let is_tab_lost =
             owes_enter && has_tab_in_text(line) && has_loaded(&["python3.13"]) == Some(true);
-        bytes.extend((!owes_enter).then_some(b'\r'));
+        if !owes_enter {
+            bytes.push(b'\r');
+        }
         self.send(bytes, echo);
         self.reading.since_input.owes_enter = owes_enter;
         if is_tab_lost {
-            self.remark(
+            self.reading.remark(
                 r"Python 3.13's editor drops or expands tabs; in a string, write \t".into(),
             );
         }
@@ -78,7 +81,9 @@ impl Conversation<'_> {
         let since = &mut self.reading.since_input;
         let was_owed = since.owes_enter;
         if was_owed && (since.bytes > 0 || is_late) && !self.pty.has_unread_input() {
-            (since.owes_enter, since.bytes, self.last_input) = (false, 0, Instant::now());
+            since.owes_enter = false;
+            since.bytes = 0;
+            self.last_input = Instant::now();
             self.pty.input.send_bytes(b"\r".into());
         }
         was_owed

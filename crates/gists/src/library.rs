@@ -61,8 +61,14 @@ impl Library {
     }
 
     pub fn refresh(&mut self) {
-        let mut known = std::mem::take(&mut self.gists);
         self.all_problems.clear();
+        self.read_folders();
+        self.gather_tools();
+    }
+
+    /// Parses only the gists that have changed.
+    fn read_folders(&mut self) {
+        let mut known = std::mem::take(&mut self.gists);
         for entry in self
             .folders
             .iter()
@@ -108,7 +114,10 @@ impl Library {
                 }),
             );
         }
+    }
 
+    /// Of two tools with one name, that of the first folder wins.
+    fn gather_tools(&mut self) {
         self.tools.clear();
         let mut gists: Vec<_> = self.gists.iter().collect();
         gists.sort_by_key(|(_, gist)| !gist.path.starts_with(&self.folders[0]));

@@ -118,70 +118,70 @@ pub fn parse(text: &str) -> Module {
         .to_owned();
     outline(body, text, "", &mut module.outline);
 
-    let functions = body
-        .iter()
-        .filter_map(Stmt::as_function_def_stmt)
-        .filter(|function| function.name.starts_with(TOOL_PREFIX));
-    let mut handlers: HashMap<&str, &StmtFunctionDef> = functions
-        .map(|function| (function.name.as_str(), function))
-        .collect();
-    let skipped = Skipped::find(body);
-    module.problems.extend(
-        skipped
-            .functions
-            .iter()
-            .filter(|name| !handlers.contains_key(**name))
-            .map(|name| format!("{name} is not offered as a tool; define it with `def` at the top level of this file")),
-    );
-    let declared = names.0.get(TOOL_LIST).map(|list| names.literal(list));
-    if let Some(Some(Value::Array(declared))) = &declared {
-        module.declare_tools(declared, &mut handlers);
-    }
-    if skipped.changes_list || declared.is_some_and(|list| !matches!(list, Some(Value::Array(_)))) {
-        // Their handlers take a dict, and must not pass for typed tools.
-        handlers.retain(|_, function| {
-            function
-                .parameters
-                .iter()
-                .next()
-                .is_none_or(|first| first.name() != "args")
-        });
-        module.problems.push(format!("{TOOL_LIST} is read without running the gist, so it must be one list of literal dicts, assigned at the top level"));
-    }
-    for function in handlers.into_values() {
-        let (description, schema) =
-            names.tool_schema(&function.parameters, &docstring(&function.body));
-        let (name, function) = (
-            function.name[TOOL_PREFIX.len()..].into(),
-            function.name.to_string(),
-        );
-        module.tools.push(Tool {
-            name,
-            description,
-            schema,
-            function,
-            takes_dict: false,
-        });
-    }
-    // One such name makes some clients refuse the whole list.
-    let is_illegal = |tool: &mut Tool| {
-        !(1..=64).contains(&tool.name.len())
-            || !tool
-                .name
-                .bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
-    };
-    let illegal = module.tools.extract_if(.., is_illegal);
-    module.problems.extend(illegal.map(|tool| {
-        format!(
-            "the tool {:?} needs a name of 1 to 64 ASCII letters, digits, _ and -",
-            tool.name
-        )
-    }));
+    module.find_tools(body, &names);
+    module.drop_illegal_names();
     module
 }
 
 impl Module {
+    fn find_tools(&mut self, body: &[Stmt], names: &Names<'_>) {
+        let mut handlers: HashMap<&str, &StmtFunctionDef> = body
+            .iter()
+            .filter_map(Stmt::as_function_def_stmt)
+            .filter(|function| function.name.starts_with(TOOL_PREFIX))
+            .map(|function| (function.name.as_str(), function))
+            .collect();
+        let skipped = Skipped::find(body);
+        for name in &skipped.functions {
+            if !handlers.contains_key(*name) {
+                self.problems.push(format!(
+                    "{name} is not offered as a tool; define it with `def` at the top level of \
+                     this file"
+                ));
+            }
+        }
+        let mut is_list_unreadable = skipped.changes_list;
+        match names.0.get(TOOL_LIST).map(|list| names.literal(list)) {
+            Some(Some(Value::Array(declared))) => self.declare_tools(&declared, &mut handlers),
+            Some(_) => is_list_unreadable = true,
+            None => {}
+        }
+        if is_list_unreadable {
+            // Their handlers take a dict, and must not pass for typed tools.
+            handlers.retain(|_, function| {
+                let first = function.parameters.iter().next();
+                first.is_none_or(|first| first.name() != "args")
+            });
+            self.problems.push(format!(
+                "{TOOL_LIST} is read without running the gist, so it must be one list of literal \
+                 dicts, assigned at the top level"
+            ));
+        }
+        for function in handlers.into_values() {
+            let (description, schema) =
+                names.tool_schema(&function.parameters, &docstring(&function.body));
+            self.tools.push(Tool {
+                name: function.name[TOOL_PREFIX.len()..].into(),
+                description,
+                schema,
+                function: function.name.to_string(),
+                takes_dict: false,
+            });
+        }
+    }
+
+    /// One such name makes some clients refuse the whole list.
+    fn drop_illegal_names(&mut self) {
+        let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
+        let is_legal = |name: &str| (1..=64).contains(&name.len()) && name.bytes().all(is_allowed);
+        for tool in self.tools.extract_if(.., |tool| !is_legal(&tool.name)) {
+            self.problems.push(format!(
+                "the tool {:?} needs a name of 1 to 64 ASCII letters, digits, _ and -",
+                tool.name
+            ));
+        }
+    }
+
     fn declare_tools(
         &mut self,
         declared: &[Value],
@@ -196,13 +196,17 @@ impl Module {
                 .unwrap_or_default();
             schema.insert("type".into(), json!("object"));
             let whole = Value::from(schema.clone());
-            self.problems.extend(unchecked_pattern(&whole).map(|pattern| {
-                format!("the tool {name:?} has the pattern {pattern}, which is not enforced; check it in {function}, or use no lookaround or backreference")
-            }));
+            if let Some(pattern) = unchecked_pattern(&whole) {
+                self.problems.push(format!(
+                    "the tool {name:?} has the pattern {pattern}, which is not enforced; check it \
+                     in {function}, or use no lookaround or backreference"
+                ));
+            }
             match handlers.remove(function.as_str()) {
                 // Some clients refuse the whole list over one invalid schema.
                 Some(_) if let Some(kind) = unknown_type(&whole) => self.problems.push(format!(
-                    "the tool {name:?} is not offered, as {kind} is not a JSON type; use string, integer, number, boolean, array, object or null"
+                    "the tool {name:?} is not offered, as {kind} is not a JSON type; use string, \
+                     integer, number, boolean, array, object or null"
                 )),
                 Some(_) => self.tools.push(Tool {
                     name,
@@ -211,9 +215,9 @@ impl Module {
                     function,
                     takes_dict: true,
                 }),
-                None => {
-                    self.problems.push(format!("__repld_tools__ names {name:?}, but there is no function {function}"))
-                }
+                None => self.problems.push(format!(
+                    "__repld_tools__ names {name:?}, but there is no function {function}"
+                )),
             }
         }
     }

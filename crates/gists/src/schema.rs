@@ -109,10 +109,19 @@ impl Names<'_> {
             ),
             hint => (last_name(hint), &[][..]),
         };
+        self.schema_of_named(name, arguments, depth)
+    }
+
+    /// For a type such as `int`, or `list` with its `arguments`.
+    fn schema_of_named(&self, name: &str, arguments: &[Expr], depth: u32) -> Value {
+        let inner = |hint| self.schema(hint, depth + 1);
         match (name.to_lowercase().as_str(), arguments) {
             ("str" | "path" | "uuid", _) => json!({"type": "string"}),
             ("date" | "datetime", _) => {
-                json!({"type": "string", "format": name.to_lowercase().replace("datetime", "date-time")})
+                json!({
+                    "type": "string",
+                    "format": name.to_lowercase().replace("datetime", "date-time"),
+                })
             }
             ("int", _) => json!({"type": "integer"}),
             ("float", _) => json!({"type": "number"}),
@@ -157,11 +166,15 @@ impl Names<'_> {
                 json!({"type": "array", "items": inner(item)})
             }
             ("tuple", [_, ..]) => {
-                let (parts, size) = (
-                    arguments.iter().map(inner).collect::<Value>(),
-                    arguments.len(),
-                );
-                json!({"type": "array", "prefixItems": parts, "items": {}, "minItems": size, "maxItems": size})
+                let parts = arguments.iter().map(inner).collect::<Value>();
+                let size = arguments.len();
+                json!({
+                    "type": "array",
+                    "prefixItems": parts,
+                    "items": {},
+                    "minItems": size,
+                    "maxItems": size,
+                })
             }
             ("list" | "sequence" | "set" | "frozenset" | "iterable" | "tuple", _) => {
                 json!({"type": "array", "items": {}})
@@ -174,13 +187,15 @@ impl Names<'_> {
         }
     }
 
-    /// The description, and the schema. Lines such as `name: text` in the docstring describe that parameter.
+    /// The description, and the schema. Lines such as `name: text` in the docstring describe that
+    /// parameter.
     pub fn tool_schema(
         &self,
         parameters: &Parameters,
         docstring: &str,
     ) -> (String, Map<String, Value>) {
-        let (mut properties, mut required) = (Map::new(), Vec::new());
+        let mut properties = Map::new();
+        let mut required = Vec::new();
         for parameter in parameters.iter_non_variadic_params() {
             let name = parameter.name().as_str();
             let mut schema = parameter
@@ -200,7 +215,12 @@ impl Names<'_> {
             }
             properties.insert(name.into(), schema);
         }
-        let schema = json!({"type": "object", "properties": properties, "required": required, "additionalProperties": parameters.kwarg.is_some()});
+        let schema = json!({
+            "type": "object",
+            "properties": properties,
+            "required": required,
+            "additionalProperties": parameters.kwarg.is_some(),
+        });
         (
             docstring.into(),
             schema.as_object().cloned().unwrap_or_default(),

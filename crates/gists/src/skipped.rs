@@ -58,14 +58,16 @@ impl<'a> StatementVisitor<'a> for Skipped<'a> {
                     self.functions.push(name);
                 }
             }
-            Stmt::Assign(assign) => assign
-                .targets
-                .iter()
-                .for_each(|target| self.assign(target, &assign.value)),
-            Stmt::AnnAssign(assign) => assign
-                .value
-                .iter()
-                .for_each(|value| self.assign(&assign.target, value)),
+            Stmt::Assign(assign) => {
+                for target in &assign.targets {
+                    self.assign(target, &assign.value);
+                }
+            }
+            Stmt::AnnAssign(assign) => {
+                if let Some(value) = &assign.value {
+                    self.assign(&assign.target, value);
+                }
+            }
             Stmt::AugAssign(assign) => self.changes_list |= is_in_list(&assign.target),
             Stmt::Expr(line) => self.changes_list |= is_in_list(&line.value),
             _ => {

@@ -7,117 +7,104 @@ const MAX_EXACT: f64 = (1u64 << 53) as f64;
 
 /// The error names the argument, and says what it must be.
 pub fn validate(value: &Value, schema: &Value, path: &str) -> Result<(), String> {
-    let must = |holds: bool, what: &dyn std::fmt::Display| {
-        if holds {
-            Ok(())
-        } else {
-            Err(format!("`{path}` must be {what}"))
-        }
-    };
     for (keyword, wanted) in schema.as_object().into_iter().flatten() {
-        let size = value
-            .as_str()
-            .map(|text| text.chars().count())
-            .or(value.as_array().map(Vec::len))
-            .map(|size| size as f64);
-        let list = || one_or_many(wanted);
-        let compare = |own: Option<f64>, holds: fn(&f64, &f64) -> bool, what: &str| {
-            must(
-                own.zip(wanted.as_f64())
-                    .is_none_or(|(own, bound)| holds(&own, &bound)),
-                &format_args!("{what} {wanted}"),
-            )
-        };
-        match keyword.as_str() {
-            "type" if list().any(|kind| is_of_type(value, kind) != Some(false)) => {}
-            "type"
-                if list().any(|kind| kind == "integer")
-                    && value.as_f64().is_some_and(|n| n.abs() >= MAX_EXACT) =>
-            {
-                must(
-                    false,
-                    &"an integer of at most 64 bits, in plain digits; a tool has to take a larger one as a string",
-                )?
+        if let Some(requirement) = unmet_requirement(value, keyword, wanted) {
+            return Err(format!("`{path}` must be {requirement}"));
+        }
+        validate_parts(value, keyword, schema, path)?;
+    }
+    validate_fields(value, schema, path)
+}
+
+/// For the keywords that concern the value itself: what it must be, if it is not.
+fn unmet_requirement(value: &Value, keyword: &str, wanted: &Value) -> Option<String> {
+    let length = || {
+        let characters = value.as_str().map(|text| text.chars().count());
+        let length = characters.or(value.as_array().map(Vec::len))?;
+        Some(length as f64)
+    };
+    let compare = |own: Option<f64>, holds: fn(&f64, &f64) -> bool, what: &str| {
+        (!holds(&own?, &wanted.as_f64()?)).then(|| format!("{what} {wanted}"))
+    };
+    match keyword {
+        "type" => unmet_type(value, wanted),
+        "enum" if !one_or_many(wanted).any(|option| option == value) => {
+            Some(format!("one of {wanted}"))
+        }
+        "const" if wanted != value => Some(wanted.to_string()),
+        "minimum" => compare(value.as_f64(), f64::ge, "at least"),
+        "maximum" => compare(value.as_f64(), f64::le, "at most"),
+        "exclusiveMinimum" => compare(value.as_f64(), f64::gt, "above"),
+        "exclusiveMaximum" => compare(value.as_f64(), f64::lt, "below"),
+        "minLength" | "minItems" => compare(length(), f64::ge, "of length at least"),
+        "maxLength" | "maxItems" => compare(length(), f64::le, "of length at most"),
+        "pattern" => {
+            let text = value.as_str()?;
+            let pattern = regex::Regex::new(wanted.as_str()?).ok()?;
+            (!pattern.is_match(text)).then(|| format!("a match for {wanted}"))
+        }
+        _ => None,
+    }
+}
+
+fn unmet_type(value: &Value, wanted: &Value) -> Option<String> {
+    if one_or_many(wanted).any(|kind| is_of_type(value, kind) != Some(false)) {
+        return None;
+    }
+    let is_huge = value
+        .as_f64()
+        .is_some_and(|number| number.abs() >= MAX_EXACT);
+    if is_huge && one_or_many(wanted).any(|kind| kind == "integer") {
+        let requirement = "an integer of at most 64 bits, in plain digits; a tool has to take a \
+                           larger one as a string";
+        return Some(requirement.into());
+    }
+    Some(format!("of type {wanted}"))
+}
+
+/// For the keywords that hold other schemas, or concern what is inside the value.
+fn validate_parts(value: &Value, keyword: &str, schema: &Value, path: &str) -> Result<(), String> {
+    let wanted = &schema[keyword];
+    let list = || one_or_many(wanted);
+    let items = value.as_array().into_iter().flatten().enumerate();
+    match keyword {
+        "anyOf" | "oneOf" if list().any(|option| validate(value, option, path).is_ok()) => {}
+        "anyOf" | "oneOf" | "allOf" => list().try_for_each(|part| validate(value, part, path))?,
+        "prefixItems" => {
+            for ((index, item), part) in items.zip(list()) {
+                validate(item, part, &format!("{path}[{index}]"))?;
             }
-            "type" => must(false, &format_args!("of type {wanted}"))?,
-            "enum" => must(
-                list().any(|option| option == value),
-                &format_args!("one of {wanted}"),
-            )?,
-            "const" => must(wanted == value, wanted)?,
-            "anyOf" | "oneOf" if !list().any(|option| validate(value, option, path).is_ok()) => {
-                list().try_for_each(|option| validate(value, option, path))?
+        }
+        "items" => {
+            let skipped = schema["prefixItems"].as_array().map_or(0, Vec::len);
+            for (index, item) in items.skip(skipped) {
+                validate(item, wanted, &format!("{path}[{index}]"))?;
             }
-            "allOf" => list().try_for_each(|part| validate(value, part, path))?,
-            "minimum" => compare(value.as_f64(), f64::ge, "at least")?,
-            "maximum" => compare(value.as_f64(), f64::le, "at most")?,
-            "exclusiveMinimum" => compare(value.as_f64(), f64::gt, "above")?,
-            "exclusiveMaximum" => compare(value.as_f64(), f64::lt, "below")?,
-            "minLength" | "minItems" => compare(size, f64::ge, "of length at least")?,
-            "maxLength" | "maxItems" => compare(size, f64::le, "of length at most")?,
-            "pattern"
-                if let Some((text, pattern)) = value.as_str().zip(
-                    wanted
-                        .as_str()
-                        .and_then(|pattern| regex::Regex::new(pattern).ok()),
-                ) =>
-            {
-                must(
-                    pattern.is_match(text),
-                    &format_args!("a match for {wanted}"),
-                )?;
-            }
-            "prefixItems" => {
-                for (index, (item, part)) in value
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .zip(list())
-                    .enumerate()
-                {
-                    validate(item, part, &format!("{path}[{index}]"))?;
-                }
-            }
-            "items" => {
-                let skipped = schema["prefixItems"].as_array().map_or(0, Vec::len);
-                for (index, item) in value
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .enumerate()
-                    .skip(skipped)
-                {
-                    validate(item, wanted, &format!("{path}[{index}]"))?;
-                }
-            }
-            "required"
-                if let Some(missing) = list()
-                    .filter_map(Value::as_str)
-                    .find(|name| value.is_object() && value.get(name).is_none()) =>
-            {
+        }
+        "required" if value.is_object() => {
+            let mut names = list().filter_map(Value::as_str);
+            if let Some(missing) = names.find(|name| value.get(name).is_none()) {
                 return Err(format!("`{}` is required", join(path, missing)));
             }
-            _ => {}
         }
+        _ => {}
     }
+    Ok(())
+}
+
+fn validate_fields(value: &Value, schema: &Value, path: &str) -> Result<(), String> {
+    let properties = &schema["properties"];
     for (name, field) in value.as_object().into_iter().flatten() {
-        match schema["properties"]
+        let path = join(path, name);
+        let inner = properties
             .get(name)
-            .unwrap_or(&schema["additionalProperties"])
-        {
-            Value::Bool(false) => {
-                let known: Vec<_> = schema["properties"]
-                    .as_object()
-                    .into_iter()
-                    .flat_map(|properties| properties.keys())
-                    .collect();
-                return Err(format!(
-                    "there is no `{}`; there are {known:?}",
-                    join(path, name)
-                ));
-            }
-            inner => validate(field, inner, &join(path, name))?,
+            .unwrap_or(&schema["additionalProperties"]);
+        if *inner == false {
+            let known = properties.as_object().into_iter().flatten();
+            let known: Vec<_> = known.map(|(name, _)| name).collect();
+            return Err(format!("there is no `{path}`; there are {known:?}"));
         }
+        validate(field, inner, &path)?;
     }
     Ok(())
 }
@@ -158,7 +145,8 @@ fn under<'a>(schema: &'a Value, keywords: &'a [&str]) -> impl Iterator<Item = &'
         .flat_map(one_or_many)
 }
 
-/// Turns `1.0` into `1` wherever the schema asks for an integer, as JSON Schema counts them the same.
+/// Turns `1.0` into `1` wherever the schema asks for an integer, as JSON Schema counts them the
+/// same.
 pub fn make_whole(value: &mut Value, schema: &Value) {
     under(schema, &["anyOf", "oneOf", "allOf"]).for_each(|part| make_whole(value, part));
     match value {

@@ -16,7 +16,8 @@ pub struct Sandbox {
     pub homes: Vec<PathBuf>,
     /// Further paths that must not be written, such as init files.
     pub protected: Vec<PathBuf>,
-    /// repld's own folders, which hold other sessions' output. The first becomes the private temp folder.
+    /// repld's own folders, which hold other sessions' output. The first becomes the private temp
+    /// folder.
     pub private: Vec<PathBuf>,
 }
 
@@ -43,7 +44,8 @@ impl Sandbox {
         environment: &mut BTreeMap<String, String>,
         filter_at: RawFd,
     ) -> Result<Confinement, Error> {
-        let (filter, mounts) = (seccomp_filter()?, Mounts::plan(self)?);
+        let filter = seccomp_filter()?;
+        let mounts = Mounts::plan(self)?;
         let temp = self
             .private
             .first()
@@ -66,14 +68,16 @@ impl Sandbox {
 
         // Not --die-with-parent, which acts when the *thread* that started it ends, and leaves no
         // time to finish a file. The program must end the sandbox when its owner goes.
-        let fixed = "--unshare-user --unshare-pid --unshare-ipc --unshare-uts --unshare-cgroup-try --cap-drop ALL \
-                     --new-session --as-pid-1 --seccomp";
+        let fixed = "--unshare-user --unshare-pid --unshare-ipc --unshare-uts \
+                     --unshare-cgroup-try --cap-drop ALL --new-session --as-pid-1 --seccomp";
         let mut command: Vec<OsString> = [bubblewrap.into()]
             .into_iter()
             .chain(fixed.split(' ').map(Into::into))
             .collect();
         command.push(filter_at.to_string().into());
-        command.extend((self.policy.network != Network::Open).then(|| "--unshare-net".into()));
+        if self.policy.network != Network::Open {
+            command.push("--unshare-net".into());
+        }
         command.extend(mounts.arguments(temp));
         command.push("--".into());
         self.adjust(environment, temp);

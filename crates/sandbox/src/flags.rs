@@ -37,7 +37,8 @@ pub struct Flags {
     )]
     pub add_readable_root: Vec<PathBuf>,
     /// Allow all of the network
-    #[arg(long, env = "REPLD_NETWORK", value_parser = clap::builder::FalseyValueParser::new(), global = true, hide_short_help = true)]
+    #[arg(long, env = "REPLD_NETWORK", global = true, hide_short_help = true)]
+    #[arg(value_parser = clap::builder::FalseyValueParser::new())]
     pub network: bool,
     /// Allow only these hosts: example.org, *.example.org or **.example.org
     #[arg(
@@ -77,7 +78,8 @@ impl Flags {
             }
             None if has_additions || !self.add_allowed_domain.is_empty() => {
                 return Err(Error::Flags(
-                    "without --sandbox there is nothing to add to. Give --sandbox read-only or workspace-write",
+                    "without --sandbox there is nothing to add to. Give --sandbox read-only or \
+                     workspace-write",
                 ));
             }
             None | Some(Mode::DangerFullAccess) => None,
@@ -100,7 +102,8 @@ impl Flags {
             return match self.add_allowed_domain.is_empty() {
                 true => Ok(None),
                 false => Err(Error::Flags(
-                    "--add-allowed-domain cannot be enforced without a sandbox. Use --sandbox workspace-write",
+                    "--add-allowed-domain cannot be enforced without a sandbox. Use --sandbox \
+                     workspace-write",
                 )),
             };
         };

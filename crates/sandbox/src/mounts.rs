@@ -9,20 +9,22 @@ use crate::{Error, Sandbox};
 /// In a writable root, these would run or configure something later, outside the sandbox.
 #[rustfmt::skip]
 const PROTECTED: &[&str] = &[
-    ".git", ".mcp.json", ".claude", ".codex", ".cursor", ".vscode", ".gemini", ".agents", "gists", ".repld",
-    ".venv", ".Rprofile", ".Renviron", ".envrc",
+    ".git", ".mcp.json", ".claude", ".codex", ".cursor", ".vscode", ".gemini", ".agents", "gists",
+    ".repld", ".venv", ".Rprofile", ".Renviron", ".envrc",
 ];
 
 /// Under the home folder.
 #[rustfmt::skip]
 const CREDENTIALS: &[&str] = &[
-    ".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".config/gcloud", ".config/gh", ".config/op", ".config/rclone",
-    ".netrc", ".git-credentials", ".config/git/credentials", ".pgpass", ".my.cnf", ".npmrc", ".pypirc", ".vault-token",
-    ".cargo/credentials.toml", ".cargo/credentials", ".terraform.d", ".cache/huggingface/token", ".password-store",
-    ".local/share/keyrings", ".local/share/kwalletd", ".pki", ".Xauthority", ".bash_history", ".zsh_history",
-    ".claude", ".claude.json", ".codex", ".gemini",
-    ".mozilla", ".config/mozilla", ".thunderbird", ".config/google-chrome", ".config/google-chrome-beta", ".config/chromium",
-    ".config/BraveSoftware", ".config/microsoft-edge", ".config/vivaldi", "snap/firefox", "snap/chromium", ".var/app",
+    ".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".config/gcloud", ".config/gh",
+    ".config/op", ".config/rclone", ".netrc", ".git-credentials", ".config/git/credentials",
+    ".pgpass", ".my.cnf", ".npmrc", ".pypirc", ".vault-token", ".cargo/credentials.toml",
+    ".cargo/credentials", ".terraform.d", ".cache/huggingface/token", ".password-store",
+    ".local/share/keyrings", ".local/share/kwalletd", ".pki", ".Xauthority", ".bash_history",
+    ".zsh_history", ".claude", ".claude.json", ".codex", ".gemini", ".mozilla", ".config/mozilla",
+    ".thunderbird", ".config/google-chrome", ".config/google-chrome-beta", ".config/chromium",
+    ".config/BraveSoftware", ".config/microsoft-edge", ".config/vivaldi", "snap/firefox",
+    "snap/chromium", ".var/app",
 ];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -95,7 +97,8 @@ impl Mounts {
                 .map(|path| (path, Access::Hide)),
         );
 
-        // A mount point cannot be renamed. Its parents could be, which would free its name for something else.
+        // A mount point cannot be renamed. Its parents could be, which would free its name for
+        // something else.
         let guarded: Vec<PathBuf> = mounts
             .0
             .iter()

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-/// All paths are absolute, with links resolved. Everything not named here can be read and not written.
+/// All paths are absolute, with links resolved. Everything not named here can be read and not
+/// written.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Policy {
     /// The project, if it may be written.
@@ -101,7 +102,9 @@ impl Policy {
             )
         } else if shows(OTHER_DENIALS) {
             (
-                "the sandbox denied this, if it touched credentials, a unix socket or a protected file".into(),
+                "the sandbox denied this, if it touched credentials, a unix socket or a protected \
+                 file"
+                    .into(),
                 "--add-readable-root PATH or --add-writable-root PATH, for a file",
             )
         } else {

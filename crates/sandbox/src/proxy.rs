@@ -1,7 +1,7 @@
 //! An HTTP proxy to the allowed domains.
 //!
-//! Its listener is made inside the sandbox's network, which has no other way out, and handed to the daemon, which
-//! dials from outside.
+//! Its listener is made inside the sandbox's network, which has no other way out, and handed to the
+//! daemon, which dials from outside.
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
@@ -69,10 +69,8 @@ fn allows(patterns: &[String], host: &str) -> bool {
 /// Called inside the sandbox, before any confined code runs.
 pub fn hand_over_listener(to: impl AsFd) -> io::Result<()> {
     let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, PORT))?;
-    let (mut space, descriptors) = (
-        [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))],
-        [listener.as_fd()],
-    );
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let descriptors = [listener.as_fd()];
     let mut control = SendAncillaryBuffer::new(&mut space);
     control.push(SendAncillaryMessage::ScmRights(&descriptors));
     rustix::net::sendmsg(to, &[IoSlice::new(b".")], &mut control, SendFlags::empty())?;
@@ -102,13 +100,18 @@ pub async fn serve(from: UnixStream, patterns: Vec<String>) -> io::Result<()> {
     };
     let listener = from.async_io(Interest::READABLE, receive).await?;
     listener.set_nonblocking(true)?;
-    let (listener, patterns) = (TcpListener::from_std(listener)?, Arc::new(patterns));
+    let listener = TcpListener::from_std(listener)?;
+    let patterns = Arc::new(patterns);
     let mut connections = JoinSet::new();
     loop {
         tokio::select! {
             accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
                 Ok((client, _)) => drop(connections.spawn(relay(client, patterns.clone()))),
-                Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
+                Err(error) => {
+                    // Most likely there are no descriptors left, and trying at once would spin.
+                    tracing::debug!(%error, "the proxy cannot accept a connection");
+                    tokio::time::sleep(Duration::from_millis(50)).await;
+                }
             },
             Some(_) = connections.join_next() => {}
         }
@@ -243,7 +246,8 @@ async fn connect(Target { host, port, .. }: &Target, patterns: &[String]) -> io:
     if host.ends_with(".localhost") {
         return TcpStream::connect((Ipv4Addr::LOCALHOST, *port)).await;
     }
-    // Anyone may own a name under a wildcard, and point it at this machine or at its cloud's metadata.
+    // Anyone may own a name under a wildcard, and point it at this machine or at its cloud's
+    // metadata.
     let is_trusted = patterns.contains(host) || host.ends_with(".test") || host == "localhost";
     let is_near = |address: &SocketAddr| match address.ip().to_canonical() {
         IpAddr::V4(address) => {
@@ -308,17 +312,27 @@ mod tests {
         );
     }
 
+    const PARTS: &[&str] = &[
+        "a.test", "@", ":", "80", "/", "#", "\\", "[", "]", ".", "%2e", "?",
+    ];
+
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
 
         #[test]
         fn a_target_is_always_a_bare_host(
             method in prop::sample::select(vec!["GET http://", "CONNECT "]),
-            parts in prop::collection::vec(prop::sample::select(vec!["a.test", "@", ":", "80", "/", "#", "\\", "[", "]", ".", "%2e", "?"]), 0..7),
+            parts in prop::collection::vec(prop::sample::select(PARTS), 0..7),
         ) {
-            if let Ok(Some(target)) = parse(format!("{method}{} HTTP/1.1\r\nHost: other\r\n\r\n", parts.concat()).as_bytes()) {
+            let head = format!("{method}{} HTTP/1.1\r\nHost: other\r\n\r\n", parts.concat());
+            if let Ok(Some(target)) = parse(head.as_bytes()) {
                 prop_assert!(!target.host.contains(['@', '/', '#', '\\', '%', '?']));
-                prop_assert!(!String::from_utf8(target.head.unwrap_or_default()).unwrap().contains("other"));
+                let sent = String::from_utf8(target.head.unwrap_or_default()).unwrap();
+                prop_assert!(!sent.contains("other"));
             }
         }
     }

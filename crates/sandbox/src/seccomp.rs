@@ -37,13 +37,15 @@ fn filter() -> Result<Vec<u8>, BackendError> {
                 other_family.into_iter().collect::<Result<_, _>>()?,
             )?],
         ),
-        // A connected pair is harmless, unless it is of datagrams, which can be sent to any address.
+        // A connected pair is harmless, unless it is of datagrams, which can be sent to any
+        // address.
         (
             libc::SYS_socketpair,
             vec![pair_of(libc::SOCK_DGRAM)?, pair_of(libc::SOCK_RAW)?],
         ),
     ];
-    // io_uring makes sockets unseen by this filter, and the kernel's keyrings belong to no namespace.
+    // io_uring makes sockets unseen by this filter, and the kernel's keyrings belong to no
+    // namespace.
     let always = [
         libc::SYS_io_uring_setup,
         libc::SYS_keyctl,

@@ -50,7 +50,8 @@ pub enum Command {
     Keys(Vec<u8>),
     /// Rows and columns, or back to the usual.
     Resize(Option<(u16, u16)>),
-    /// Without `force`, the program first gets a moment to flush its files. With it, checkpoints are spared.
+    /// Without `force`, the program first gets a moment to flush its files. With it, checkpoints
+    /// are spared.
     Stop {
         force: bool,
     },
@@ -124,7 +125,8 @@ pub enum Report<'a> {
         task: TaskId,
         pid: i32,
     },
-    /// The program has gone but its checkpoints have not. The session now takes only a rollback, or a stop.
+    /// The program has gone but its checkpoints have not. The session now takes only a rollback, or
+    /// a stop.
     Crashed(Exit),
     Exited(Exit),
 }
@@ -186,7 +188,8 @@ pub enum Signal {
     Withdraw {
         id: u64,
     },
-    /// The program loaded a file of the project, which then had this modification time (ns) and size.
+    /// The program loaded a file of the project, which then had this modification time (ns) and
+    /// size.
     Imported {
         name: String,
         path: PathBuf,

@@ -1,10 +1,12 @@
 //! The small process between the daemon and a session's program.
 //!
-//! As a subreaper it inherits every orphan, so nothing escapes by `setsid` or a double fork. On its lifeline it
-//! writes the program's pid, then `PID WAIT_STATUS` for each process that it reaps. A byte on the lifeline ends the
-//! whole tree at once; so does the lifeline closing, as when the daemon is killed, once the program has had [time to exit](crate::stopping).
+//! As a subreaper it inherits every orphan, so nothing escapes by `setsid` or a double fork. On its
+//! lifeline it writes the program's pid, then `PID WAIT_STATUS` for each process that it reaps. A
+//! byte on the lifeline ends the whole tree at once; so does the lifeline closing, as when the
+//! daemon is killed, once the program has had [time to exit](crate::stopping).
 //!
-//! macOS has no subreaper. There, orphans are found by their session id, and one that has also called `setsid` escapes.
+//! macOS has no subreaper. There, orphans are found by their session id, and one that has also
+//! called `setsid` escapes.
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Read, Write};
@@ -25,7 +27,8 @@ use crate::stopping::Stopping;
 pub const ARGUMENT: &str = "__keeper";
 /// Lower descriptors belong to the program.
 pub(crate) const LIFELINE: RawFd = 9;
-/// Before the program, this argument asks for the proxy's listener to be sent on the descriptor below.
+/// Before the program, this argument asks for the proxy's listener to be sent on the descriptor
+/// below.
 pub(crate) const WITH_PROXY: &str = "--proxy";
 pub(crate) const PROXY: RawFd = 10;
 /// Before that, this one says that the keeper was run from the descriptor below, and must close it.

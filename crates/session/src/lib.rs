@@ -1,8 +1,9 @@
 //! Live programs behind one interface: [`Command`]s go in, [`Report`]s come out.
 //!
-//! A [`Session`] is a handle on one task that owns the program's process tree. Its [`Driver`] knows the language and
-//! nothing of queues or clients: the caller sends the next [`Lane::Front`] input only when the last has ended or
-//! suspended. So commands never wait behind work, and an interrupt overtakes whatever is queued.
+//! A [`Session`] is a handle on one task that owns the program's process tree. Its [`Driver`] knows
+//! the language and nothing of queues or clients: the caller sends the next [`Lane::Front`] input
+//! only when the last has ended or suspended. So commands never wait behind work, and an interrupt
+//! overtakes whatever is queued.
 
 mod aside;
 mod descriptors;
@@ -31,7 +32,8 @@ use tokio::sync::mpsc;
 
 pub type Commands = mpsc::UnboundedReceiver<Command>;
 
-/// Hears what a session does. Calls arrive in order, and reading from the program pauses during each.
+/// Hears what a session does. Calls arrive in order, and reading from the program pauses during
+/// each.
 pub trait Observer: Send + Sync + 'static {
     fn report(&self, report: Report<'_>);
 }

@@ -81,7 +81,8 @@ impl MemoryWatch {
                         limit: self.limit,
                     };
                 }
-                // On a machine with thousands of processes, look less often rather than take over a core.
+                // On a machine with thousands of processes, look less often rather than take over a
+                // core.
                 self.pause = ACTIVE.max(self.last.cost * 30);
                 self.next_look = Instant::now() + self.pause;
             }
@@ -95,7 +96,8 @@ impl MemoryWatch {
                 pids.iter().copied().filter_map(processes::find).collect()
             });
             if known.is_empty() || activity(&known) != self.last.activity {
-                let (root, limit) = (self.root, self.limit);
+                let root = self.root;
+                let limit = self.limit;
                 self.sampling = Some(tokio::task::spawn_blocking(move || sample(root, limit)));
             } else {
                 self.is_passive = matches!(&known[..], [only] if only.threads <= 2);

@@ -1,4 +1,5 @@
-//! Pipes and sockets that cost as few wake-ups as can be, since those are most of a short call's time.
+//! Pipes and sockets that cost as few wake-ups as can be, since those are most of a short call's
+//! time.
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -18,7 +19,8 @@ use tokio::sync::Notify;
 /// How often a write is tried again when the kernel will not tell us that there is room.
 const RETRY: Duration = Duration::from_millis(1);
 
-/// tokio's own socket also listens for room to write, and so is woken each time that the peer reads.
+/// tokio's own socket also listens for room to write, and so is woken each time that the peer
+/// reads.
 pub fn split(stream: UnixStream) -> io::Result<(Receiver, Writer)> {
     let writer = Writer::new(stream.try_clone()?.into())?;
     Ok((Receiver::from_owned_fd_unchecked(stream.into())?, writer))
@@ -36,8 +38,9 @@ pub fn unblock(stream: impl AsFd) -> io::Result<bool> {
     Ok(is_pollable)
 }
 
-/// Writes at once where it can, and otherwise in the background, so that a peer that is not reading holds up no one.
-/// What is sent to a peer that has gone is dropped; the reading side learns of that.
+/// Writes at once where it can, and otherwise in the background, so that a peer that is not reading
+/// holds up no one. What is sent to a peer that has gone is dropped; the reading side learns of
+/// that.
 #[derive(Clone)]
 pub struct Writer(Arc<Shared>);
 
@@ -49,7 +52,8 @@ struct Shared {
 }
 
 impl Writer {
-    /// Makes a pipe or socket non-blocking. A file or terminal is left as it is, since others may share it.
+    /// Makes a pipe or socket non-blocking. A file or terminal is left as it is, since others may
+    /// share it.
     pub fn new(descriptor: OwnedFd) -> io::Result<Self> {
         unblock(&descriptor)?;
         Ok(Self(Arc::new(Shared {

@@ -7,10 +7,12 @@ use serde_json::Value;
 use super::{Sample, headers, shape};
 
 /// Names that have digits, and are not ids.
-const TERMS: &str = "2fa 3d 3ds a11y b2b b2c base32 base64 e2e ec2 fido2 h264 i18n ipv4 ipv6 k8s l10n md5 mp3 mp4 p2p \
-                     route53 s3 saml2 sha1 sha256 sha512 u2f utf8 web3 x509";
+const TERMS: &str = "2fa 3d 3ds a11y b2b b2c base32 base64 e2e ec2 fido2 h264 i18n \
+                     ipv4 ipv6 k8s l10n md5 mp3 mp4 p2p route53 s3 saml2 sha1 sha256 sha512 u2f \
+                     utf8 web3 x509";
 /// Fields whose values are a programmer's words, as the fixed parts of a path are.
-const SELECTORS: &str = "action cmd command event field kind method mode op operation order sort state status type view";
+const SELECTORS: &str = "action cmd command event field kind method mode op operation order sort \
+    state status type view";
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
@@ -79,9 +81,9 @@ pub fn values(samples: &[Sample]) -> HashSet<String> {
     let bodies = samples
         .iter()
         .flat_map(|sample| [json(&sample.body), json(&sample.post_data)]);
-    bodies
-        .flatten()
-        .for_each(|value| collect_values(&value, &mut values));
+    for body in bodies.flatten() {
+        collect_values(&body, &mut values);
+    }
     values
 }
 
@@ -149,10 +151,10 @@ fn note(fields: &mut Vec<Field>, found: impl IntoIterator<Item = (String, &'stat
     for (name, hint) in found.into_iter().filter(|(name, _)| !is_data(name)) {
         match fields.iter_mut().find(|field| field.name == name) {
             Some(field) => {
-                (field.seen, field.hint) = (
-                    field.seen + 1,
-                    if field.hint == hint { hint } else { "Any" },
-                )
+                field.seen += 1;
+                if field.hint != hint {
+                    field.hint = "Any";
+                }
             }
             None => fields.push(Field {
                 name,
@@ -195,10 +197,8 @@ pub fn group(samples: &[Sample], values: &HashSet<String>) -> Vec<Endpoint> {
         let [scheme, "", host, path] = address.splitn(4, '/').collect::<Vec<_>>()[..] else {
             continue;
         };
-        let (origin, path) = (
-            format!("{scheme}//{}", host.rsplit('@').next().unwrap_or(host)),
-            parts(path, values),
-        );
+        let origin = format!("{scheme}//{}", host.rsplit('@').next().unwrap_or(host));
+        let path = parts(path, values);
         let sent = headers::of(sample);
         let verb = headers::method_override(&sent)
             .unwrap_or(&sample.method)

@@ -89,7 +89,9 @@ fn identifier(text: &str, taken: &mut BTreeSet<String>) -> String {
 pub fn client(name: &str, site: &str, samples: &[Sample]) -> (String, usize) {
     let values = endpoints::values(samples);
     let endpoints = endpoints::group(samples, &values);
-    let (mut methods, mut tools, mut taken) = (String::new(), Vec::new(), BTreeSet::new());
+    let mut methods = String::new();
+    let mut tools = Vec::new();
+    let mut taken = BTreeSet::new();
     for endpoint in &endpoints {
         let method = Method::new(endpoint, &mut taken);
         methods += &method.definition(endpoint, &values);
@@ -176,53 +178,91 @@ struct Method {
     heading: String,
 }
 
-impl Method {
-    fn new(endpoint: &Endpoint, methods: &mut BTreeSet<String>) -> Self {
-        let mut taken = ["self", "body", "api", "connect", "str", "int"]
-            .map(String::from)
-            .into();
-        let (mut parameters, mut arguments) = (Vec::new(), Vec::new());
-        let mut declare =
-            |wanted: &str, hint: &str, default: &str, parameters: &mut Vec<String>| {
-                let name = if wanted.is_empty() {
-                    "body".into()
-                } else {
-                    identifier(wanted, &mut taken)
-                };
-                parameters.push(if default.is_empty() {
-                    format!("{name}: {hint}")
-                } else {
-                    format!("{name}: {hint} | None = {default}")
-                });
-                arguments.push(format!("{name}={name}"));
-                name
-            };
+/// A method's parameters, as they are declared one by one.
+struct Signature {
+    taken: BTreeSet<String>,
+    positional: Vec<String>,
+    keywords: Vec<String>,
+    /// How to pass each one on.
+    arguments: Vec<String>,
+}
 
-        let (mut path, mut heading, mut words, mut previous) = (
-            Vec::new(),
-            format!("{} ", inert(&endpoint.verb)),
-            Vec::new(),
-            String::from("item"),
-        );
+impl Signature {
+    fn new() -> Self {
+        let reserved = ["self", "body", "api", "connect", "str", "int"];
+        Self {
+            taken: reserved.map(String::from).into(),
+            positional: Vec::new(),
+            keywords: Vec::new(),
+            arguments: Vec::new(),
+        }
+    }
+
+    /// Returns the name that it got.
+    fn add_id(&mut self, wanted: &str) -> String {
+        let name = identifier(wanted, &mut self.taken);
+        self.positional.push(format!("{name}: str | int"));
+        self.arguments.push(format!("{name}={name}"));
+        name
+    }
+
+    /// Returns the name that it got.
+    fn add_field(&mut self, field: &Field, default: Option<&str>) -> String {
+        let name = identifier(&field.name, &mut self.taken);
+        self.add_keyword(&name, field.hint, default);
+        name
+    }
+
+    fn add_keyword(&mut self, name: &str, hint: &str, default: Option<&str>) {
+        self.keywords.push(match default {
+            Some(default) => format!("{name}: {hint} | None = {default}"),
+            None => format!("{name}: {hint}"),
+        });
+        self.arguments.push(format!("{name}={name}"));
+    }
+
+    fn parameters(&self) -> Vec<String> {
+        let mut parameters = self.positional.clone();
+        if !self.keywords.is_empty() {
+            parameters.push("*".into());
+            parameters.extend_from_slice(&self.keywords);
+        }
+        parameters
+    }
+}
+
+/// An endpoint's path, in the three forms that a method needs.
+struct Route {
+    /// A Python expression for each segment.
+    segments: Vec<String>,
+    heading: String,
+    /// For the method's name.
+    words: Vec<String>,
+}
+
+impl Route {
+    fn new(endpoint: &Endpoint, signature: &mut Signature) -> Self {
+        let mut route = Self {
+            segments: Vec::new(),
+            heading: format!("{} ", inert(&endpoint.verb)),
+            words: vec![endpoint.verb.to_lowercase()],
+        };
+        let mut previous = String::from("item");
         for part in &endpoint.path {
             match part {
                 Part::Fixed(text) => {
                     previous = endpoints::decoded(text);
-                    heading += &format!("/{}", inert(&previous));
-                    path.push(literal(text));
-                    words.extend(
-                        (text != "api" && !endpoints::is_version(text)).then(|| previous.clone()),
-                    );
+                    route.heading += &format!("/{}", inert(&previous));
+                    route.segments.push(literal(text));
+                    if text != "api" && !endpoints::is_version(text) {
+                        route.words.push(previous.clone());
+                    }
                 }
                 Part::Id { suffix } => {
-                    let name = declare(
-                        &format!("{}_id", previous.strip_suffix('s').unwrap_or(&previous)),
-                        "str | int",
-                        "",
-                        &mut parameters,
-                    );
-                    heading += &format!("/{{{name}}}{}", inert(suffix));
-                    path.push(if suffix.is_empty() {
+                    let singular = previous.strip_suffix('s').unwrap_or(&previous);
+                    let name = signature.add_id(&format!("{singular}_id"));
+                    route.heading += &format!("/{{{name}}}{}", inert(suffix));
+                    route.segments.push(if suffix.is_empty() {
                         format!("_segment({name})")
                     } else {
                         format!("_segment({name}) + {}", literal(suffix))
@@ -230,82 +270,68 @@ impl Method {
                 }
             }
         }
-        let by_id = if matches!(endpoint.path.last(), Some(Part::Id { .. })) {
-            " by id"
-        } else {
-            ""
-        };
-        let name = identifier(
-            &format!(
-                "{} {}{by_id}",
-                endpoint.verb.to_lowercase(),
-                words.join(" ")
-            ),
-            methods,
-        );
+        if matches!(endpoint.path.last(), Some(Part::Id { .. })) {
+            route.words.push("by id".into());
+        }
+        route
+    }
+}
 
+/// The arguments of `_call` that give the query and the body.
+fn field_arguments(endpoint: &Endpoint, signature: &mut Signature) -> Vec<String> {
+    let mut arguments = Vec::new();
+    for (place, fields) in [
+        ("query", &endpoint.query),
+        ("json", &endpoint.json),
+        ("form", &endpoint.form),
+    ] {
+        let mut entries = Vec::new();
+        for field in fields {
+            let name = literal(&field.name);
+            let value = if place == "query" {
+                signature.add_field(field, Some("None"))
+            } else if headers::is_csrf(&field.name) {
+                format!("self._token({}, {name})", literal(&endpoint.origin))
+            } else {
+                let is_optional = field.seen != endpoint.samples;
+                signature.add_field(field, is_optional.then_some("_OMIT"))
+            };
+            entries.push(format!("{name}: {value}"));
+        }
+        if !entries.is_empty() {
+            arguments.push(format!("{place}={{{}}}", entries.join(", ")));
+        }
+    }
+    if endpoint.has_other_body {
+        signature.add_keyword("body", "Any", Some("None"));
+        match arguments
+            .iter_mut()
+            .find(|argument| argument.starts_with("json="))
+        {
+            Some(fields) => *fields += " if body is None else body",
+            None => arguments.push("json=body".into()),
+        }
+    }
+    arguments
+}
+
+impl Method {
+    fn new(endpoint: &Endpoint, methods: &mut BTreeSet<String>) -> Self {
+        let mut signature = Signature::new();
+        let route = Route::new(endpoint, &mut signature);
         let mut call = vec![
             literal(&endpoint.method),
             literal(&endpoint.origin),
-            format!("[{}]", path.join(", ")),
+            format!("[{}]", route.segments.join(", ")),
         ];
-        let mut keywords = Vec::new();
-        for (place, fields) in [
-            ("query", &endpoint.query),
-            ("json", &endpoint.json),
-            ("form", &endpoint.form),
-        ] {
-            let entry = |Field { name, hint, seen }: &Field| {
-                let value = match place {
-                    "query" => declare(&format!("{name} "), hint, "None", &mut keywords),
-                    _ if headers::is_csrf(name) => {
-                        format!(
-                            "self._token({}, {})",
-                            literal(&endpoint.origin),
-                            literal(name)
-                        )
-                    }
-                    _ => declare(
-                        &format!("{name} "),
-                        hint,
-                        if *seen == endpoint.samples {
-                            ""
-                        } else {
-                            "_OMIT"
-                        },
-                        &mut keywords,
-                    ),
-                };
-                format!("{}: {value}", literal(name))
-            };
-            let entries: Vec<String> = fields.iter().map(entry).collect();
-            call.extend(
-                (!entries.is_empty()).then(|| format!("{place}={{{}}}", entries.join(", "))),
-            );
-        }
-        if endpoint.has_other_body {
-            let body = declare("", "Any", "None", &mut keywords);
-            match call
-                .iter_mut()
-                .find(|argument| argument.starts_with("json="))
-            {
-                Some(fields) => *fields += &format!(" if {body} is None else {body}"),
-                None => call.push(format!("json={body}")),
-            }
-        }
+        call.extend(field_arguments(endpoint, &mut signature));
         call.extend(header_arguments(endpoint));
-        parameters.extend(
-            (!keywords.is_empty())
-                .then(|| "*".into())
-                .into_iter()
-                .chain(keywords),
-        );
         Self {
-            name,
-            parameters,
-            arguments,
+            name: identifier(&route.words.join(" "), methods),
+            parameters: signature.parameters(),
+            arguments: signature.arguments,
             call,
-            heading,
+            heading: route.heading,
         }
     }
 
@@ -325,17 +351,16 @@ impl Method {
                 .map(|item| format!("{indent}{item},\n"))
                 .collect::<String>()
         };
-        let (parameters, call) = (
-            lines(&self.parameters, "        "),
-            lines(&self.call, "            "),
-        );
+        let parameters = lines(&self.parameters, "        ");
+        let call = lines(&self.call, "            ");
         let docstring = format!(
             "\"\"\"{}\n\n        {warning}Returns {}\n        \"\"\"",
             self.heading,
             shape::wrap(&shape, "\n        ")
         );
         format!(
-            "\n    async def {}(\n        self,\n{parameters}    ) -> Any:\n        {docstring}\n        return await self._call(\n{call}        )\n",
+            "\n    async def {}(\n        self,\n{parameters}    ) -> Any:\n        \
+             {docstring}\n        return await self._call(\n{call}        )\n",
             self.name
         )
     }
@@ -353,7 +378,8 @@ impl Method {
             arguments.join(", ")
         );
         format!(
-            "\n\nasync def _tool_{gist}_{name}({}) -> Any:\n    \"\"\"{heading}\"\"\"\n    {call}\n",
+            "\n\nasync def _tool_{gist}_{name}({}) -> Any:\n    \
+             \"\"\"{heading}\"\"\"\n    {call}\n",
             parameters.join(", ")
         )
     }

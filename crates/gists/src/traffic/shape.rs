@@ -26,9 +26,11 @@ pub fn hint(value: &Value) -> &'static str {
 /// Fills in what one example lacks from another.
 pub fn merge(known: &mut Value, other: Value) {
     match (known, other) {
-        (Value::Object(known), Value::Object(other)) => other
-            .into_iter()
-            .for_each(|(name, value)| merge(known.entry(name).or_insert(Value::Null), value)),
+        (Value::Object(known), Value::Object(other)) => {
+            for (name, value) in other {
+                merge(known.entry(name).or_insert(Value::Null), value);
+            }
+        }
         (Value::Array(known), Value::Array(other)) if known.len() < 100 => known.extend(other),
         (known @ Value::Null, other) => *known = other,
         _ => {}
@@ -68,9 +70,9 @@ fn is_map(fields: &Map<String, Value>, values: &HashSet<String>) -> bool {
 fn describe_at(value: &Value, values: &HashSet<String>, depth: usize) -> String {
     let merged = |items: &mut dyn Iterator<Item = &Value>| {
         let mut all = Value::Null;
-        items
-            .take(100)
-            .for_each(|item| merge(&mut all, item.clone()));
+        for item in items.take(100) {
+            merge(&mut all, item.clone());
+        }
         describe_at(&all, values, depth + 1)
     };
     match value {

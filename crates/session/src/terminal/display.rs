@@ -7,7 +7,8 @@ use tokio::sync::mpsc;
 use super::pty::SIZE;
 use crate::aside::aside_if;
 
-/// Emulating a terminal is slow, and a flood scrolls away anyway. So only this much is kept to be drawn when needed.
+/// Emulating a terminal is slow, and a flood scrolls away anyway. So only this much is kept to be
+/// drawn when needed.
 const UNDRAWN: usize = 32 << 10;
 /// This much text, or a change to this many cells, takes up to a millisecond to draw.
 const QUICK_BYTES: usize = 2 << 10;
@@ -138,7 +139,8 @@ impl Display {
         !self.viewers.is_empty()
     }
 
-    /// Passes on bytes that have been written. A viewer that fell behind gets the whole screen instead.
+    /// Passes on bytes that have been written. A viewer that fell behind gets the whole screen
+    /// instead.
     pub fn mirror(&mut self, bytes: &[u8]) {
         for index in 0..self.viewers.len() {
             let (viewer, is_behind) = self.viewers[index].clone();

@@ -8,7 +8,8 @@ use super::knowledge::REDRAWN_PROMPT;
 const MAX_LINES_BEFORE: usize = 20;
 
 pub struct Echo {
-    /// The input's ASCII letters, digits and signs. An echo has them in order, whatever an editor draws in between.
+    /// The input's ASCII letters, digits and signs. An echo has them in order, whatever an editor
+    /// draws in between.
     wanted: Vec<u8>,
     /// Whether an editor may spread the echo over several lines.
     is_tall: bool,
@@ -82,7 +83,8 @@ impl Echo {
             return output.extend_from_slice(bytes);
         }
         self.held.extend_from_slice(bytes);
-        // Editors redraw the whole line at each key, so an echo can be long. An endless one is not an echo.
+        // Editors redraw the whole line at each key, so an echo can be long. An endless one is not
+        // an echo.
         if self.held.len() > (1 << 20) + 1000 * self.wanted.len() {
             self.give_up(output);
         } else if bytes.contains(&b'\n') {
@@ -212,7 +214,8 @@ mod tests {
 
     #[test]
     fn earlier_lines_that_node_draws_again_are_echo() {
-        let (mut echo, mut output) = (Echo::expect_until_enter("1]", 200), Vec::new());
+        let mut echo = Echo::expect_until_enter("1]", 200);
+        let mut output = Vec::new();
         echo.filter(
             b"\x1b[1A\x1b[1G\x1b[0J> [1,[]\r\n| 1]\x1b[5G\r\r\nout\r\n",
             &mut output,
@@ -230,7 +233,8 @@ mod tests {
             ("unechoed", "out\r\nprompt", "out\r\nprompt"),
         ] {
             for size in 1..=bytes.len() {
-                let (mut echo, mut output) = (Echo::expect(input, false, 200), Vec::new());
+                let mut echo = Echo::expect(input, false, 200);
+                let mut output = Vec::new();
                 bytes
                     .as_bytes()
                     .chunks(size)

@@ -17,7 +17,8 @@ pub const REMOVED_VARIABLES: &[&str] = &["COLUMNS", "LINES", "TMUX", "TERM_PROGR
 pub struct KnownPrompt {
     /// `#` stands for a number.
     pub text: &'static str,
-    /// Python's editors indent by themselves, so several lines go as one paste; and a block needs an empty line.
+    /// Python's editors indent by themselves, so several lines go as one paste; and a block needs
+    /// an empty line.
     pub is_python: bool,
     pub follows_blank_line: bool,
     /// Typed once, unseen.
@@ -42,7 +43,8 @@ pub const REDRAWN_PROMPT: &str = "irb(";
 /// At this continuation prompt, a recent node draws the earlier lines again at each key.
 pub const NODE_CONTINUATION: &str = "| ";
 
-/// From Python 3.14, the editor at these takes an Enter that comes along with a paste as part of it.
+/// From Python 3.14, the editor at these takes an Enter that comes along with a paste as part of
+/// it.
 pub const SWALLOWS_ENTER: &[&str] = &[">>> ", "(Pdb) "];
 
 /// Recognised at first sight, even behind ssh.
@@ -79,24 +81,27 @@ pub const OBSTACLES: &[(&str, &str)] = &[
     ("--- Type one of the keys in parentheses --- ", "q"),
 ];
 
-/// Typed into a shell once, so that its prompts are marked and carry the exit status. `MARK` opens a mark. The agent's
-/// commands stay out of the user's history, and `!` is an ordinary character, as in a script. The redirections
-/// keep our commands out of `set -x`.
+/// Typed into a shell once, so that its prompts are marked and carry the exit status. `MARK` opens
+/// a mark. The agent's commands stay out of the user's history, and `!` is an ordinary character,
+/// as in a script. The redirections keep our commands out of `set -x`.
 pub const SHELL_SETUPS: &[(&str, &str)] = &[
     (
         "bash",
         concat!(
             r#" unset HISTFILE; set +H; PS2='\[\eMARK;(\a\]> \[\eMARK;more\a\]'; "#,
             r#"__repld() { PS1='\[\eMARK;(\a\]\$ \[\eMARK;'$__repld_status'\a\]'; }; "#,
-            r#"PROMPT_COMMAND=$'{ __repld_status=$?; } 2>/dev/null\n'"$PROMPT_COMMAND"$'\n{ __repld; } 2>/dev/null'; "#,
+            r#"PROMPT_COMMAND=$'{ __repld_status=$?; } 2>/dev/null\n'"#,
+            r#""$PROMPT_COMMAND"$'\n{ __repld; } 2>/dev/null'; "#,
             r#"export -n PROMPT_COMMAND PS1 PS2"#,
         ),
     ),
     (
         "zsh",
         concat!(
-            r" unset HISTFILE; unsetopt bang_hist prompt_sp prompt_cr correct correct_all; setopt interactive_comments; ",
-            r"__repld() { { PS1=$'%{\eMARK;(\a%}%# %{\eMARK;%?\a%}' PS2=$'%{\eMARK;(\a%}> %{\eMARK;more\a%}' RPS1= } 2>/dev/null }; ",
+            r" unset HISTFILE; unsetopt bang_hist prompt_sp prompt_cr correct correct_all; ",
+            r"setopt interactive_comments; ",
+            r"__repld() { { PS1=$'%{\eMARK;(\a%}%# %{\eMARK;%?\a%}' ",
+            r"PS2=$'%{\eMARK;(\a%}> %{\eMARK;more\a%}' RPS1= } 2>/dev/null }; ",
             r"precmd_functions+=(__repld)",
         ),
     ),

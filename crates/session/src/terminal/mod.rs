@@ -1,8 +1,9 @@
 //! Any program that talks to a terminal.
 //!
-//! Output is always drained. After each piece of it, and at growing intervals, the driver looks at whether the program
-//! wants input: by marks in its prompt where we could put some, else by what the kernel says that it is blocked on,
-//! together with the text before the cursor. Once it does, nothing is polled.
+//! Output is always drained. After each piece of it, and at growing intervals, the driver looks at
+//! whether the program wants input: by marks in its prompt where we could put some, else by what
+//! the kernel says that it is blocked on, together with the text before the cursor. Once it does,
+//! nothing is polled.
 
 mod conversation;
 mod dialect;

@@ -1,4 +1,5 @@
-# Run once in a new R session, after the user's own profile. `mark` (the opening of a mark) and `receive` are in scope.
+# Run once in a new R session, after the user's own profile. `mark` (the opening of a mark) and
+# `receive` are in scope.
 
 # Straight to the terminal, whatever `sink` has done.
 tell <- function(...) {
@@ -30,12 +31,15 @@ options(
 )
 registerS3method("print", "vignette", function(x, ...) {
   source <- file.path(x$Dir, "doc", x$File)
-  if (!nzchar(x$File) || !file.exists(source)) stop("this vignette is only at ", file.path(x$Dir, "doc", x$PDF))
+  if (!nzchar(x$File) || !file.exists(source)) {
+    stop("this vignette is only at ", file.path(x$Dir, "doc", x$PDF))
+  }
   show_files(source)
   invisible(x)
 })
 
-# Plots are drawn on a device of ours that keeps a display list. Each page is rendered once, when it is complete.
+# Plots are drawn on a device of ours that keeps a display list. Each page is rendered once, when it
+# is complete.
 open_png <- function(file) {
   dpi <- getOption("console.plot.dpi", getOption("console.plot.res", 96))
   width <- getOption("console.plot.width")
@@ -50,7 +54,10 @@ open_png <- function(file) {
 scratch <- tempfile("repld-device")
 sent <- NULL
 rendering <- FALSE
-our_device <- function() which(vapply(.Devices, function(device) identical(attr(device, "filepath"), scratch), NA))[1]
+our_device <- function() {
+  is_ours <- function(device) identical(attr(device, "filepath"), scratch)
+  which(vapply(.Devices, is_ours, NA))[1]
+}
 
 send_plot <- function() {
   if (is.na(our_device())) return(tell(marked("no-device")))
@@ -62,8 +69,12 @@ send_plot <- function() {
   })
   grDevices::dev.set(our_device())
   plot <- grDevices::recordPlot()
-  operations <- vapply(plot[[1]], function(step) c(if (is.list(step[[2]][[1]])) step[[2]][[1]]$name, "grid")[1], "")
-  settings <- c("C_par", "C_layout", "C_plot_new", "C_plot_window", "palette", "palette2", "C_gridDirty", "C_newpage")
+  operation <- function(step) c(if (is.list(step[[2]][[1]])) step[[2]][[1]]$name, "grid")[1]
+  operations <- vapply(plot[[1]], operation, "")
+  settings <- c(
+    "C_par", "C_layout", "C_plot_new", "C_plot_window", "palette", "palette2", "C_gridDirty",
+    "C_newpage"
+  )
   drawing <- as.list(plot[[1]])[!operations %in% settings]
   if (!length(drawing) || identical(drawing, sent)) return()
   sent <<- drawing
@@ -92,7 +103,13 @@ options(device = function(...) {
 describe <- function(name) {
   if (bindingIsActive(name, globalenv())) return(c(name, "active binding", "", ""))
   value <- get(name, globalenv())
-  size <- if (!is.null(dim(value))) paste(dim(value), collapse = "x") else if (!is.function(value)) paste("len", length(value)) else ""
+  size <- if (!is.null(dim(value))) {
+    paste(dim(value), collapse = "x")
+  } else if (!is.function(value)) {
+    paste("len", length(value))
+  } else {
+    ""
+  }
   summary <- if (is.function(value)) {
     paste0("(", toString(names(formals(value))), ")")
   } else if (is.list(value) && !is.null(names(value))) {
@@ -105,10 +122,13 @@ describe <- function(name) {
   gsub("[[:cntrl:]]", " ", substr(c(name, class(value)[1], size, summary), 1, 80))
 }
 send_variables <- function() {
-  row <- function(name) paste(tryCatch(describe(name), error = function(error) c(name, "?", "", "")), collapse = "\t")
+  row <- function(name) {
+    paste(tryCatch(describe(name), error = function(error) c(name, "?", "", "")), collapse = "\t")
+  }
   names <- ls(globalenv())
   # Describing tens of thousands would outlast the daemon's patience.
-  rows <- c(sprintf("%s\t\t\t", gsub("[[:cntrl:]]", " ", utils::head(names, -2000))), vapply(utils::tail(names, 2000), row, ""))
+  only_named <- gsub("[[:cntrl:]]", " ", utils::head(names, -2000))
+  rows <- c(sprintf("%s\t\t\t", only_named), vapply(utils::tail(names, 2000), row, ""))
   send("vars", paste(rows, collapse = "\n"))
 }
 

@@ -67,8 +67,8 @@ impl Prompts {
             .iter()
             .filter(|(_, pid)| *pid == reader)
             .map(|(shape, _)| shape.as_str());
-        let (is_new_reader, has_no_prompt) =
-            (own.clone().next().is_none(), own.clone().any(str::is_empty));
+        let is_new_reader = own.clone().next().is_none();
+        let has_no_prompt = own.clone().any(str::is_empty);
         let fixed = self.fixed.as_deref().and_then(|fixed| {
             [fixed, fixed.trim_end()]
                 .into_iter()
@@ -108,8 +108,8 @@ impl Prompts {
         }
     }
 
-    /// A guess is believed when it is the first prompt, or when two inputs in a row end at it. Returns whether
-    /// it is new.
+    /// A guess is believed when it is the first prompt, or when two inputs in a row end at it.
+    /// Returns whether it is new.
     pub fn learn(&mut self, text: &str, reader: i32, is_guess: bool) -> bool {
         let entry = (shape(text), reader);
         if self.learned.contains(&entry) {
@@ -205,10 +205,19 @@ fn is_continuation(line: &str) -> bool {
     let is_one_word = !line.contains(' ');
     [">", ">>", "+", "|"].contains(&line)
         || (line.starts_with("...") && line.trim_end_matches(':').chars().all(|c| c == '.'))
-        // psql and mysql show what is open before the last character, and irb as the last.
-        || (is_one_word && line.strip_suffix(['#', '>']).is_some_and(|rest| rest.trim_end_matches(['*', '!']).ends_with(['-', '(', '\'', '"', '$', '`'])))
+        || (is_one_word && shows_open_statement(line))
+        // irb shows what is open as its last character.
         || (line.starts_with("irb(") && !line.ends_with('>'))
         || line.ends_with("...>")
+}
+
+/// psql and mysql show what is open before the prompt's last character.
+fn shows_open_statement(line: &str) -> bool {
+    let Some(rest) = line.strip_suffix(['#', '>']) else {
+        return false;
+    };
+    let rest = rest.trim_end_matches(['*', '!']);
+    rest.ends_with(['-', '(', '\'', '"', '$', '`'])
 }
 
 #[cfg(test)]

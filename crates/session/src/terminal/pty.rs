@@ -14,7 +14,8 @@ pub const SIZE: (u16, u16) = (50, 200);
 pub struct Pty {
     master: Receiver,
     pub input: Writer,
-    /// Keeping it open keeps the terminal's settings and unread output when the program closes its own.
+    /// Keeping it open keeps the terminal's settings and unread output when the program closes its
+    /// own.
     slave: OwnedFd,
     pub device: u64,
 }

@@ -1,4 +1,5 @@
-//! What makes a terminal session an R session: a profile that marks prompts and errors, and sends plots.
+//! What makes a terminal session an R session: a profile that marks prompts and errors, and sends
+//! plots.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
@@ -35,7 +36,8 @@ pub fn find(launch: &Launch, named: Option<&Path>) -> Result<PathBuf, Error> {
         .environment
         .get("R_HOME")
         .map(|home| Path::new(home).join("bin/R"));
-    let advice = ". Install R, as with `apt install r-base` or from https://cran.r-project.org, or set R_HOME";
+    let advice = ". Install R, as with `apt install r-base` or from https://cran.r-project.org, or \
+        set R_HOME";
     launch.find(
         named.or(from_home.as_deref()).unwrap_or(Path::new("R")),
         advice,

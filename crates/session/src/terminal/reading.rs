@@ -122,7 +122,8 @@ impl<'a> Reading<'a> {
                 bytes: (parcel.len() < MAX_PARCEL).then_some(parcel),
             });
         } else if !self.in_marked_prompt && !self.echo.is_in_editor() {
-            // An editor that redraws its line repeats the old prompt's marks, so those are left out.
+            // An editor that redraws its line repeats the old prompt's marks, so those are left
+            // out.
             self.echo.give_up(&mut self.held);
             let marks = &mut self.since_input.marks;
             marks.retain(|earlier| earlier != mark);
@@ -154,7 +155,8 @@ impl<'a> Reading<'a> {
     fn take_sequence(&mut self, sequence: Sequence, bytes: &[u8], pty: &Pty) {
         match sequence {
             Sequence::BracketedPaste(on) => {
-                // An editor that starts twice returns the cursor, and would draw over output that lacks a newline.
+                // An editor that starts twice returns the cursor, and would draw over output that
+                // lacks a newline.
                 let starts_twice =
                     self.since_input.paste_began && self.since_input.typed_ahead.is_none();
                 if !on
@@ -203,8 +205,9 @@ impl<'a> Reading<'a> {
             .typed_ahead
             .take_if(|ahead| ahead.remove_prompt(&mut self.held, start));
 
-        // Before a prompt, fish and zsh print a styled sign and pad it to a row's width, so that an unfinished line
-        // wraps. Output has no margin, so the sign is erased and the line ended here.
+        // Before a prompt, fish and zsh print a styled sign and pad it to a row's width, so that an
+        // unfinished line wraps. Output has no margin, so the sign is erased and the line ended
+        // here.
         let padding = format!("m{}\r", " ".repeat(usize::from(self.display.columns()) - 1));
         let start = start.saturating_sub(padding.len());
         if let Some(place) =

@@ -36,7 +36,8 @@ const SEQUENCES: &[(&[u8], Sequence)] = &[
 ];
 
 pub struct Scanner {
-    /// A mark is ESC, this, `;`, its text and BEL. The random part keeps a printed transcript from imitating one.
+    /// A mark is ESC, this, `;`, its text and BEL. The random part keeps a printed transcript from
+    /// imitating one.
     pub mark: String,
     partial: Vec<u8>,
 }
@@ -87,7 +88,8 @@ impl Scanner {
                 found(Piece::Text(&rest[..start]));
             }
             found(piece);
-            (rest, plain) = (&here[length..], 0);
+            rest = &here[length..];
+            plain = 0;
         }
         if !rest.is_empty() {
             found(Piece::Text(rest));
@@ -103,7 +105,8 @@ mod tests {
     use super::*;
 
     fn transcript(bytes: &[u8], size: usize) -> Vec<u8> {
-        let (mut scanner, mut seen) = (Scanner::new(1), Vec::new());
+        let mut scanner = Scanner::new(1);
+        let mut seen = Vec::new();
         for chunk in bytes.chunks(size) {
             scanner.scan(chunk, |piece| match piece {
                 Piece::Text(text) => seen.extend(text),
@@ -113,12 +116,29 @@ mod tests {
         [seen, scanner.partial].concat()
     }
 
+    const PARTS: &[&str] = &[
+        "a",
+        "\x1b",
+        "[",
+        "H",
+        "?2004",
+        "h",
+        "\x1b[6n",
+        "\x1b]7770;1;",
+        "\x07",
+        "\n",
+    ];
+
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
 
         #[test]
         fn any_split_gives_the_same_pieces(
-            parts in prop::collection::vec(prop::sample::select(vec!["a", "\x1b", "[", "H", "?2004", "h", "\x1b[6n", "\x1b]7770;1;", "\x07", "\n"]), 1..60),
+            parts in prop::collection::vec(prop::sample::select(PARTS), 1..60),
             size in 1..20usize,
         ) {
             let bytes = parts.concat().into_bytes();

@@ -1,5 +1,5 @@
-//! The answer to a guessed question may be read only at the next main prompt. This takes that prompt out of the output,
-//! with the second echo that a line editor gives.
+//! The answer to a guessed question may be read only at the next main prompt. This takes that
+//! prompt out of the output, with the second echo that a line editor gives.
 
 const MAX_LINE: usize = 32 << 10;
 
@@ -19,8 +19,8 @@ impl TypedAhead {
         }
     }
 
-    /// Looks at `output` from `start`, and returns whether the prompt has now passed. The line's beginning may have
-    /// been reported already, so it is drawn again rather than cut.
+    /// Looks at `output` from `start`, and returns whether the prompt has now passed. The line's
+    /// beginning may have been reported already, so it is drawn again rather than cut.
     pub fn remove_prompt(&mut self, output: &mut Vec<u8>, mut start: usize) -> bool {
         while let Some(end) = memchr::memchr(b'\n', &output[start..]).map(|length| start + length) {
             self.line.extend_from_slice(&output[start..end]);

@@ -22,7 +22,8 @@ use super::typed_ahead::TypedAhead;
 use super::waiting::Wait;
 use crate::{Asking, Signal, TaskId};
 
-/// A Ctrl-C that comes while a program takes in a line may be lost, or act later and cut the start off the next line.
+/// A Ctrl-C that comes while a program takes in a line may be lost, or act later and cut the start
+/// off the next line.
 const TIME_TO_START_LINE: Duration = Duration::from_millis(100);
 const TIME_TO_READ_LINE: Duration = Duration::from_millis(500);
 
@@ -36,7 +37,8 @@ pub struct Conversation<'a> {
     ready: Option<Ready>,
     /// The process that last wanted input.
     reader: Option<i32>,
-    /// The process that is at its main prompt, with nothing typed since. It stays there whatever is printed.
+    /// The process that is at its main prompt, with nothing typed since. It stays there whatever is
+    /// printed.
     resting: Option<i32>,
     last_input: Instant,
     task: Option<Task>,

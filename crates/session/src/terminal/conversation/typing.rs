@@ -76,7 +76,8 @@ impl Conversation<'_> {
         }
     }
 
-    /// Types the Enter that a paste lacks, once the editor has drawn that. Returns whether one was owed.
+    /// Types the Enter that a paste lacks, once the editor has drawn that. Returns whether one was
+    /// owed.
     pub fn finish_paste(&mut self, is_late: bool) -> bool {
         let since = &mut self.reading.since_input;
         let was_owed = since.owes_enter;
@@ -90,7 +91,8 @@ impl Conversation<'_> {
     }
 }
 
-/// Python's editors indent the next line of a block. Ctrl-U removes that, but with none it would join two lines.
+/// Python's editors indent the next line of a block. Ctrl-U removes that, but with none it would
+/// join two lines.
 fn has_editors_indent(prompt: &str) -> bool {
     prompt.trim_start().starts_with("...") && (prompt.ends_with("  ") || prompt.ends_with("^I"))
 }

@@ -17,14 +17,16 @@ struct Blocked {
 
 /// `likely` is looked at first, which usually saves listing the group.
 pub fn probe(group: i32, terminal: u64, likely: Option<i32>) -> Wait {
-    // SAFETY: this only reads a number. rustix's version cannot return the 0 that kernel threads have.
+    // SAFETY: this only reads a number. rustix's version cannot return the 0 that kernel threads
+    // have.
     let is_member = |pid: &i32| unsafe { libc::getpgid(*pid) } == group;
     let first = likely.filter(is_member).unwrap_or(group);
     let rest = std::iter::once_with(|| numbers_in("/proc"))
         .flatten()
         .filter(|pid| *pid != first)
         .filter(is_member);
-    let (mut reader, mut running) = (None, false);
+    let mut reader = None;
+    let mut running = false;
     for pid in [first].into_iter().chain(rest) {
         let others = std::iter::once_with(|| numbers_in(&format!("/proc/{pid}/task")))
             .flatten()
@@ -93,74 +95,65 @@ fn blocked_on(pid: i32, call: &str) -> Option<Blocked> {
     let &[first, second, third, _, fifth, ..] = &arguments[..] else {
         return None;
     };
-    let memory = |address, length: u64| {
-        let mut bytes = vec![0; length.min(8192) as usize];
-        File::open(format!("/proc/{pid}/mem"))
-            .and_then(|memory| memory.read_exact_at(&mut bytes, address))
-            .ok()
-            .map(|()| bytes)
-    };
-    let poll = |timed| {
-        let entries = memory(first, second.saturating_mul(8))?;
-        let reads = entries
-            .as_chunks::<8>()
-            .0
-            .iter()
-            .filter(|entry| i16::from_ne_bytes([entry[4], entry[5]]) & libc::POLLIN != 0);
-        Some(Blocked {
-            descriptors: reads
-                .map(|entry| i32::from_ne_bytes([entry[0], entry[1], entry[2], entry[3]]))
-                .collect(),
-            timed,
-        })
-    };
-    let select = || {
-        let set = memory(second, u64::from(first as u32).div_ceil(8))?;
-        let descriptors = (0..set.len() * 8)
-            .filter(|bit| set[bit / 8] & (1 << (bit % 8)) != 0)
-            .map(|bit| bit as i32)
-            .collect();
-        Some(Blocked {
-            descriptors,
-            timed: fifth != 0,
-        })
-    };
-    // An event loop can be woken in ways that its set does not show, so it always counts as timed.
-    let epoll = || {
-        let info = fs::read_to_string(format!("/proc/{pid}/fdinfo/{}", first as i32)).ok()?;
-        let reads =
-            info.lines().filter_map(
-                |line| match line.split_whitespace().collect::<Vec<_>>()[..] {
-                    ["tfd:", descriptor, "events:", events, ..]
-                        if u32::from_str_radix(events, 16)
-                            .is_ok_and(|events| events & libc::EPOLLIN as u32 != 0) =>
-                    {
-                        descriptor.parse().ok()
-                    }
-                    _ => None,
-                },
-            );
-        Some(Blocked {
-            descriptors: reads.collect(),
-            timed: true,
-        })
-    };
-    match number {
-        libc::SYS_read | libc::SYS_readv | libc::SYS_splice => Some(Blocked {
-            descriptors: vec![first as i32],
-            timed: false,
-        }),
-        libc::SYS_ppoll => poll(third != 0),
-        libc::SYS_pselect6 => select(),
-        libc::SYS_epoll_pwait | libc::SYS_epoll_pwait2 => epoll(),
+    let (descriptors, timed) = match number {
+        libc::SYS_read | libc::SYS_readv | libc::SYS_splice => (vec![first as i32], false),
+        libc::SYS_ppoll => (polled(pid, first, second)?, third != 0),
+        libc::SYS_pselect6 => (selected(pid, second, first)?, fifth != 0),
+        // An event loop can be woken in ways that its set does not show, so it counts as timed.
+        libc::SYS_epoll_pwait | libc::SYS_epoll_pwait2 => (in_epoll_set(pid, first)?, true),
         #[cfg(target_arch = "x86_64")]
-        libc::SYS_poll => poll(third as i32 >= 0),
+        libc::SYS_poll => (polled(pid, first, second)?, third as i32 >= 0),
         #[cfg(target_arch = "x86_64")]
-        libc::SYS_select => select(),
+        libc::SYS_select => (selected(pid, second, first)?, fifth != 0),
         #[cfg(target_arch = "x86_64")]
-        libc::SYS_epoll_wait => epoll(),
-        _ => None,
+        libc::SYS_epoll_wait => (in_epoll_set(pid, first)?, true),
+        _ => return None,
+    };
+    Some(Blocked { descriptors, timed })
+}
+
+fn read_memory(pid: i32, address: u64, length: u64) -> Option<Vec<u8>> {
+    let mut bytes = vec![0; length.min(8192) as usize];
+    let memory = File::open(format!("/proc/{pid}/mem")).ok()?;
+    memory.read_exact_at(&mut bytes, address).ok()?;
+    Some(bytes)
+}
+
+/// The descriptors to be read, in an array of `count` `pollfd`s.
+fn polled(pid: i32, address: u64, count: u64) -> Option<Vec<i32>> {
+    let bytes = read_memory(pid, address, count.saturating_mul(8))?;
+    let mut descriptors = Vec::new();
+    for entry in bytes.as_chunks::<8>().0 {
+        let events = i16::from_ne_bytes([entry[4], entry[5]]);
+        if events & libc::POLLIN != 0 {
+            descriptors.push(i32::from_ne_bytes([entry[0], entry[1], entry[2], entry[3]]));
+        }
     }
+    Some(descriptors)
+}
+
+/// The descriptors in an `fd_set` of `bits` bits.
+fn selected(pid: i32, address: u64, bits: u64) -> Option<Vec<i32>> {
+    let set = read_memory(pid, address, u64::from(bits as u32).div_ceil(8))?;
+    let members = (0..set.len() * 8).filter(|bit| set[bit / 8] & (1 << (bit % 8)) != 0);
+    Some(members.map(|bit| bit as i32).collect())
+}
+
+/// The descriptors that an epoll instance waits to read.
+fn in_epoll_set(pid: i32, epoll: u64) -> Option<Vec<i32>> {
+    let info = fs::read_to_string(format!("/proc/{pid}/fdinfo/{}", epoll as i32)).ok()?;
+    let to_be_read = |line: &str| {
+        let words: Vec<&str> = line.split_whitespace().collect();
+        let ["tfd:", descriptor, "events:", events, ..] = words[..] else {
+            return None;
+        };
+        let events = u32::from_str_radix(events, 16).ok()?;
+        descriptor
+            .parse()
+            .ok()
+            .filter(|_| events & libc::EPOLLIN as u32 != 0)
+    };
+    Some(info.lines().filter_map(to_be_read).collect())
 }
 
 /// Unlike a count of the bytes, a poll also sees those that the kernel has yet to pass on.

@@ -6,12 +6,20 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
+use super::bodies::Copier;
+use super::{Session, Shared, State, downloads, matches};
+use crate::answer::Error;
+use crate::capture::{Source, console};
 use crate::cdp::{Event, Link};
-use crate::tabs::{Session, State, matches};
-use crate::{Error, Shared, shorten, text};
+use crate::util::{shorten, text};
 
 impl State {
-    pub fn hear(&mut self, shared: &Arc<Shared>, link: &Arc<Link>, event: Option<Event<'_>>) {
+    pub(super) fn hear(
+        &mut self,
+        shared: &Arc<Shared>,
+        link: &Arc<Link>,
+        event: Option<Event<'_>>,
+    ) {
         let Some(event) = event else {
             return self.disconnect();
         };
@@ -34,21 +42,21 @@ impl State {
             "Target.detachedFromTarget" => self.lose_session(link, text(params, "/sessionId")),
             "Runtime.executionContextDestroyed" | "Runtime.executionContextsCleared" => {
                 let gone = params["executionContextId"].as_u64();
-                self.sessions
-                    .get_mut(session)
-                    .into_iter()
-                    .for_each(|session| {
-                        session
-                            .worlds
-                            .retain(|_, world| gone.is_some_and(|gone| gone != *world))
-                    });
+                if let Some(session) = self.sessions.get_mut(session) {
+                    let is_kept = |world: u64| gone.is_some_and(|gone| gone != world);
+                    session.worlds.retain(|_, world| is_kept(*world));
+                }
             }
             "Runtime.consoleAPICalled" | "Runtime.exceptionThrown" | "Log.entryAdded" => {
                 self.note_console(link, &event)
             }
             "Page.downloadWillBegin" | "Page.downloadProgress" => self.note_download(&event),
             "Page.frameNavigated" => {
-                self.end_requests_of_document(session, &params["frame"]);
+                if let Some(session) = self.sessions.get(session) {
+                    let frame = &params["frame"];
+                    self.capture
+                        .end_requests_of_document(&mut self.store, &session.tab, frame);
+                }
                 self.see_page(link, &event);
             }
             _ if method.starts_with("Network.") => self.note_traffic(shared, link, &event),
@@ -56,16 +64,78 @@ impl State {
         }
     }
 
+    fn note_traffic(&mut self, shared: &Arc<Shared>, link: &Arc<Link>, event: &Event<'_>) {
+        let Some(tab) = self.tab_of(event.session) else {
+            return;
+        };
+        let method = &event.method["Network.".len()..];
+        if ["requestWillBeSent", "loadingFinished", "loadingFailed"].contains(&method) {
+            tab.last_activity = Instant::now();
+        }
+        let source = Source {
+            tab: &tab.id.clone(),
+            target: &tab.name.clone(),
+            session: event.session,
+        };
+        for chore in self
+            .capture
+            .hear(&mut self.store, &source, method, event.params)
+        {
+            let copier = Copier {
+                shared: shared.clone(),
+                link: link.clone(),
+                id: text(event.params, "/requestId").into(),
+            };
+            tokio::spawn(copier.run(chore, event.session.into()));
+        }
+    }
+
+    fn note_console(&mut self, link: &Link, event: &Event<'_>) {
+        let Some(target) = self.tab_of(event.session).map(|tab| tab.name.clone()) else {
+            return;
+        };
+        // Chrome would otherwise keep each logged object alive for us.
+        let arguments = event.params["args"].as_array().into_iter().flatten();
+        for id in arguments.filter_map(|argument| argument.get("objectId")) {
+            link.tell(
+                event.session,
+                "Runtime.releaseObject",
+                json!({"objectId": id}),
+            );
+        }
+        console::record(&mut self.store, &target, event);
+    }
+
+    fn note_download(&mut self, event: &Event<'_>) {
+        let Some(tab) = self.tab_of(event.session) else {
+            return;
+        };
+        if event.method == "Page.downloadProgress" {
+            return downloads::progress(&mut tab.downloads, event.params);
+        }
+        downloads::begin(&mut tab.downloads, event.params);
+        if let Some(hop) = self.capture.take_download(text(event.params, "/frameId")) {
+            let statement = "update hop set type = 'Download', error = null where id = ?";
+            self.store.write(statement, [hop], 0);
+        }
+    }
+
     fn disconnect(&mut self) {
-        (self.link, self.targets, self.sessions) = Default::default();
+        self.link = None;
+        self.targets.clear();
+        self.sessions.clear();
         self.capture.forget_open_requests();
         for tab in &mut self.tabs {
-            (tab.session, tab.plain_session, tab.dialog, tab.is_loading) = Default::default();
+            tab.session = None;
+            tab.plain_session = None;
+            tab.dialog = None;
+            tab.is_loading = false;
         }
     }
 
     fn see_target(&mut self, link: &Link, info: &Value, is_new: bool) {
-        let (id, url) = (text(info, "/targetId"), text(info, "/url"));
+        let id = text(info, "/targetId");
+        let url = text(info, "/url");
         self.targets.insert(id.into(), info.clone());
         // A login often goes through a pop-up.
         let is_popup = is_new
@@ -78,7 +148,8 @@ impl State {
             is_wanted &= tab.url != url;
             // Chrome announces all its targets again on a new connection.
             is_wanted |= is_new && std::mem::take(&mut tab.is_wanted);
-            (tab.url, tab.title) = (url.into(), text(info, "/title").into());
+            tab.url = url.into();
+            tab.title = text(info, "/title").into();
         }
         if is_wanted && info["type"] == "page" {
             self.want(link, id);
@@ -144,12 +215,14 @@ impl State {
 
     fn lose_session(&mut self, link: &Link, session: &str) {
         link.fail(session, &Error::TabGone("closed, or been detached"));
-        self.end_requests_of_session(session);
+        self.capture
+            .end_requests_of_session(&mut self.store, session);
         if let Some(tab) = self
             .tab_of(session)
             .filter(|tab| tab.session.as_deref() == Some(session))
         {
-            (tab.session, tab.is_wanted) = (None, false);
+            tab.session = None;
+            tab.is_wanted = false;
             let id = tab.id.clone();
             self.sessions.retain(|_, session| session.tab != id);
         }
@@ -188,7 +261,8 @@ impl State {
                     text(params, "/frame/url"),
                     text(params, "/frame/urlFragment")
                 );
-                (tab.documents, tab.has_crashed) = (tab.documents + 1, false);
+                tab.documents += 1;
+                tab.has_crashed = false;
             }
             "Page.navigatedWithinDocument" if is_main_frame => {
                 tab.url = text(params, "/url").into()

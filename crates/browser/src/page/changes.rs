@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 use rusqlite::params;
 use serde_json::json;
 
-use crate::diff::{difference, is_only_input};
-use crate::page::Page;
+use super::Page;
+use super::diff::{difference, is_only_input};
+use crate::answer::{Answer, Error, Result};
+use crate::capture::queries::request_line;
 use crate::tabs::Tab;
-use crate::traffic::request_line;
-use crate::{Answer, Error, Result, shorten, text};
+use crate::util::{shorten, text};
 
 /// Long enough for a handler's timers and frames, once the network is idle.
 const QUIET: Duration = Duration::from_millis(35);
@@ -41,11 +42,11 @@ impl Page {
     /// Without `outline`, changes to the page's text go unreported.
     pub fn before(&self, outline: Option<Vec<String>>) -> Result<Before> {
         let (documents, url) = self.tab(|tab| (tab.documents, tab.url.clone()))?;
-        let state = self.shared.state.lock();
+        let state = self.shared.lock();
         let tabs = state.tabs.iter().map(|tab| tab.id.clone()).collect();
         Ok(Before {
             outline,
-            hop: state.capture.last_hop,
+            hop: state.capture.last_hop(),
             log: state.store.number("select max(id) from log")?,
             documents,
             url,
@@ -66,7 +67,7 @@ impl Page {
         let started = Instant::now();
         loop {
             let is_settled = {
-                let mut state = self.shared.state.lock();
+                let mut state = self.shared.lock();
                 let is_waiting = state.capture.is_waiting(&self.id, before.hop);
                 state.tab(&self.id).is_none_or(|tab| match tab {
                     Tab { session: None, .. }
@@ -113,12 +114,7 @@ impl Page {
             )
             .await;
             let progress = || {
-                let is_waiting = self
-                    .shared
-                    .state
-                    .lock()
-                    .capture
-                    .is_waiting(&self.id, before.hop);
+                let is_waiting = self.shared.lock().capture.is_waiting(&self.id, before.hop);
                 let is_waiting = is_waiting && started.elapsed() < TIME_FOR_REQUESTS;
                 let last_download = |tab: &Tab| tab.downloads.first().map(|file| file.started);
                 self.tab(|tab| {
@@ -159,94 +155,92 @@ impl Page {
     }
 
     async fn changes(&self, before: &Before) -> Result<Changes> {
-        let (name, is_open, is_new, dialog, is_loading) = self.tab(|tab| {
-            (
-                tab.name.clone(),
-                tab.session.is_some(),
-                tab.documents != before.documents,
-                tab.dialog.clone(),
-                tab.is_loading,
-            )
-        })?;
-        let (mut lines, mut echoes) = (Vec::new(), 0);
-        if !is_open {
-            return if self.shared.state.lock().link.is_some() {
-                Ok(Changes {
-                    lines: vec!["The tab has closed.".into()],
-                    has_reacted: true,
-                })
-            } else {
-                Err(Error::Disconnected)
-            };
-        } else if let Some(dialog) = dialog {
-            lines.push(Error::Dialog(dialog).to_string());
-            self.tab(|tab| tab.outline = before.outline.clone())?;
-        } else {
-            if is_new || self.tab(|tab| tab.url != before.url)? {
-                let title = self
-                    .call("Runtime.evaluate", json!({"expression": "document.title"}))
-                    .await?;
-                self.tab(|tab| tab.title = text(&title, "/result/value").into())?;
-                lines.push(format!(
-                    "Now at {}{}",
-                    self.tab(|tab| tab.describe())?,
-                    if is_loading { " (still loading)" } else { "" }
-                ));
+        if self.tab(|tab| tab.session.is_none())? {
+            if self.shared.lock().link.is_none() {
+                return Err(Error::Disconnected);
             }
-            if let Some(old) = &before.outline {
-                let new = self.outline().await?;
-                let is_echo = is_only_input(old, &new);
-                let changed = listed(
-                    if is_new { new } else { difference(old, &new) },
-                    LISTED_LINES,
-                    "lines: browser_tree",
-                );
-                echoes = if is_echo { changed.len() } else { 0 };
-                lines.extend(changed);
-            }
+            return Ok(Changes {
+                lines: vec!["The tab has closed.".into()],
+                has_reacted: true,
+            });
         }
-        self.tab(|tab| {
-            lines.extend(
-                tab.downloads
-                    .iter()
-                    .filter(|file| file.started > before.time)
-                    .map(|file| file.describe()),
-            )
-        })?;
+        let mut changes = match self.tab(|tab| tab.dialog.clone())? {
+            Some(dialog) => {
+                self.tab(|tab| tab.outline = before.outline.clone())?;
+                Changes {
+                    lines: vec![Error::Dialog(dialog).to_string()],
+                    has_reacted: true,
+                }
+            }
+            None => self.changes_in_page(before).await?,
+        };
+        let around = self.changes_around_page(before)?;
+        changes.has_reacted |= !around.is_empty();
+        changes.lines.extend(around);
+        Ok(changes)
+    }
 
-        let state = self.shared.state.lock();
-        let requests = state.store.rows("select * from hop where id > ? and target = ? and (not is_asset or status >= 400 and url not like '%/favicon.ico')", params![before.hop, name])?;
-        lines.extend(listed(
-            requests.iter().map(request_line).collect(),
-            LISTED,
-            "requests: browser_network",
-        ));
-        let errors = state.store.rows(
-            "select text from log where id > ? and target = ? and level = 'error' and source != 'network'",
-            params![before.log, name],
-        )?;
-        let errors = errors.iter().map(|row| {
-            format!(
-                "console error: {}",
-                shorten(row["text"].as_str().unwrap_or_default(), 300)
-            )
-        });
-        lines.extend(listed(
-            errors.collect(),
-            LISTED / 2,
-            "errors: browser_console",
-        ));
-        lines.extend(
-            state
-                .tabs
+    /// Its address and its text.
+    async fn changes_in_page(&self, before: &Before) -> Result<Changes> {
+        let is_new = self.tab(|tab| tab.documents != before.documents)?;
+        let is_loading = self.tab(|tab| tab.is_loading)?;
+        let mut lines = Vec::new();
+        if is_new || self.tab(|tab| tab.url != before.url)? {
+            let params = json!({"expression": "document.title"});
+            let title = self.call("Runtime.evaluate", params).await?;
+            self.tab(|tab| tab.title = text(&title, "/result/value").into())?;
+            let loading = if is_loading { " (still loading)" } else { "" };
+            lines.push(format!(
+                "Now at {}{loading}",
+                self.tab(|tab| tab.describe())?
+            ));
+        }
+        let mut has_reacted = !lines.is_empty();
+        if let Some(old) = &before.outline {
+            let new = self.outline().await?;
+            let is_echo = is_only_input(old, &new);
+            let changed = if is_new { new } else { difference(old, &new) };
+            has_reacted |= !is_echo && !changed.is_empty();
+            lines.extend(listed(changed, LISTED_LINES, "lines: browser_tree"));
+        }
+        Ok(Changes { lines, has_reacted })
+    }
+
+    /// Downloads, requests, errors in the console, and new tabs.
+    fn changes_around_page(&self, before: &Before) -> Result<Vec<String>> {
+        let name = self.tab(|tab| tab.name.clone())?;
+        let mut lines: Vec<String> = self.tab(|tab| {
+            let begun = tab
+                .downloads
                 .iter()
-                .filter(|tab| !before.tabs.contains(&tab.id))
-                .map(|tab| format!("New tab: {}", tab.describe())),
-        );
-        Ok(Changes {
-            has_reacted: lines.len() > echoes,
-            lines,
-        })
+                .filter(|file| file.started > before.time);
+            begun.map(|file| file.describe()).collect()
+        })?;
+        let state = self.shared.lock();
+
+        let query = "select * from hop where id > ? and target = ?
+            and (not is_asset or status >= 400 and url not like '%/favicon.ico')";
+        let requests = state.store.rows(query, params![before.hop, name])?;
+        let requests = requests.iter().map(request_line).collect();
+        lines.extend(listed(requests, LISTED, "requests: browser_network"));
+
+        let query = "select text from log
+            where id > ? and target = ? and level = 'error' and source != 'network'";
+        let mut errors = Vec::new();
+        for row in state.store.rows(query, params![before.log, name])? {
+            let message = shorten(row["text"].as_str().unwrap_or_default(), 300);
+            errors.push(format!("console error: {message}"));
+        }
+        lines.extend(listed(errors, LISTED / 2, "errors: browser_console"));
+
+        for tab in state
+            .tabs
+            .iter()
+            .filter(|tab| !before.tabs.contains(&tab.id))
+        {
+            lines.push(format!("New tab: {}", tab.describe()));
+        }
+        Ok(lines)
     }
 }
 

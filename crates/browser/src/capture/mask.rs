@@ -10,7 +10,11 @@ const MASK: &str = "[masked]";
 const MAX_SECRETS: usize = 200;
 /// A shorter value would turn up in other text by chance.
 const MIN_SECRET: usize = 8;
-const NAME: &str = r"[\w.\[\]-]*(?:passw(?:or)?d|passphrase|pwd|secret|token|authorization|api[-_]?key|access[-_]?key|private[-_]?key|[cx]srf|sess(?:ion)?[-_]?id|credential|signature|jwt|cookie)[\w.\[\]-]*|pass|pw|sid|session|auth|DIGITS";
+const NAME: &str = concat!(
+    r"[\w.\[\]-]*(?:passw(?:or)?d|passphrase|pwd|secret|token|authorization|api[-_]?key",
+    r"|access[-_]?key|private[-_]?key|[cx]srf|sess(?:ion)?[-_]?id|credential|signature|jwt|cookie)",
+    r"[\w.\[\]-]*|pass|pw|sid|session|auth|DIGITS",
+);
 /// Names of secrets that may be given as numbers.
 const DIGITS: &str = r"(?:\w+[-_])?(?:pin(?:[-_]?code)?|passcode|password|otp|cv[vc])";
 
@@ -55,9 +59,10 @@ static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
 static SENSITIVE: LazyLock<Regex> = LazyLock::new(|| compile("^(?:NAME|x-auth)$"));
 /// A place in a list is called a token too, and an agent needs it to get the next page.
 static PAGING: LazyLock<Regex> = LazyLock::new(|| {
-    compile(
-        "(?:page|paging|pagination|cursor|continuation|continue|next|prev|previous|skip|(?:^|next[-_]?)sync)[-_]?token",
-    )
+    compile(concat!(
+        "(?:page|paging|pagination|cursor|continuation|continue|next|prev|previous|skip",
+        "|(?:^|next[-_]?)sync)[-_]?token"
+    ))
 });
 
 /// Values that have been seen in credential headers. They are masked wherever else they appear.
@@ -102,10 +107,8 @@ impl Secrets {
     pub fn mask(&self, mut text: String) -> String {
         for pattern in PATTERNS.iter() {
             let hide = |found: &Captures<'_>| {
-                let (whole, value) = (
-                    found.get_match(),
-                    found.name("value").unwrap_or(found.get_match()),
-                );
+                let whole = found.get_match();
+                let value = found.name("value").unwrap_or(found.get_match());
                 if found
                     .name("name")
                     .is_some_and(|name| !is_sensitive(name.as_str()))
@@ -161,7 +164,8 @@ mod tests {
                 "{masked}"
             );
         }
-        let plain = "Content-Type: text/plain\n{\"author\": \"me\", \"theme\": \"midnight\"} /a?side=left&pageToken=abc {spin: 1, max_tokens: 5}";
+        let plain = "Content-Type: text/plain\n{\"author\": \"me\", \"theme\": \"midnight\"} \
+                     /a?side=left&pageToken=abc {spin: 1, max_tokens: 5}";
         assert_eq!(secrets.mask(plain.into()), plain);
     }
 }

@@ -4,9 +4,10 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::frames::Frame;
-use crate::page::Page;
-use crate::{Error, Result, keys, selector, text};
+use super::frames::Frame;
+use super::{Page, keys, selector};
+use crate::answer::{Error, Result};
+use crate::util::{shorten, text};
 
 const PATIENCE: Duration = Duration::from_secs(5);
 const RETRY: Duration = Duration::from_millis(30);
@@ -31,13 +32,15 @@ impl Page {
     /// The inner error says why there is none yet.
     async fn look(&self, selector: &str, need: Need) -> Result<std::result::Result<Found, String>> {
         let arguments = [json!(selector::parse(selector)?), json!(need != Need::One)];
-        let (frames, mut results) = (self.frames().await?, Vec::new());
+        let frames = self.frames().await?;
+        let mut results = Vec::new();
         for frame in &frames {
             match self.script(frame, "find", &arguments).await {
                 Ok(found) => results.push((frame.clone(), found)),
                 Err(Error::Failed(error)) if error.contains("valid selector") => {
                     return Err(Error::Failed(format!(
-                        "{selector:?} is not a valid selector. Write CSS, text=Save, role=button, or ref= from browser_tree; XPath is not taken."
+                        "{selector:?} is not a valid selector. Write CSS, text=Save, role=button, \
+                         or ref= from browser_tree; XPath is not taken."
                     )));
                 }
                 // The frame is between documents.
@@ -80,7 +83,8 @@ impl Page {
         }
     }
 
-    /// Tries `act` on the element until its result has no `problem`. Returns the element's description.
+    /// Tries `act` on the element until its result has no `problem`. Returns the element's
+    /// description.
     async fn persist(
         &self,
         selector: &str,
@@ -123,9 +127,9 @@ impl Page {
     /// Moves the pointer onto the element, and with `press` clicks it.
     pub async fn point_at(&self, selector: &str, press: bool) -> Result<String> {
         let missed = || {
-            Ok(
-                json!({"problem": "did not get the input: it keeps moving, or its window is minimised"}),
-            )
+            Ok(json!({
+                "problem": "did not get the input: it keeps moving, or its window is minimised",
+            }))
         };
         let act = async |Found { frames, frame, .. }: &Found, attempt: u32| {
             // An element in plain view of its frame may still be outside the window.
@@ -148,7 +152,13 @@ impl Page {
                 };
                 self.call(
                     "Input.dispatchMouseEvent",
-                    json!({"type": kind, "x": point["x"], "y": point["y"], "button": button, "clickCount": count}),
+                    json!({
+                        "type": kind,
+                        "x": point["x"],
+                        "y": point["y"],
+                        "button": button,
+                        "clickCount": count,
+                    }),
                 )
                 .await
             };
@@ -238,7 +248,7 @@ impl Page {
             let holds = if field["isSecret"] == true {
                 "something else".into()
             } else {
-                format!("{:?}", crate::shorten(holds, 200))
+                format!("{:?}", shorten(holds, 200))
             };
             Ok(json!({"problem": format!("was typed into, but now holds {holds}"), "final": true}))
         };

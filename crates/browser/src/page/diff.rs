@@ -40,7 +40,8 @@ pub fn is_only_input(old: &[String], new: &[String]) -> bool {
 
 /// What is new, then what has gone.
 pub fn difference(old: &[String], new: &[String]) -> Vec<String> {
-    let (added, removed) = (only_in(new, old), only_in(old, new));
+    let added = only_in(new, old);
+    let removed = only_in(old, new);
     let changed = [marked("+", &added, &removed), marked("-", &removed, &added)].concat();
     let first_moved = old
         .iter()
@@ -57,9 +58,9 @@ pub fn difference(old: &[String], new: &[String]) -> Vec<String> {
 
 fn only_in<'a>(lines: &'a [String], others: &'a [String]) -> Vec<&'a str> {
     let mut left: HashMap<Cow<'_, str>, usize> = HashMap::new();
-    others
-        .iter()
-        .for_each(|line| *left.entry(without_refs(line)).or_default() += 1);
+    for line in others {
+        *left.entry(without_refs(line)).or_default() += 1;
+    }
     let is_extra = |line: &&String| {
         left.get_mut(&*without_refs(line))
             .filter(|count| **count > 0)
@@ -114,7 +115,8 @@ fn around_change(line: &[&str], others: &[Vec<&str>]) -> String {
         .map(shared)
         .max_by_key(|(start, end)| start + end)
         .unwrap_or_default();
-    let (start, end) = (start.saturating_sub(CONTEXT), end.saturating_sub(CONTEXT));
+    let start = start.saturating_sub(CONTEXT);
+    let end = end.saturating_sub(CONTEXT);
     let dots = |left_out: usize| if left_out > 0 { "…" } else { "" };
     format!(
         "{}{}{}",

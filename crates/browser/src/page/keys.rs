@@ -2,13 +2,14 @@
 
 use serde_json::{Value, json};
 
-use crate::{Error, Result};
+use crate::answer::{Error, Result};
 
 #[rustfmt::skip]
 const NAMED: &[(&str, u32)] = &[
-    ("Backspace", 8), ("Tab", 9), ("Enter", 13), ("Escape", 27), ("Space", 32), ("PageUp", 33), ("PageDown", 34), ("End", 35),
-    ("Home", 36), ("ArrowLeft", 37), ("ArrowUp", 38), ("ArrowRight", 39), ("ArrowDown", 40), ("Insert", 45), ("Delete", 46),
-    ("F1", 112), ("F2", 113), ("F3", 114), ("F4", 115), ("F5", 116), ("F6", 117), ("F7", 118), ("F8", 119), ("F9", 120),
+    ("Backspace", 8), ("Tab", 9), ("Enter", 13), ("Escape", 27), ("Space", 32), ("PageUp", 33),
+    ("PageDown", 34), ("End", 35), ("Home", 36), ("ArrowLeft", 37), ("ArrowUp", 38),
+    ("ArrowRight", 39), ("ArrowDown", 40), ("Insert", 45), ("Delete", 46), ("F1", 112), ("F2", 113),
+    ("F3", 114), ("F4", 115), ("F5", 116), ("F6", 117), ("F7", 118), ("F8", 119), ("F9", 120),
     ("F10", 121), ("F11", 122), ("F12", 123),
 ];
 const MODIFIERS: &[(&str, u32)] = &[
@@ -23,13 +24,15 @@ const SHIFT: u32 = 8;
 
 /// The events that press and release a key such as `a`, `Enter` or `Control+a`.
 pub fn events(combination: &str) -> Result<[Value; 2]> {
-    let (mut name, mut modifiers) = (combination, 0);
+    let mut name = combination;
+    let mut modifiers = 0;
     while let Some((first, rest)) = name.split_once('+')
         && let Some((_, bit)) = MODIFIERS
             .iter()
             .find(|(modifier, _)| first.eq_ignore_ascii_case(modifier))
     {
-        (name, modifiers) = (rest, modifiers | bit);
+        name = rest;
+        modifiers |= bit;
     }
     let is_named = |(known, _): &&(&str, u32)| {
         [known, known.trim_start_matches("Arrow")]
@@ -70,7 +73,8 @@ pub fn events(combination: &str) -> Result<[Value; 2]> {
         }
         _ => {
             return Err(Error::Failed(format!(
-                "There is no key {combination:?}. Write one character or a name such as Enter, Tab, Escape or ArrowDown, after any of Control+, Alt+, Shift+ and Meta+."
+                "There is no key {combination:?}. Write one character or a name such as Enter, \
+                 Tab, Escape or ArrowDown, after any of Control+, Alt+, Shift+ and Meta+."
             )));
         }
     };
@@ -79,7 +83,16 @@ pub fn events(combination: &str) -> Result<[Value; 2]> {
     } else {
         String::new()
     };
-    let event = |kind: &str| json!({"type": kind, "key": key, "code": code, "windowsVirtualKeyCode": number, "modifiers": modifiers, "text": if kind == "keyDown" { &text } else { "" }});
+    let event = |kind: &str| {
+        json!({
+            "type": kind,
+            "key": key,
+            "code": code,
+            "windowsVirtualKeyCode": number,
+            "modifiers": modifiers,
+            "text": if kind == "keyDown" { &text } else { "" },
+        })
+    };
     Ok([
         event(if text.is_empty() {
             "rawKeyDown"

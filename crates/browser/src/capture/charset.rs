@@ -2,7 +2,8 @@
 
 use encoding_rs::Encoding;
 
-/// Gives the bytes back if they are not text. UTF-8 is tried first, since Chrome has already converted some bodies.
+/// Gives the bytes back if they are not text. UTF-8 is tried first, since Chrome has already
+/// converted some bodies.
 pub fn decode(body: Vec<u8>, content_type: &str) -> Result<String, Vec<u8>> {
     let body = match String::from_utf8(body) {
         Ok(text) => {

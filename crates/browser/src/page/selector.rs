@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::{Error, Result};
+use crate::answer::{Error, Result};
 
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Selector {
@@ -64,14 +64,12 @@ pub fn parse(selector: &str) -> Result<Selector> {
             let text = rest
                 .strip_suffix(')')
                 .ok_or_else(|| malformed("CSS:has-text('text'), with that last"))?;
-            (parsed.value, parsed.text) = (
-                if css.is_empty() || css.ends_with([' ', '>']) {
-                    format!("{css}*")
-                } else {
-                    css.into()
-                },
-                Some(unquote(text.trim()).0),
-            );
+            parsed.value = if css.is_empty() || css.ends_with([' ', '>']) {
+                format!("{css}*")
+            } else {
+                css.into()
+            };
+            parsed.text = Some(unquote(text.trim()).0);
         }
         "role" if let Some((role, rest)) = value.split_once('[') => {
             let test = rest
@@ -85,8 +83,9 @@ pub fn parse(selector: &str) -> Result<Selector> {
             });
             let (operator, name) =
                 found.ok_or_else(|| malformed(r#"role=button[name="Save"], or with *= or ^="#))?;
-            (parsed.value, parsed.operator, parsed.text) =
-                (role.trim().into(), operator, Some(unquote(name.trim()).0));
+            parsed.value = role.trim().into();
+            parsed.operator = operator;
+            parsed.text = Some(unquote(name.trim()).0);
         }
         "css" | "role" => {}
         _ => (parsed.value, parsed.exact) = unquote(value),
@@ -121,7 +120,11 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
 
         #[test]
         fn quoted_text_comes_through_as_it_is(text in r#"[a-zé"'\]\[)(=*: ]{0,12}"#) {

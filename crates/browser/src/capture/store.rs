@@ -1,4 +1,5 @@
-//! Captured traffic, in a temporary SQLite database that has no name and so is no one else's to open.
+//! Captured traffic, in a temporary SQLite database that has no name and so is no one else's to
+//! open.
 
 use std::time::{Duration, Instant};
 
@@ -7,7 +8,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Params, params};
 use serde_json::{Map, Value};
 
-use crate::{Error, Result};
+use crate::answer::{Error, Result};
 
 const MAX_ROWS: i64 = 50_000;
 const MAX_BYTES: i64 = 256 << 20;
@@ -18,7 +19,8 @@ const SQL_BYTES: usize = 64 << 20;
 
 const SCHEMA: &str = "
     pragma journal_mode = off;
-    create table hop(id integer primary key, target, url, method, status, type, is_asset, mime, size, started, time_ms, error, lacks_start);
+    create table hop(id integer primary key, target, url, method, status, type, is_asset, mime,
+        size, started, time_ms, error, lacks_start);
     create table detail(id integer primary key, request_headers, response_headers, post_data);
     create table chunk(hop integer, place integer, data, primary key (hop, place));
     create table message(id integer primary key, hop integer, time, direction, data);
@@ -26,15 +28,20 @@ const SCHEMA: &str = "
     create table log(id integer primary key, target, time, level, source, text, url, line);
     create table scope(target);
     create view requests as
-        select 'r' || id as request_id, target, method, url, status, type, is_asset, mime, size, started, time_ms, error,
-            request_headers, response_headers, post_data, lacks_start is true as lacks_start,
-            (select group_concat(cast(data as text), '') from (select data from chunk where hop = hop.id order by place)) as body
-        from hop join detail using (id) where target = coalesce((select target from scope), target);
+        select 'r' || id as request_id, target, method, url, status, type, is_asset, mime, size,
+            started, time_ms, error, request_headers, response_headers, post_data,
+            lacks_start is true as lacks_start,
+            (select group_concat(cast(data as text), '')
+                from (select data from chunk where hop = hop.id order by place)) as body
+        from hop join detail using (id)
+        where target = coalesce((select target from scope), target);
     create view messages as
-        select 'r' || hop as request_id, url, time, direction, data from message join hop on hop.id = message.hop
+        select 'r' || hop as request_id, url, time, direction, data
+        from message join hop on hop.id = message.hop
         where target = coalesce((select target from scope), target);
     create view console as
-        select target, time, level, source, text, url, line from log where target = coalesce((select target from scope), target);
+        select target, time, level, source, text, url, line from log
+        where target = coalesce((select target from scope), target);
 ";
 
 pub type Row = Map<String, Value>;
@@ -43,7 +50,9 @@ pub struct Store {
     database: Connection,
     unchecked_bytes: usize,
     /// Requests up to this id have been dropped for room.
-    pub dropped_up_to: i64,
+    dropped_up_to: i64,
+    /// Why something could not be stored, if that has happened since all was cleared.
+    failure: Option<String>,
 }
 
 impl Store {
@@ -58,6 +67,7 @@ impl Store {
             database,
             unchecked_bytes: 0,
             dropped_up_to: 0,
+            failure: None,
         })
     }
 
@@ -73,9 +83,37 @@ impl Store {
             self.unchecked_bytes = 0;
             result = result.and(self.make_room());
         }
-        if let Err(error) = result {
-            eprintln!("cannot store captured traffic: {error}");
+        if let Err(error) = result
+            && self.failure.replace(error.to_string()).is_none()
+        {
+            tracing::warn!(%error, "cannot store captured traffic");
         }
+    }
+
+    /// A sentence for each way in which traffic is missing.
+    pub fn gaps(&self) -> Vec<String> {
+        let mut gaps = Vec::new();
+        if self.dropped_up_to > 0 {
+            let last = self.dropped_up_to;
+            gaps.push(format!("Requests up to r{last} were dropped for room."));
+        }
+        if let Some(failure) = &self.failure {
+            gaps.push(format!("Some traffic could not be stored: {failure}."));
+        }
+        gaps
+    }
+
+    pub fn replace_body(&mut self, hop: i64, body: &[u8]) {
+        self.write("delete from chunk where hop = ?", [hop], 0);
+        let insert = "insert into chunk select id, 0, ? from hop where id = ?";
+        self.write(insert, params![body, hop], body.len());
+        let update = "update hop set size = ?, lacks_start = false where id = ?";
+        self.write(update, [body.len() as i64, hop], 0);
+    }
+
+    pub fn lacks_start(&self, hop: i64) -> Result<bool> {
+        let rows = self.rows("select 1 from hop where id = ? and lacks_start", [hop])?;
+        Ok(!rows.is_empty())
     }
 
     pub fn number(&self, query: &str) -> rusqlite::Result<i64> {
@@ -108,7 +146,10 @@ impl Store {
                     [keep * 2],
                 )?;
             }
-            let used = self.number("select (page_count - freelist_count) * page_size from pragma_page_count, pragma_freelist_count, pragma_page_size")?;
+            let used = self.number(
+                "select (page_count - freelist_count) * page_size
+                from pragma_page_count, pragma_freelist_count, pragma_page_size",
+            )?;
             if used <= MAX_BYTES || keep == 0 {
                 return Ok(());
             }
@@ -117,6 +158,9 @@ impl Store {
     }
 
     pub fn clear(&mut self, target: Option<&str>) -> Result<()> {
+        if target.is_none() {
+            self.failure = None;
+        }
         for (table, column) in [
             ("detail", "id"),
             ("chunk", "hop"),
@@ -125,7 +169,8 @@ impl Store {
         ] {
             self.database.execute(
                 &format!(
-                    "delete from {table} where {column} in (select id from hop where target = coalesce(?, target))"
+                    "delete from {table} where {column} in (select id from hop where target = \
+                     coalesce(?, target))"
                 ),
                 [target],
             )?;
@@ -151,7 +196,8 @@ impl Store {
         Ok((!chunks.is_empty()).then(|| chunks.concat()))
     }
 
-    /// Someone else's query: it can only read, and only for a while. The views show just `target`, if there is one.
+    /// Someone else's query: it can only read, and only for a while. The views show just `target`,
+    /// if there is one.
     pub fn ask(&mut self, query: &str, target: Option<&str>) -> Result<Vec<Row>> {
         self.database.execute("delete from scope", [])?;
         self.database
@@ -197,7 +243,9 @@ fn read(statement: &mut rusqlite::Statement<'_>, values: impl Params) -> Result<
             std::iter::once(name.to_owned()).chain((1..).map(|number| format!("{name}:{number}")));
         names.extend(choices.find(|choice| !names.contains(choice)));
     }
-    let (mut found, mut rows, mut bytes) = (statement.query(values)?, Vec::new(), 0);
+    let mut found = statement.query(values)?;
+    let mut rows = Vec::new();
+    let mut bytes = 0;
     while let Some(row) = found.next()? {
         let mut fields = Row::new();
         for (index, name) in names.iter().enumerate() {

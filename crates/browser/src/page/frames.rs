@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::Page;
+use crate::answer::Result;
 use crate::cdp::DEADLINE;
-use crate::console::describe_exception;
-use crate::page::Page;
-use crate::{Error, Result, text};
+use crate::cdp::objects::outcome;
+use crate::util::{shorten, text};
 
 /// One frame that hangs must not take the page with it.
 const SUBFRAME_DEADLINE: Duration = Duration::from_secs(1);
@@ -45,7 +46,6 @@ impl Page {
         let mut sessions = vec![self.session.clone()];
         let state = self
             .shared
-            .state
             .lock()
             .sessions
             .iter()
@@ -92,7 +92,6 @@ impl Page {
     async fn world(&self, frame: &Frame) -> Result<u64> {
         let known = self
             .shared
-            .state
             .lock()
             .sessions
             .get(&frame.session)
@@ -100,9 +99,10 @@ impl Page {
         if let Some(world) = known {
             return Ok(world);
         }
-        // Refs begin with this number, so one from an earlier document can never name an element of this one.
+        // Refs begin with this number, so one from an earlier document can never name an element of
+        // this one.
         let number = {
-            let mut state = self.shared.state.lock();
+            let mut state = self.shared.lock();
             state.last_world += 1;
             state.last_world
         };
@@ -115,7 +115,11 @@ impl Page {
             )
             .await?;
         let world = made["executionContextId"].as_u64().unwrap_or_default();
-        let install = json!({"functionDeclaration": include_str!("page.js"), "executionContextId": world, "arguments": [{"value": number}]});
+        let install = json!({
+            "functionDeclaration": include_str!("page.js"),
+            "executionContextId": world,
+            "arguments": [{"value": number}],
+        });
         outcome(
             self.call_in(
                 &frame.session,
@@ -126,7 +130,6 @@ impl Page {
             .await?,
         )?;
         self.shared
-            .state
             .lock()
             .sessions
             .get_mut(&frame.session)
@@ -171,7 +174,8 @@ impl Page {
             .take())
     }
 
-    /// From a point in a frame to the same point in the window. Anything in the way gives a `problem` instead.
+    /// From a point in a frame to the same point in the window. Anything in the way gives a
+    /// `problem` instead.
     pub async fn to_window<'a>(
         &self,
         frames: &'a [Frame],
@@ -191,7 +195,10 @@ impl Page {
                     json!({"frameId": frame.id}),
                 )
                 .await?;
-            let node = json!({"backendNodeId": owner["backendNodeId"], "executionContextId": self.world(parent).await?});
+            let node = json!({
+                "backendNodeId": owner["backendNodeId"],
+                "executionContextId": self.world(parent).await?,
+            });
             let element = self
                 .call_in(&parent.session, DEADLINE, "DOM.resolveNode", node)
                 .await?;
@@ -199,12 +206,11 @@ impl Page {
                 json!({"objectId": element["object"]["objectId"]}),
                 json!({"value": point}),
             ];
-            (point, frame) = (
-                self.invoke(parent, DEADLINE, "leaveFrame", arguments, true)
-                    .await?["value"]
-                    .take(),
-                parent,
-            );
+            point = self
+                .invoke(parent, DEADLINE, "leaveFrame", arguments, true)
+                .await?["value"]
+                .take();
+            frame = parent;
         }
         Ok(point)
     }
@@ -222,18 +228,10 @@ impl Page {
             let indent = if frame.parent.is_some() { "  " } else { "" };
             lines.extend(
                 (frame.parent.is_some() && !own.is_empty())
-                    .then(|| format!("frame {}:", crate::shorten(&frame.url, 100))),
+                    .then(|| format!("frame {}:", shorten(&frame.url, 100))),
             );
             lines.extend(own.into_iter().map(|line| format!("{indent}{line}")));
         }
         Ok(lines)
-    }
-}
-
-/// The remote object that an evaluation gave, or what it threw.
-pub fn outcome(mut response: Value) -> Result<Value> {
-    match response.get("exceptionDetails") {
-        Some(details) => Err(Error::Failed(describe_exception(details))),
-        None => Ok(response["result"].take()),
     }
 }

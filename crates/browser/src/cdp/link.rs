@@ -1,4 +1,4 @@
-//! The DevTools Protocol: commands with deadlines, and events.
+//! One connection to Chrome: commands with deadlines, and events.
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
@@ -11,10 +11,12 @@ use regex::bytes::{Captures, Regex};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::{Error, Result, text};
+use crate::answer::{Error, Result};
+use crate::util::text;
 
 /// A discarded or frozen tab never answers.
 pub const DEADLINE: Duration = Duration::from_secs(10);
+const TIME_TO_EXIT: Duration = Duration::from_secs(3);
 
 /// A WebSocket, or the pipes of a Chrome that we launched.
 pub struct Transport {
@@ -94,22 +96,21 @@ impl Link {
     }
 
     fn resolve(&self, id: u64, message: &mut Value) {
-        if let Some((_, caller)) = self.calls.lock().waiting.remove(&id) {
-            let refusal = message.get("error").map(|error| {
-                format!("{} {}", text(error, "/message"), text(error, "/data"))
-                    .trim()
-                    .into()
-            });
-            let _ = caller.send(refusal.map_or_else(
-                || Ok(message["result"].take()),
-                |message| {
-                    Err(Error::Refused {
-                        method: String::new(),
-                        message,
-                    })
-                },
-            ));
-        }
+        let Some((_, caller)) = self.calls.lock().waiting.remove(&id) else {
+            return;
+        };
+        let result = match message.get("error") {
+            Some(error) => {
+                let message = format!("{} {}", text(error, "/message"), text(error, "/data"));
+                Err(Error::Refused {
+                    method: String::new(),
+                    message: message.trim().into(),
+                })
+            }
+            None => Ok(message["result"].take()),
+        };
+        // The caller may have given up.
+        let _ = caller.send(result);
     }
 
     /// Sends a command whose result does not matter, and returns its id.
@@ -120,6 +121,7 @@ impl Link {
         if !session.is_empty() {
             command["sessionId"] = session.into();
         }
+        // If the connection has ended, the reading task fails every call.
         let _ = self.outgoing.send(command.to_string());
         calls.last
     }
@@ -135,7 +137,8 @@ impl Link {
         method: &str,
         params: Value,
     ) -> Result<Value> {
-        let (id, (caller, result)) = (self.tell(session, method, params), oneshot::channel());
+        let id = self.tell(session, method, params);
+        let (caller, result) = oneshot::channel();
         match &mut *self.calls.lock() {
             calls if calls.is_closed => return Err(Error::Disconnected),
             calls => calls.waiting.insert(id, (session.into(), caller)),
@@ -149,7 +152,8 @@ impl Link {
             Err(_) => {
                 self.calls.lock().waiting.remove(&id);
                 Err(Error::Timeout(format!(
-                    "The tab did not answer {method} in {deadline:.0?}. It may be busy, frozen or discarded; browser_navigate reloads it."
+                    "The tab did not answer {method} in {deadline:.0?}. It may be busy, frozen or \
+                     discarded; browser_navigate reloads it."
                 )))
             }
         }
@@ -157,12 +161,9 @@ impl Link {
 
     /// Ends the wait of every call to that session.
     pub fn fail(&self, session: &str, error: &Error) {
-        for (_, (_, caller)) in self
-            .calls
-            .lock()
-            .waiting
-            .extract_if(|_, (to, _)| to == session)
-        {
+        let mut calls = self.calls.lock();
+        for (_, (_, caller)) in calls.waiting.extract_if(|_, (to, _)| to == session) {
+            // The caller may have given up.
             let _ = caller.send(Err(error.clone()));
         }
     }
@@ -174,7 +175,9 @@ impl Link {
                 tokio::time::sleep(Duration::from_millis(10)).await;
             }
         };
-        let _ = tokio::time::timeout(Duration::from_secs(3), gone).await;
+        if tokio::time::timeout(TIME_TO_EXIT, gone).await.is_err() {
+            tracing::warn!("Chrome did not exit when it was asked to");
+        }
     }
 }
 

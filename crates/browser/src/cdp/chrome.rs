@@ -14,12 +14,14 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::net::unix::pipe;
+use tokio::process::Command;
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_util::codec::{AnyDelimiterCodec, FramedRead, FramedWrite};
 
-use crate::cdp::Transport;
-use crate::{Error, Result};
+use super::link::Transport;
+use crate::answer::{Error, Result};
+use crate::util::text;
 
 const USUAL_PORT: u16 = 9222;
 /// Chrome asks the person before it completes the handshake.
@@ -53,7 +55,9 @@ const PROFILES: &[&str] = &[
     "BraveSoftware/Brave-Browser",
     "Microsoft Edge",
 ];
-const STEPS: &str = "To use the person's logins, have them turn on chrome://inspect/#remote-debugging (Chrome 144 or newer), or start Chrome with --remote-debugging-port=9222 and its own --user-data-dir.";
+const STEPS: &str = "To use the person's logins, have them turn on \
+    chrome://inspect/#remote-debugging (Chrome 144 or newer), or start Chrome with \
+    --remote-debugging-port=9222 and its own --user-data-dir.";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
 #[command(next_help_heading = "Browser")]
@@ -153,17 +157,17 @@ pub async fn reach(settings: &Settings, may_launch: bool) -> Result<Transport> {
         )
         .await;
     }
-    match settings.flags.chrome_port {
-        Some(port @ 1..) => Err(Error::NoChrome(format!("No Chrome listens on port {port} (--chrome-port). {STEPS}"))),
-        _ if may_launch => launch(settings),
-        Some(0) => Err(Error::NoChrome(
-            "No Chrome has been launched. browser_open launches one; --chrome-port 0 rules out the person's own."
-                .into(),
-        )),
-        _ => {
-            Err(Error::NoChrome(format!("No Chrome can be reached. {STEPS} Or browser_open launches a separate one.")))
+    let reason = match settings.flags.chrome_port {
+        Some(port @ 1..) => format!("No Chrome listens on port {port} (--chrome-port). {STEPS}"),
+        _ if may_launch => return launch(settings),
+        Some(0) => "No Chrome has been launched. browser_open launches one; --chrome-port 0 rules \
+                    out the person's own."
+            .into(),
+        None => {
+            format!("No Chrome can be reached. {STEPS} Or browser_open launches a separate one.")
         }
-    }
+    };
+    Err(Error::NoChrome(reason))
 }
 
 /// The WebSocket's path. A Chrome that asks permission does not say.
@@ -187,7 +191,7 @@ async fn describe(port: u16) -> io::Result<Option<String>> {
             break;
         }
         if let Ok(version) = serde_json::from_slice(&received[head..]) {
-            return Ok(crate::text(&version, "/webSocketDebuggerUrl")
+            return Ok(text(&version, "/webSocketDebuggerUrl")
                 .splitn(4, '/')
                 .nth(3)
                 .map(|path| format!("/{path}")));
@@ -199,7 +203,8 @@ async fn describe(port: u16) -> io::Result<Option<String>> {
 async fn dial(port: u16, path: &str) -> Result<Transport> {
     let refused = |why: String| {
         Error::NoChrome(format!(
-            "Port {port} did not let us in ({why}). If Chrome is asking for permission, the person must click Allow; then try again."
+            "Port {port} did not let us in ({why}). If Chrome is asking for permission, the person \
+             must click Allow; then try again."
         ))
     };
     let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port))
@@ -235,57 +240,70 @@ async fn dial(port: u16, path: &str) -> Result<Transport> {
 
 /// It exits when our end of its pipes closes.
 fn launch(settings: &Settings) -> Result<Transport> {
-    let program = settings.program().ok_or_else(|| Error::NoChrome(format!("No Chrome can be reached, and none is installed. Install Chrome or Chromium, or name one with --chrome. {STEPS}")))?;
-    let start = || {
-        let ((its_input, commands), (messages, its_output)) = (io::pipe()?, io::pipe()?);
-        let mut command = tokio::process::Command::new(&program);
-        command.arg(format!("--user-data-dir={}", settings.profile.display()));
-        command.args("--remote-debugging-pipe --no-first-run --no-default-browser-check --disable-background-networking --disable-component-update --disable-sync".split(' '));
-        if !has_desktop(&settings.environment) {
-            command.args(["--headless", "--window-size=1280,900"]);
-        }
-        // As root it does not start otherwise.
-        command.args(
-            rustix::process::geteuid()
-                .is_root()
-                .then_some("--no-sandbox"),
-        );
-        command
-            .arg("about:blank")
-            .env_clear()
-            .envs(&settings.environment)
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
-        let mappings = vec![
-            FdMapping {
-                parent_fd: its_input.into(),
-                child_fd: 3,
-            },
-            FdMapping {
-                parent_fd: its_output.into(),
-                child_fd: 4,
-            },
-        ];
-        command
-            .as_std_mut()
-            .fd_mappings(mappings)
-            .map_err(io::Error::other)?;
-        repld_session::restore_descriptor_limit(command.as_std_mut());
-        let mut child = command.spawn()?;
-        tokio::spawn(async move { child.wait().await });
-        let codec = || AnyDelimiterCodec::new(vec![0], vec![0]);
-        let incoming = FramedRead::new(pipe::Receiver::from_owned_fd(messages.into())?, codec());
-        let outgoing = FramedWrite::new(pipe::Sender::from_owned_fd(commands.into())?, codec());
-        Ok(Transport {
-            incoming: incoming
-                .filter_map(|message| ready(message.ok().map(Vec::from)))
-                .boxed(),
-            outgoing: Box::pin(SinkExt::<String>::sink_map_err(outgoing, drop)),
-            port: 0,
-        })
+    let Some(program) = settings.program() else {
+        return Err(Error::NoChrome(format!(
+            "No Chrome can be reached, and none is installed. Install Chrome or Chromium, or name \
+             one with --chrome. {STEPS}"
+        )));
     };
-    start().map_err(|error: io::Error| {
-        Error::NoChrome(format!("Cannot launch {}: {error}", program.display()))
+    start_on_pipes(command(&program, settings))
+        .map_err(|error| Error::NoChrome(format!("Cannot launch {}: {error}", program.display())))
+}
+
+fn command(program: &Path, settings: &Settings) -> Command {
+    let mut command = Command::new(program);
+    command.arg(format!("--user-data-dir={}", settings.profile.display()));
+    command.args([
+        "--remote-debugging-pipe",
+        "--no-first-run",
+        "--no-default-browser-check",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+    ]);
+    if !has_desktop(&settings.environment) {
+        command.args(["--headless", "--window-size=1280,900"]);
+    }
+    // As root it does not start otherwise.
+    if rustix::process::geteuid().is_root() {
+        command.arg("--no-sandbox");
+    }
+    command
+        .arg("about:blank")
+        .env_clear()
+        .envs(&settings.environment)
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    command
+}
+
+fn start_on_pipes(mut command: Command) -> io::Result<Transport> {
+    let (its_input, commands) = io::pipe()?;
+    let (messages, its_output) = io::pipe()?;
+    let mappings = vec![
+        FdMapping {
+            parent_fd: its_input.into(),
+            child_fd: 3,
+        },
+        FdMapping {
+            parent_fd: its_output.into(),
+            child_fd: 4,
+        },
+    ];
+    let inner = command.as_std_mut();
+    inner.fd_mappings(mappings).map_err(io::Error::other)?;
+    repld_session::restore_descriptor_limit(inner);
+    let mut child = command.spawn()?;
+    tokio::spawn(async move { child.wait().await });
+    let codec = || AnyDelimiterCodec::new(vec![0], vec![0]);
+    let incoming = FramedRead::new(pipe::Receiver::from_owned_fd(messages.into())?, codec());
+    let outgoing = FramedWrite::new(pipe::Sender::from_owned_fd(commands.into())?, codec());
+    Ok(Transport {
+        incoming: incoming
+            .filter_map(|message| ready(message.ok().map(Vec::from)))
+            .boxed(),
+        outgoing: Box::pin(SinkExt::<String>::sink_map_err(outgoing, drop)),
+        port: 0,
     })
 }

@@ -1,19 +1,69 @@
 //! Chrome's targets, the tabs that we have attached, and their sessions.
 
+mod bodies;
+mod downloads;
+mod events;
+
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Instant;
 
+use downloads::Download;
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
+use tokio::sync::Notify;
 
-use crate::capture::Capture;
-use crate::cdp::Link;
-use crate::downloads::Download;
-use crate::store::Store;
-use crate::{Error, Result, shorten, text};
+use crate::answer::{Error, Result};
+use crate::capture::{Capture, Store};
+use crate::cdp::{Event, Link};
+use crate::util::{shorten, text};
 
 /// Tabs that have closed stay known, since their traffic does.
 const MAX_CLOSED_TABS: usize = 100;
+
+/// The state, as operations and Chrome's events share it.
+pub struct Shared {
+    state: Mutex<State>,
+    /// Chrome has reported something.
+    changed: Notify,
+    /// Chrome asks the person's permission for each connection, so only one is ever being made.
+    pub connecting: tokio::sync::Mutex<()>,
+}
+
+impl Shared {
+    pub fn new(store: Store) -> Self {
+        Self {
+            state: Mutex::new(State::new(store)),
+            changed: Notify::new(),
+            connecting: Default::default(),
+        }
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock()
+    }
+
+    pub fn try_lock(&self) -> Option<MutexGuard<'_, State>> {
+        self.state.try_lock()
+    }
+
+    /// `None` says that the connection has ended.
+    pub fn hear(self: &Arc<Self>, link: &Arc<Link>, event: Option<Event<'_>>) {
+        self.lock().hear(self, link, event);
+        self.changed.notify_waiters();
+    }
+
+    /// Resolves once `check` has a value. It runs now, and after each event.
+    pub async fn until<T>(&self, mut check: impl FnMut(&mut State) -> Option<T>) -> T {
+        loop {
+            let changed = self.changed.notified();
+            if let Some(value) = check(&mut self.lock()) {
+                return value;
+            }
+            changed.await;
+        }
+    }
+}
 
 pub struct State {
     pub link: Option<Arc<Link>>,
@@ -36,8 +86,9 @@ pub struct Tab {
     /// It stays wanted when the connection drops, and is attached again.
     pub is_wanted: bool,
     pub session: Option<String>,
-    /// The main session cannot get bodies that a service worker served, so a tab that has one gets a second.
-    pub plain_session: Option<Option<String>>,
+    /// The main session cannot get bodies that a service worker served, so a tab that has one gets
+    /// a second.
+    plain_session: Option<Option<String>>,
     pub dialog: Option<String>,
     /// The page before the last action, to compare with once a dialog that it opened is answered.
     pub outline: Option<Vec<String>>,
@@ -103,7 +154,7 @@ impl Tab {
 }
 
 impl State {
-    pub fn new(store: Store) -> Self {
+    fn new(store: Store) -> Self {
         Self {
             link: None,
             targets: BTreeMap::new(),
@@ -125,12 +176,13 @@ impl State {
         self.tabs.iter_mut().find(|tab| tab.id == id)
     }
 
-    pub fn tab_of(&mut self, session: &str) -> Option<&mut Tab> {
+    fn tab_of(&mut self, session: &str) -> Option<&mut Tab> {
         let id = &self.sessions.get(session)?.tab;
         self.tabs.iter_mut().find(|tab| tab.id == *id)
     }
 
-    /// The ids of the open tabs that `target` names. Those that are attached hide those that are not.
+    /// The ids of the open tabs that `target` names. Those that are attached hide those that are
+    /// not.
     pub fn pages_named(&self, target: &str) -> Vec<String> {
         let port = self.link.as_ref().map_or(0, |link| link.port);
         let is_named = |(id, info): &(&String, &Value)| {
@@ -168,7 +220,8 @@ impl State {
         match &ids[..] {
             [id] => Ok(id.clone()),
             [] => Err(Error::Failed(format!(
-                "No open tab matches {target:?}. browser_pages lists them, and browser_open opens one."
+                "No open tab matches {target:?}. browser_pages lists them, and browser_open opens \
+                 one."
             ))),
             _ => Err(Error::Failed(format!(
                 "{} tabs match {target:?}. Name one:{}",
@@ -184,11 +237,11 @@ impl State {
             return;
         }
         self.tabs.retain(|tab| tab.id != id);
-        if self.tabs.iter().filter(|tab| !tab.is_wanted).count() > MAX_CLOSED_TABS {
-            self.tabs
-                .iter()
-                .position(|tab| !tab.is_wanted)
-                .map(|oldest| self.tabs.remove(oldest));
+        let closed = self.tabs.iter().filter(|tab| !tab.is_wanted).count();
+        if closed > MAX_CLOSED_TABS
+            && let Some(oldest) = self.tabs.iter().position(|tab| !tab.is_wanted)
+        {
+            self.tabs.remove(oldest);
         }
         let info = self.targets.get(id).unwrap_or_default();
         self.tabs.push(Tab {
@@ -218,15 +271,10 @@ impl State {
         let link = self.link.clone();
         let Some(tab) = self.tab(id) else { return };
         tab.is_wanted = false;
-        for session in tab
-            .session
-            .take()
-            .into_iter()
-            .chain(tab.plain_session.take().flatten())
-        {
-            link.as_ref().map(|link| {
-                link.tell("", "Target.detachFromTarget", json!({"sessionId": session}))
-            });
+        let sessions = [tab.session.take(), tab.plain_session.take().flatten()];
+        let Some(link) = link else { return };
+        for session in sessions.into_iter().flatten() {
+            link.tell("", "Target.detachFromTarget", json!({"sessionId": session}));
         }
     }
 }

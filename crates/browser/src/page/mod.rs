@@ -1,5 +1,12 @@
 //! One attached tab: calls to it, JavaScript, navigation and pictures.
 
+mod actions;
+mod changes;
+mod diff;
+mod frames;
+mod keys;
+mod selector;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,10 +14,12 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
+use crate::answer::{Answer, Error, Result};
+use crate::capture::charset;
+use crate::cdp::objects::outcome;
 use crate::cdp::{DEADLINE, Link};
-use crate::frames::outcome;
-use crate::tabs::{State, Tab};
-use crate::{Answer, Error, Result, Shared, charset, text};
+use crate::tabs::{Shared, State, Tab, origin};
+use crate::util::text;
 
 /// For what the page or its server may rightly be slow at.
 pub const LONG_DEADLINE: Duration = Duration::from_secs(60);
@@ -24,37 +33,78 @@ const PAGE_WAS_LEFT: [&str; 3] = [
 const AS_JSON: &str = "async function () {
     const value = await this;
     return JSON.stringify(value, (key, item) =>
-        typeof item === 'bigint' || typeof item === 'function' || item instanceof Error || item instanceof RegExp ? String(item)
+        typeof item === 'bigint' || typeof item === 'function'
+            || item instanceof Error || item instanceof RegExp ? String(item)
         : item instanceof Node ? (item.outerHTML ?? item.textContent)
         : item instanceof Map ? Object.fromEntries(item)
-        : item instanceof Set || item instanceof NodeList || item instanceof HTMLCollection ? [...item] : item);
+        : item instanceof Set || item instanceof NodeList || item instanceof HTMLCollection
+            ? [...item] : item);
 }";
 
 #[derive(Clone)]
 pub struct Page {
-    pub shared: Arc<Shared>,
-    pub link: Arc<Link>,
-    pub id: String,
-    pub session: String,
-}
-
-impl Shared {
-    /// Resolves once `check` has a value. It runs now, and after each event.
-    pub(crate) async fn until<T>(&self, mut check: impl FnMut(&mut State) -> Option<T>) -> T {
-        loop {
-            let changed = self.changed.notified();
-            if let Some(value) = check(&mut self.state.lock()) {
-                return value;
-            }
-            changed.await;
-        }
-    }
+    shared: Arc<Shared>,
+    link: Arc<Link>,
+    id: String,
+    session: String,
 }
 
 impl Page {
+    pub fn new(shared: Arc<Shared>, link: Arc<Link>, id: String, session: String) -> Self {
+        Self {
+            shared,
+            link,
+            id,
+            session,
+        }
+    }
+
+    /// Returns once the tab has gone, or its page has put that off for too long.
+    pub async fn close(&self) -> Result<()> {
+        let params = json!({"targetId": self.id});
+        self.link.call("", "Target.closeTarget", params).await?;
+        let is_gone = |state: &mut State| (!state.targets.contains_key(&self.id)).then_some(());
+        let gone = self.shared.until(is_gone);
+        if tokio::time::timeout(DEADLINE, gone).await.is_err() {
+            tracing::debug!(tab = self.id, "a tab is slow to close");
+        }
+        Ok(())
+    }
+
+    /// Any command of the protocol. It is sent even while a dialog is open.
+    pub async fn command(&self, method: &str, params: Value) -> Result<Value> {
+        self.link
+            .call_within(LONG_DEADLINE, &self.session, method, params)
+            .await
+    }
+
+    pub async fn answer_dialog(&self, accept: bool, text: &str) -> Result<Answer> {
+        let dialog = self.tab(|tab| tab.dialog.take())?;
+        let dialog = dialog.ok_or_else(|| Error::Failed("No dialog is open.".into()))?;
+        let before = self.before(self.tab(|tab| tab.outline.take())?)?;
+        let params = json!({"accept": accept, "promptText": text});
+        self.link
+            .call(&self.session, "Page.handleJavaScriptDialog", params)
+            .await?;
+        let done = if accept { "Accepted" } else { "Dismissed" };
+        self.report(format!("{done} {dialog}."), before).await
+    }
+
+    /// Goes to `url`, or reloads, and says what came of it.
+    pub async fn load(&self, url: Option<&str>) -> Result<Answer> {
+        let before = self.before(None)?;
+        let loaded = match url {
+            Some(url) => self.navigate(url).await,
+            None => self.call("Page.reload", json!({})).await.map(drop),
+        };
+        match loaded {
+            Ok(()) | Err(Error::Dialog(_)) => self.report(String::new(), before).await,
+            Err(error) => Err(error),
+        }
+    }
+
     pub fn tab<T>(&self, read: impl FnOnce(&mut Tab) -> T) -> Result<T> {
         self.shared
-            .state
             .lock()
             .tab(&self.id)
             .map(read)
@@ -93,18 +143,26 @@ impl Page {
     }
 
     pub async fn evaluate(&self, code: &str) -> Result<Answer> {
-        self.value_of(code).await.map_err(|error| match error {
-            Error::Refused { message, .. } if PAGE_WAS_LEFT.iter().any(|sign| message.contains(sign)) => Error::Failed(
-                "The page navigated while the code ran, so it has no value. Look at the page before running it again."
+        let was_left = |message: &str| PAGE_WAS_LEFT.iter().any(|sign| message.contains(sign));
+        match self.value_of(code).await {
+            Err(Error::Refused { message, .. }) if was_left(&message) => Err(Error::Failed(
+                "The page navigated while the code ran, so it has no value. Look at the page \
+                 before running it again."
                     .into(),
-            ),
-            error => error,
-        })
+            )),
+            result => result,
+        }
     }
 
     async fn value_of(&self, code: &str) -> Result<Answer> {
         let run = async |code: &str| {
-            let params = json!({"expression": code, "replMode": true, "awaitPromise": true, "userGesture": true, "timeout": LONG_DEADLINE.as_millis() as u64});
+            let params = json!({
+                "expression": code,
+                "replMode": true,
+                "awaitPromise": true,
+                "userGesture": true,
+                "timeout": LONG_DEADLINE.as_millis() as u64,
+            });
             outcome(
                 self.call_in(&self.session, LONG_DEADLINE, "Runtime.evaluate", params)
                     .await?,
@@ -118,7 +176,12 @@ impl Page {
         };
         let data = match result.get("objectId") {
             Some(id) => {
-                let params = json!({"functionDeclaration": AS_JSON, "objectId": id, "awaitPromise": true, "returnByValue": true});
+                let params = json!({
+                    "functionDeclaration": AS_JSON,
+                    "objectId": id,
+                    "awaitPromise": true,
+                    "returnByValue": true,
+                });
                 let serialized = self
                     .call_in(
                         &self.session,
@@ -211,7 +274,7 @@ impl Page {
                 .any(|scheme| url.starts_with(scheme));
         let url = match url {
             _ if has_scheme => url.into(),
-            _ if url.starts_with('/') => self.tab(|tab| crate::origin(&tab.url) + url)?,
+            _ if url.starts_with('/') => self.tab(|tab| origin(&tab.url) + url)?,
             _ if url.starts_with("localhost") || url.starts_with("127.") => format!("http://{url}"),
             _ => format!("https://{url}"),
         };
@@ -226,11 +289,11 @@ impl Page {
         match text(&result, "/errorText") {
             // The server did answer, with an error and no body. The reply gives its status.
             "" | "net::ERR_HTTP_RESPONSE_CODE_FAILURE" => Ok(()),
-            // These leave the tab where it was, but have not failed. The reply says what came of them.
+            // These leave the tab where it was, but have not failed. The reply says what came of
+            // them.
             _ if result["isDownload"] == true => Ok(()),
             _ if self
                 .shared
-                .state
                 .lock()
                 .capture
                 .has_no_content(text(&result, "/loaderId")) =>
@@ -251,7 +314,8 @@ impl Page {
 
     pub async fn screenshot(&self, full_page: bool) -> Result<Answer> {
         self.show().await?;
-        let (mut params, mut text) = (json!({"optimizeForSpeed": true}), String::new());
+        let mut params = json!({"optimizeForSpeed": true});
+        let mut text = String::new();
         if full_page {
             let size =
                 self.call("Page.getLayoutMetrics", json!({})).await?["cssContentSize"].take();
@@ -263,7 +327,8 @@ impl Page {
             params["captureBeyondViewport"] = true.into();
             if scale < 0.5 {
                 text = format!(
-                    "The page is {width}x{height} px, so this is at {:.0}%. For detail, scroll and take the window alone.",
+                    "The page is {width}x{height} px, so this is at {:.0}%. For detail, scroll and \
+                     take the window alone.",
                     scale * 100.0
                 );
             }
@@ -279,7 +344,7 @@ impl Page {
         Ok(Answer {
             text,
             data: Value::Null,
-            png: STANDARD.decode(crate::text(&picture, "/data")).ok(),
+            png: STANDARD.decode(crate::util::text(&picture, "/data")).ok(),
         })
     }
 }

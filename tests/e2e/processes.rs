@@ -1,6 +1,6 @@
 //! A session's processes: how they are stopped, and what they may use.
 
-use rustix::process::{Pid, Signal};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, prlimit};
 
 use crate::harness::*;
 use crate::{assert_has, assert_lacks};
@@ -135,6 +135,21 @@ fn at_the_hard_limit_a_start_is_refused_and_the_others_work() {
     project.ok(&["stop", "s1"]);
     project.ok(&["stop", "s2"]);
     project.ok(&["start", "again", "--", "sh"]);
+}
+
+#[test]
+fn a_long_input_arrives_whole_when_the_daemon_has_no_descriptor_left() {
+    let (project, mut mcp) = session();
+    mcp.ok("1");
+    let daemon = Pid::from_raw(project.daemon_pid());
+    let none_left = Rlimit {
+        current: Some(3),
+        ..getrlimit(Resource::Nofile)
+    };
+    let usual = prlimit(daemon, Resource::Nofile, none_left).unwrap();
+    let reply = mcp.exec(&format!("len('{}')", "a".repeat(3_000_000)));
+    prlimit(daemon, Resource::Nofile, usual).unwrap();
+    assert_eq!(reply.text.trim(), "3000000");
 }
 
 /// Takes three seconds, and keeps all that it writes in its own buffer until the end.

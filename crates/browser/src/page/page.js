@@ -1,5 +1,5 @@
-// Runs in an isolated world of each frame, where the page's own scripts cannot see it. `world` numbers that world.
-// Each method of `repld` gets its arguments as data.
+// Runs in an isolated world of each frame, where the page's own scripts cannot see it. `world`
+// numbers that world. Each method of `repld` gets its arguments as data.
 function (world) {
   const INPUT_ROLES = {
     button: "button", submit: "button", reset: "button", image: "button", file: "file",
@@ -236,7 +236,8 @@ function (world) {
       return hit === frame ? { x, y } : covered(hit);
     },
 
-    // Notes where our next input lands. If the page has moved under the pointer, the press is swallowed.
+    // Notes where our next input lands. If the page has moved under the pointer, the press is
+    // swallowed.
     watchInput() {
       watching?.stop.abort();
       const state = (watching = { stop: new AbortController() });

@@ -8,7 +8,7 @@ use super::conversation::Conversation;
 use super::look::{LONGEST_SETTLE, Look};
 use super::waiting::Wait;
 use super::{pty, readiness};
-use crate::aside::{Repeated, aside_if};
+use crate::aside::Repeated;
 use crate::tree::Tree;
 use crate::{Command, Commands, Exit, Input, Query, aside_if_large, at};
 
@@ -250,8 +250,7 @@ fn read_into(conversation: &mut Conversation<'_>) -> Option<(usize, u8)> {
     BUFFER.with_borrow_mut(|buffer| {
         let bytes = conversation.pty.read(buffer);
         let last_byte = *bytes.last()?;
-        // This much piles up only in a flood, which costs the observer time too.
-        aside_if(bytes.len() >= BUFFER_SIZE / 2, || conversation.hear(bytes));
+        conversation.hear(bytes);
         Some((bytes.len(), last_byte))
     })
 }

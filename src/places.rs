@@ -47,9 +47,13 @@ fn hash(bytes: &[u8]) -> u64 {
     hasher.finish()
 }
 
+fn project_key(project: &Path) -> String {
+    format!("{:016x}", hash(project.as_os_str().as_encoded_bytes()))
+}
+
 impl Places {
     pub fn new(project: PathBuf, policy: Option<Policy>) -> Self {
-        let mut key = format!("{:016x}", hash(project.as_os_str().as_encoded_bytes()));
+        let mut key = project_key(&project);
         if let Some(policy) = &policy {
             key += &format!(
                 "-{:016x}",
@@ -63,19 +67,25 @@ impl Places {
         }
     }
 
-    /// Good only for finding the project's other daemons, whose policies are not known.
-    pub fn siblings(&self) -> Result<Vec<Self>> {
-        let keys = Self::private_temp()?
+    /// Of this user's daemons, for any project.
+    pub fn all_sockets() -> Result<Vec<PathBuf>> {
+        let files = Self::private_temp()?
             .read_dir()?
             .flatten()
-            .filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".sock")?.to_owned()));
-        Ok(keys
-            .filter(|key| key.starts_with(&self.key[..16]) && *key != self.key)
-            .map(|key| Self {
-                key,
-                ..self.clone()
-            })
+            .map(|file| file.path());
+        Ok(files
+            .filter(|path| path.extension().is_some_and(|end| end == "sock"))
             .collect())
+    }
+
+    /// Whether that is the socket of this project's daemon under any policy.
+    pub fn has_socket(&self, socket: &Path) -> bool {
+        let name = socket.file_name().unwrap_or_default().to_string_lossy();
+        name.starts_with(&project_key(&self.project))
+    }
+
+    pub fn log(&self) -> Result<PathBuf> {
+        Ok(self.folders()?.state.join("daemon.log"))
     }
 
     /// Depends on the user alone, because MCP clients strip the environment.
@@ -163,7 +173,7 @@ impl PrivateFolder {
                 .and_then(processes::find)
                 .is_none()
             {
-                let _ = std::fs::remove_dir_all(folder.path());
+                Self(folder.path()).remove();
             }
         }
         let folder = Self(parent.join(std::process::id().to_string()));
@@ -184,6 +194,7 @@ impl PrivateFolder {
     }
 
     pub fn remove(&self) {
-        let _ = std::fs::remove_dir_all(&self.0);
+        // What is left is removed when the next one is made.
+        std::fs::remove_dir_all(&self.0).ok();
     }
 }

@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use repld_engine::Limits;
-use repld_engine::api::{Front, Hello};
+use repld_engine::api::{Detail, Front, Hello, Limits};
 use repld_session::{Launch, python};
 
 use crate::places::Places;
@@ -58,17 +57,37 @@ impl Settings {
                 value.to_string_lossy().into(),
             )
         });
+        let (conversation, name) = shell_identity().filter(|_| front == Front::Cli).unzip();
         Ok(Hello {
             front,
+            conversation,
+            name,
             environment: environment.collect(),
             python: python.transpose()?,
             init: init.transpose()?,
             limits: self.limits.clone(),
             chrome: self.chrome.clone(),
-            whole_output: false,
+            detail: Detail::Preview,
             folder,
         })
     }
+}
+
+/// The variable in which an agent names its conversation to the commands that it runs, and what
+/// to call those commands.
+const AGENT_VARIABLES: [(&str, &str); 2] = [
+    ("CLAUDE_CODE_SESSION_ID", "Claude Code's shell"),
+    ("CODEX_THREAD_ID", "Codex's shell"),
+];
+
+/// Which client a shell command is, and that client's name. Without one, all are one client.
+fn shell_identity() -> Option<(String, String)> {
+    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    if let Some(chosen) = variable("REPLD_CLIENT") {
+        return Some((chosen.clone(), chosen));
+    }
+    let of_agent = |(key, name): &(&'static str, &str)| Some((variable(key)?, name.to_string()));
+    AGENT_VARIABLES.iter().find_map(of_agent)
 }
 
 /// For looking up programs as a session of the project would.
@@ -98,12 +117,4 @@ fn find_python(python: &Path, locate: impl Fn(&Path) -> Option<PathBuf>) -> Resu
     Ok(std::path::absolute(found.with_context(|| {
         format!("--python {}: no such program", python.display())
     })?)?)
-}
-
-/// A timeout. JSON has no infinity, so the largest number stands for it.
-pub fn seconds(text: &str) -> Result<f64> {
-    let seconds = text.parse::<f64>().ok().filter(|seconds| *seconds >= 0.0);
-    Ok(seconds
-        .context("a timeout is a number of seconds, 0 or more")?
-        .min(f64::MAX))
 }

@@ -3,10 +3,13 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Args, CommandFactory, Parser, Subcommand};
-use repld_engine::api::{Cancel, GetTask, MAIN, Screen};
+use clap::error::ErrorKind;
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
+use repld_engine::api::MAIN;
 
-use crate::settings::{Settings, seconds};
+use crate::mcp::BridgeFlags;
+use crate::operations::{self, Intent};
+use crate::settings::Settings;
 
 /// Live sessions that keep their state, for AI agents and the people beside them.
 #[derive(Parser)]
@@ -25,6 +28,9 @@ pub struct Arguments {
     /// Print results as JSON
     #[arg(long, global = true)]
     pub json: bool,
+    /// Cut a long output to the 4 KB that an agent gets
+    #[arg(long, global = true)]
+    pub preview: bool,
     #[command(flatten)]
     pub settings: Settings,
 }
@@ -59,39 +65,8 @@ pub enum Command {
     },
     /// Serve MCP on stdin and stdout
     Bridge(BridgeFlags),
-    /// Run code in a session
-    Exec {
-        #[arg(long, short, value_name = "NAME", default_value = MAIN)]
-        session: String,
-        /// Seconds to wait; the code runs on after that
-        #[arg(long, value_name = "S", default_value_t = 60.0, value_parser = seconds)]
-        timeout: f64,
-        /// Run now on a side thread, to look at a running job
-        #[arg(long)]
-        parallel: bool,
-        /// The code; `-` or nothing reads it from stdin
-        #[arg(allow_negative_numbers = true)]
-        code: Option<String>,
-    },
-    /// Start a named session: Python, or the terminal program after `--`
-    Start {
-        name: String,
-        /// Start R
-        #[arg(long, conflicts_with = "command")]
-        r: bool,
-        /// The program's prompt, where it cannot be worked out
-        #[arg(
-            long,
-            value_name = "TEXT",
-            requires = "command",
-            allow_hyphen_values = true
-        )]
-        prompt: Option<String>,
-        #[arg(last = true)]
-        command: Vec<String>,
-    },
-    /// Send keys to a terminal session, and show its screen
-    Screen(Screen),
+    #[command(flatten)]
+    Operation(Operated),
     /// Join a terminal session; Ctrl-] detaches
     Attach { name: String },
     /// Make the `bgcmd` and `mcp-repl` links in a folder
@@ -103,35 +78,12 @@ pub enum Command {
     McpRepl,
     /// Check interpreters, the sandbox and client configs
     Doctor,
-    /// List a session's variables
-    Vars(Named),
-    /// Show a task's state and output
-    Task(GetTask),
-    /// Interrupt a task, and check that it stopped
-    Cancel(Cancel),
-    /// Wait for a task to end, or for any event
-    Wait {
-        #[arg(value_name = "ID")]
-        task_id: Option<String>,
-        /// Seconds to wait [default: no limit]
-        #[arg(long, value_name = "S", value_parser = seconds)]
-        timeout: Option<f64>,
-        /// Print one line per event, for ever
-        #[arg(long, conflicts_with_all = ["task_id", "timeout"])]
-        follow: bool,
-    },
-    /// Show the daemon, its sessions and their tasks
-    Status,
     /// Show recent cells and their output
     Log {
         /// Go on showing them as they run
         #[arg(long, short)]
         follow: bool,
     },
-    /// Keep a Python session's whole state
-    Checkpoint(Labelled),
-    /// Return to a checkpoint; by default the latest
-    Rollback(Labelled),
     /// Write a session as .ipynb, .py, .R or .md
     Export {
         file: PathBuf,
@@ -145,16 +97,6 @@ pub enum Command {
     Dashboard,
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
-    /// Start a session afresh
-    Restart(Named),
-    /// End a session; with no name, all of them and the daemon
-    Stop {
-        #[command(flatten)]
-        which: Named,
-        /// The daemons of every sandbox policy
-        #[arg(long, conflicts_with_all = ["name", "session"])]
-        all: bool,
-    },
     /// List the questions that wait for a person, or answer one
     Gate {
         #[command(subcommand)]
@@ -187,43 +129,45 @@ pub enum Command {
     Help { topic: Option<String> },
 }
 
-#[derive(Args)]
-pub struct BridgeFlags {
-    /// Leave out the browser tools
-    #[arg(long, env = "REPLD_NO_BROWSER", value_parser = clap::builder::FalseyValueParser::new())]
-    pub no_browser: bool,
-    /// How the end of a long cell reaches the agent
-    #[arg(long, env = "REPLD_PUSH", value_enum, default_value = "channel")]
-    pub push: PushMode,
-}
+/// Any of the commands in the table of operations.
+pub struct Operated(pub Intent);
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum PushMode {
-    /// Channel notifications, in MCP up to 2025-11-25
-    Channel,
-    /// Also serve MCP 2026-07-28, with its tasks extension
-    Tasks,
-}
+impl Subcommand for Operated {
+    fn augment_subcommands(grammar: clap::Command) -> clap::Command {
+        grammar.subcommands(operations::commands().map(|command| {
+            clap::Command::new(command.name)
+                .about(command.about)
+                .defer(command.add_arguments)
+        }))
+    }
 
-#[derive(Args)]
-pub struct Named {
-    name: Option<String>,
-    // As other commands name a session.
-    #[arg(long, short, hide = true, conflicts_with = "name")]
-    session: Option<String>,
-}
+    fn augment_subcommands_for_update(grammar: clap::Command) -> clap::Command {
+        Self::augment_subcommands(grammar)
+    }
 
-impl Named {
-    pub fn name(self) -> Option<String> {
-        self.name.or(self.session)
+    fn has_subcommand(name: &str) -> bool {
+        operations::commands().any(|command| command.name == name)
     }
 }
 
-#[derive(Args)]
-pub struct Labelled {
-    pub label: Option<String>,
-    #[arg(long, short, value_name = "NAME")]
-    pub session: Option<String>,
+impl FromArgMatches for Operated {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let unknown = || clap::Error::new(ErrorKind::InvalidSubcommand);
+        let (name, given) = matches.subcommand().ok_or_else(unknown)?;
+        let command = operations::commands().find(|command| command.name == name);
+        (command.ok_or_else(unknown)?.parse)(given).map(Self)
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        *self = Self::from_arg_matches(matches)?;
+        Ok(())
+    }
+}
+
+pub fn usage_error(message: &str) -> ! {
+    Arguments::command()
+        .error(ErrorKind::InvalidValue, message)
+        .exit()
 }
 
 #[derive(Subcommand)]

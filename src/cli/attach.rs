@@ -4,14 +4,14 @@ use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use base64::Engine;
-use repld_engine::api::{Push, Request, Verdict};
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use repld_engine::api::{Push, Reply, Request};
 use rustix::termios::{self, OptionalActions, Termios};
 use tokio::io::AsyncReadExt;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::shell::Shell;
-use crate::daemon::Connection;
+use crate::runtime::say;
 
 /// Ctrl-].
 const DETACH: u8 = 0x1d;
@@ -34,8 +34,9 @@ impl RawMode {
 
 impl Drop for RawMode {
     fn drop(&mut self) {
-        let _ = show(RESET.as_bytes());
-        let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, &self.0);
+        // These fail only if the terminal has gone, and then there is nothing to restore.
+        show(RESET.as_bytes()).ok();
+        termios::tcsetattr(io::stdin(), OptionalActions::Now, &self.0).ok();
     }
 }
 
@@ -55,48 +56,43 @@ impl Shell {
             io::stdin().is_terminal(),
             "attach needs a terminal; without one, use `repld screen {name}`"
         );
-        let (connection, mut pushes) = Connection::reach(&self.places)
-            .await?
-            .introduce(&self.hello)
-            .await?;
-        let mut attached = connection.call(
-            Request::Attach {
-                name: name.clone(),
-                size: size()?,
-            },
-            false,
-        );
-        eprintln!("[Ctrl-] detaches]");
-        let (mut resized, mut terminated) = (
-            signal(SignalKind::window_change())?,
-            signal(SignalKind::terminate())?,
-        );
-        let (mut keyboard, mut keys, raw) = (tokio::io::stdin(), [0; 4096], RawMode::enter()?);
+        let (connection, mut pushes) = self.connect().await?;
+        let send = |request| connection.call(request, false);
+        let mut attached = send(Request::Attach {
+            name: name.clone(),
+            size: size()?,
+        });
+        say("[Ctrl-] detaches]");
+        let mut resized = signal(SignalKind::window_change())?;
+        let mut terminated = signal(SignalKind::terminate())?;
+        let mut keyboard = tokio::io::stdin();
+        let mut buffer = [0; 4096];
+        let raw = RawMode::enter()?;
         let ending = loop {
             tokio::select! {
                 biased;
-                length = keyboard.read(&mut keys) => {
-                    let typed = keys[..length?].split(|key| *key == DETACH).collect::<Vec<_>>();
-                    connection.call(Request::Keys { name: name.clone(), keys: typed[0].into() }, false);
-                    if typed.len() > 1 || typed[0].is_empty() {
+                length = keyboard.read(&mut buffer) => {
+                    let typed = &buffer[..length?];
+                    let detach_at = typed.iter().position(|key| *key == DETACH);
+                    let keys = typed[..detach_at.unwrap_or(typed.len())].to_vec();
+                    send(Request::Keys { name: name.clone(), keys });
+                    if detach_at.is_some() || typed.is_empty() {
                         break None;
                     }
                 }
                 Some(push) = pushes.recv() => if let Push::Terminal(bytes) = push {
-                    show(&base64::engine::general_purpose::STANDARD.decode(bytes)?)?;
+                    show(&BASE64_STANDARD.decode(bytes)?)?;
                 },
                 reply = attached.reply() => break Some(reply?),
-                _ = resized.recv() => drop(connection.call(Request::Resize { name: name.clone(), size: size()? }, false)),
+                _ = resized.recv() => {
+                    send(Request::Resize { name: name.clone(), size: size()? });
+                }
                 _ = terminated.recv() => break None,
             }
         };
         drop(raw);
         connection.close().await;
-        let detached = || repld_engine::api::Reply {
-            verdict: Verdict::Ok,
-            output: format!("Detached; {name} goes on."),
-            ..Default::default()
-        };
+        let detached = || Reply::text(format!("Detached; {name} goes on."));
         self.printer.reply(&ending.unwrap_or_else(detached))
     }
 }

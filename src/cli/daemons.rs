@@ -1,63 +1,71 @@
 //! `repld status` and `repld stop`, which concern all of a project's daemons.
 
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use repld_engine::api::{Reply, Request};
-use serde_json::json;
+use repld_engine::api::{Data, Reply, Request};
+use rustix::process::{Pid, Signal};
+use serde_json::{Value, json};
 
 use super::shell::Shell;
-use crate::daemon::{Connection, ConnectionError};
+use crate::daemon::{self, ConnectionError, Record};
 use crate::places::Places;
 
 impl Shell {
     pub fn no_daemon(&self) -> Reply {
-        let data =
-            json!({"pid": null, "project": self.places.project, "sessions": [], "gates": []});
-        let flags = self
-            .places
-            .policy
+        let Places {
+            project, policy, ..
+        } = &self.places;
+        let flags = policy
             .as_ref()
             .map(|policy| format!(" with {policy}"))
             .unwrap_or_default();
-        Reply {
-            data: Some(data),
-            ..Reply::text(format!(
-                "No daemon is running for {}{flags}.",
-                self.places.project.display()
-            ))
-        }
+        let data = json!({"pid": null, "project": project, "sessions": [], "gates": []});
+        Reply::text(format!(
+            "No daemon is running for {}{flags}.",
+            project.display()
+        ))
+        .with_data(Data::Json(data))
     }
 
-    async fn status_of(&self, places: &Places) -> Result<Option<Reply>> {
-        let Some(daemon) = Connection::find(places).await? else {
+    /// The sockets of this project's daemons under other sandbox policies, or under the name that
+    /// its folder had before it was moved.
+    fn other_sockets(&self) -> Result<Vec<PathBuf>> {
+        let own = self.places.socket()?;
+        let was_moved = |socket: &Path| {
+            Record::read(socket).is_some_and(|daemon| daemon.is_for(&self.places.project))
+        };
+        let mut sockets = Places::all_sockets()?;
+        sockets.retain(|socket| {
+            *socket != own && (self.places.has_socket(socket) || was_moved(socket))
+        });
+        Ok(sockets)
+    }
+
+    async fn status_at(&self, socket: &Path) -> Result<Option<Reply>> {
+        let Some(daemon) = daemon::find(socket).await? else {
             return Ok(None);
         };
-        Ok(Some(
-            daemon
-                .introduce(&self.hello)
-                .await?
-                .0
-                .ask(Request::Status)
-                .await?,
-        ))
+        let (connection, _pushes) = daemon.introduce(&self.hello)?;
+        Ok(Some(connection.ask(Request::Status).await?))
     }
 
-    async fn others(&self) -> Result<Vec<Reply>> {
+    async fn other_statuses(&self) -> Result<Vec<Reply>> {
         let mut replies = Vec::new();
-        for places in self.places.siblings()? {
-            replies.extend(
-                self.status_of(&places)
-                    .await
-                    .unwrap_or_else(|error| Some(Reply::text(error.to_string()))),
-            );
+        for socket in self.other_sockets()? {
+            match self.status_at(&socket).await {
+                Ok(reply) => replies.extend(reply),
+                Err(error) => replies.push(Reply::text(error.to_string())),
+            }
         }
         Ok(replies)
     }
 
     pub async fn status(self) -> Result<ExitCode> {
-        let (own, others) = (self.status_of(&self.places).await?, self.others().await?);
+        let own = self.status_at(&self.places.socket()?).await?;
+        let others = self.other_statuses().await?;
         let texts: Vec<&str> = own
             .iter()
             .chain(&others)
@@ -68,55 +76,91 @@ impl Shell {
         if !text.is_empty() {
             reply.output = text;
         }
-        reply.data.get_or_insert_default()["other_daemons"] =
-            others.into_iter().filter_map(|other| other.data).collect();
-        self.printer.reply(&reply)
+        let as_json = |reply: &Reply| reply.data.as_ref().map(Data::to_public_json);
+        let mut data = as_json(&reply).unwrap_or_default();
+        data["other_daemons"] = others.iter().filter_map(as_json).collect::<Value>();
+        self.printer.reply(&reply.with_data(Data::Json(data)))
     }
 
     pub async fn stop(self, all: bool) -> Result<ExitCode> {
-        let mut stopped = Vec::new();
-        for places in [self.places.clone()]
-            .into_iter()
-            .chain(self.places.siblings()?.into_iter().filter(|_| all))
-        {
-            stopped.extend(self.stop_one(&places).await?);
+        let mut sockets = vec![self.places.socket()?];
+        if all {
+            sockets.extend(self.other_sockets()?);
+        }
+        let mut reply = Reply::default();
+        for socket in sockets {
+            if let Some(stopped) = self.stop_at(&socket).await? {
+                reply.output += &format!("{}\n", stopped.output);
+                reply.notes.extend(stopped.notes);
+            }
         }
         if let count @ 1.. = repld_session::orphans::end(&self.places.project) {
-            stopped.push(format!(
-                "Ended {count} process(es) that a killed daemon had left behind."
+            reply.output +=
+                &format!("Ended {count} process(es) that a killed daemon had left behind.");
+        }
+        if reply.output.is_empty() {
+            reply = self.no_daemon();
+        }
+        if let left @ 1.. = self.other_statuses().await?.len() {
+            reply.notes.say(format!(
+                "{left} daemon(s) of other sandbox policies, or from before a move, still run; \
+                 `repld stop --all` ends them"
             ));
         }
-        let mut reply = if stopped.is_empty() {
-            self.no_daemon()
-        } else {
-            Reply::text(stopped.join("\n"))
-        };
-        if let left @ 1.. = self.others().await?.len() {
-            reply
-                .notes
-                .push(format!("[{left} daemon(s) of other sandbox policies still run; `repld stop --all` ends them]"));
+        if all {
+            for project in projects_that_have_gone()? {
+                let project = shell_words::quote(&project.to_string_lossy()).into_owned();
+                reply.notes.say(format!(
+                    "a daemon runs for a folder that has gone; \
+                     `repld stop --all --project {project}` ends it"
+                ));
+            }
         }
         self.printer.reply(&reply)
     }
 
-    async fn stop_one(&self, places: &Places) -> Result<Option<String>> {
-        match Connection::find(places).await {
+    async fn stop_at(&self, socket: &Path) -> Result<Option<Reply>> {
+        let mut found = daemon::find(socket).await;
+        if let Err(ConnectionError::Suspended(pid)) = found {
+            signal(pid, Signal::CONT)?;
+            found = daemon::find(socket).await;
+        }
+        match found {
             Ok(Some(daemon)) => Ok(Some(daemon.shut_down(&self.hello).await?)),
             Ok(None) => Ok(None),
-            // It may not understand our requests, but does this.
+            // It may not understand our requests, but any version understands this.
             Err(ConnectionError::OtherVersion { pid, .. }) => {
-                let pid =
-                    rustix::process::Pid::from_raw(pid.max(0)).ok_or(ConnectionError::Lost)?;
-                rustix::process::kill_process(pid, rustix::process::Signal::TERM)?;
-                while matches!(
-                    Connection::find(places).await,
-                    Err(ConnectionError::OtherVersion { .. })
-                ) {
+                signal(pid, Signal::TERM)?;
+                while let Err(ConnectionError::OtherVersion { .. }) = daemon::find(socket).await {
                     tokio::time::sleep(Duration::from_millis(10)).await;
                 }
-                Ok(Some("Daemon stopped; its sessions' state is lost.".into()))
+                Ok(Some(Reply::text(
+                    "Daemon stopped; its sessions' state is lost.",
+                )))
             }
             Err(error) => Err(error.into()),
         }
     }
+}
+
+/// A move to another file system leaves nothing to know the folder by. Such a daemon may be
+/// another project's, so it is only named.
+fn projects_that_have_gone() -> Result<Vec<PathBuf>> {
+    let is_listening = |socket: &PathBuf| std::os::unix::net::UnixStream::connect(socket).is_ok();
+    let mut projects = Vec::new();
+    for socket in Places::all_sockets()? {
+        if let Some(Record { project, .. }) = Record::read(&socket)
+            && !project.exists()
+            && !projects.contains(&project)
+            && is_listening(&socket)
+        {
+            projects.push(project);
+        }
+    }
+    Ok(projects)
+}
+
+fn signal(pid: i32, signal: Signal) -> Result<()> {
+    let pid = Pid::from_raw(pid.max(0)).ok_or(ConnectionError::Lost)?;
+    Ok(rustix::process::kill_process(pid, signal)?)
 }

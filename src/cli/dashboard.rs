@@ -4,10 +4,8 @@ use std::io::IsTerminal;
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::Result;
-use repld_engine::api::Request;
 
 use super::shell::Shell;
-use crate::daemon::Connection;
 
 const OPENER: &str = if cfg!(target_os = "macos") {
     "open"
@@ -17,11 +15,8 @@ const OPENER: &str = if cfg!(target_os = "macos") {
 
 impl Shell {
     pub async fn dashboard(self) -> Result<ExitCode> {
-        let (connection, _) = Connection::reach(&self.places)
-            .await?
-            .introduce(&self.hello)
-            .await?;
-        let reply = connection.ask(Request::Dashboard).await?;
+        let (connection, _) = self.connect().await?;
+        let reply = connection.open_dashboard().reply().await?;
         if reply.data.is_some()
             && repld_browser::has_desktop(&self.hello.environment)
             && std::io::stdout().is_terminal()
@@ -36,11 +31,12 @@ impl Shell {
                 ),
             )?;
             // Without an opener, the printed address serves.
-            let _ = Command::new(OPENER)
+            Command::new(OPENER)
                 .arg(page)
                 .stdout(Stdio::null())
                 .stderr(Stdio::null())
-                .spawn();
+                .spawn()
+                .ok();
         }
         self.printer.reply(&reply)
     }

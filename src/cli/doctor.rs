@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Parser, ValueEnum};
 use repld_clients::Client;
-use repld_engine::api::{Front, Hello, Reply, Verdict};
+use repld_engine::api::{Data, Front, Hello, Reply, Verdict};
 use repld_sandbox::Policy;
 use repld_session::{Launch, terminal};
 use serde_json::json;
@@ -63,7 +63,7 @@ pub fn run(places: &Places, hello: &Hello) -> Reply {
         .iter()
         .any(|(_, is_vital, result)| *is_vital && result.is_err());
     Reply {
-        data: Some(json!({"checks": data})),
+        data: Some(Data::Json(json!({"checks": data}))),
         verdict: if is_broken {
             Verdict::Failed
         } else {
@@ -195,7 +195,7 @@ fn check_command(command: &[String], places: &Places, launch: &Launch) -> Result
         )
     })?;
     ensure!(
-        matches!(command, Some(super::Command::Bridge(_))),
+        matches!(command, Some(super::arguments::Command::Bridge(_))),
         "its args lack `bridge`. `repld init` writes it anew"
     );
     ensure!(

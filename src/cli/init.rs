@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, CommandFactory};
 use repld_clients::{Client, Registration};
-use repld_engine::api::{Front, Reply};
+use repld_engine::api::{Data, Front, Reply};
 
 use super::arguments::Arguments;
 use super::print::Printer;
@@ -34,15 +34,13 @@ pub fn run(
             bridge_args,
         },
     )?;
-    let flaw = settings
-        .hello(places, Front::Cli)
-        .err()
-        .map(|error| format!("[no call will work until this is mended: {error}]"));
-    printer.reply(&Reply {
-        data: Some(serde_json::to_value(&outcome)?),
-        notes: flaw.into_iter().collect(),
-        ..Reply::text(outcome.to_string())
-    })
+    let mut reply = Reply::text(outcome.to_string());
+    if let Err(error) = settings.hello(places, Front::Cli) {
+        reply
+            .notes
+            .say(format!("no call will work until this is mended: {error}"));
+    }
+    printer.reply(&reply.with_data(Data::Json(serde_json::to_value(&outcome)?)))
 }
 
 /// A client starts the bridge in the project's root, and we may have been run below it.
@@ -63,7 +61,7 @@ fn bridge_flags(given: &ArgMatches, project: &Path) -> Vec<String> {
     {
         let id = flag.get_id().as_str();
         // The config file lies in the project, so it need not name it.
-        if ["help", "json", "project"].contains(&id)
+        if ["help", "json", "preview", "project"].contains(&id)
             || given.value_source(id) != Some(ValueSource::CommandLine)
         {
             continue;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use repld_engine::api::Reply;
+use repld_engine::api::{Data, Reply};
 
 const NAMES: [&str; 2] = ["bgcmd", "mcp-repl"];
 
@@ -23,7 +23,8 @@ pub fn make(folder: &Path) -> Result<Reply> {
         );
     }
     for link in &links {
-        let _ = std::fs::remove_file(link);
+        // If an old link cannot be removed, making the new one says so.
+        std::fs::remove_file(link).ok();
         std::os::unix::fs::symlink(&binary, link)
             .with_context(|| format!("cannot make {}", link.display()))?;
     }
@@ -34,7 +35,7 @@ pub fn make(folder: &Path) -> Result<Reply> {
         binary.display()
     );
     Ok(Reply {
-        data: Some(serde_json::json!({"links": links})),
+        data: Some(Data::Json(serde_json::json!({"links": links}))),
         ..Reply::text(text)
     })
 }

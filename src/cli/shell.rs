@@ -3,12 +3,17 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use repld_engine::api::{Action, Activity, Hello, Push, Request, SessionRequest, Wait};
+use repld_engine::api::{Action, Data, Hello, Push, Reply, Request, SessionRequest, Wait};
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
 
 use super::print::Printer;
-use crate::daemon::Connection;
+use crate::daemon::{self, Connection, ConnectionError};
 use crate::places::Places;
+use crate::runtime::say;
+
+/// As a shell gives it for a command that Ctrl-C ended.
+const INTERRUPTED: u8 = 130;
 
 pub struct Shell {
     pub places: Places,
@@ -17,29 +22,28 @@ pub struct Shell {
 }
 
 impl Shell {
+    /// Starts the daemon if there is none.
+    pub async fn connect(&self) -> Result<(Connection, mpsc::Receiver<Push>)> {
+        Ok(daemon::reach(&self.places).await?.introduce(&self.hello)?)
+    }
+
+    pub async fn connect_if_running(&self) -> Result<Option<(Connection, mpsc::Receiver<Push>)>> {
+        let daemon = daemon::find(&self.places.socket()?).await?;
+        Ok(daemon
+            .map(|daemon| daemon.introduce(&self.hello))
+            .transpose()?)
+    }
+
     pub async fn run(self, request: Request) -> Result<ExitCode> {
-        let is_log = matches!(request, Request::Log { .. });
-        let is_exec = matches!(request, Request::Exec(_));
-        let only_looks = matches!(
-            request,
-            Request::Gates
-                | Request::Log { follow: false }
-                | Request::Session(SessionRequest {
-                    action: Action::Vars,
-                    name: None,
-                    ..
-                })
-        );
-        let daemon = if only_looks {
-            Connection::find(&self.places).await
+        let connected = if only_looks(&request) {
+            self.connect_if_running().await?
         } else {
-            Connection::reach(&self.places).await.map(Some)
+            Some(self.connect().await?)
         };
-        let Some(daemon) = daemon? else {
+        let Some((connection, mut pushes)) = connected else {
             return self.printer.reply(&self.no_daemon());
         };
-        let (connection, mut pushes) = daemon.introduce(&self.hello).await?;
-
+        let runs_code = matches!(request, Request::Exec(_));
         let mut pending = connection.call(request, false);
         let mut interrupt = signal(SignalKind::interrupt())?;
         let reply = loop {
@@ -47,55 +51,83 @@ impl Shell {
                 reply = pending.reply() => break reply?,
                 Some(push) = pushes.recv() => match push {
                     Push::Activity(activity) => self.printer.activity(&activity)?,
-                    Push::GateOpened(gate) if is_exec => eprintln!("[gate {gate}. {}]", gate.how_to_answer()),
+                    Push::GateOpened(gate) if runs_code => {
+                        say(&format!("[gate {gate}. {}]", gate.how_to_answer()));
+                    }
                     _ => {}
                 },
                 _ = interrupt.recv() => {
                     connection.withdraw(pending.id);
                     connection.close().await;
-                    return Ok(ExitCode::from(130));
+                    return Ok(ExitCode::from(INTERRUPTED));
                 }
             }
         };
-        if is_log {
-            let activities: Vec<Activity> = serde_json::from_value(reply.data.unwrap_or_default())?;
-            return activities
-                .iter()
-                .try_for_each(|activity| self.printer.activity(activity))
-                .map(|()| ExitCode::SUCCESS);
-        }
-        let code = self.printer.reply(&reply)?;
-        if !reply.events.is_empty() {
+        let code = self.show(&reply)?;
+        if reply.needs_confirming {
             connection.confirm(pending.id, true);
         }
         connection.close().await;
         Ok(code)
     }
 
+    fn show(&self, reply: &Reply) -> Result<ExitCode> {
+        let Some(Data::Log(activities)) = &reply.data else {
+            return self.printer.reply(reply);
+        };
+        for activity in activities {
+            self.printer.activity(activity)?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
     /// Outlasts the daemon. It starts one only at first, so that `repld stop` has its way.
     pub async fn follow_events(self) -> Result<ExitCode> {
-        let mut daemon = Connection::reach(&self.places).await?;
+        let mut daemon = daemon::reach(&self.places).await?;
         loop {
-            let (connection, _) = daemon.introduce(&self.hello).await?;
-            loop {
-                let mut pending = connection.call(
-                    Request::Wait(Wait {
-                        task_id: None,
-                        timeout: f64::MAX,
-                    }),
-                    false,
-                );
-                let Ok(reply) = pending.reply().await else {
-                    break;
-                };
-                reply
-                    .events
-                    .iter()
-                    .try_for_each(|event| self.printer.event_line(event))?;
-                connection.confirm(pending.id, true);
+            let (connection, _) = daemon.introduce(&self.hello)?;
+            match self.print_events(&connection).await? {
+                ConnectionError::Lost => self.printer.event_line(&daemon::loss_event())?,
+                error => say(&format!("repld: {error}")),
             }
-            self.printer.event_line(&crate::daemon::loss_event())?;
-            daemon = Connection::await_return(&self.places).await;
+            connection.hang_up();
+            daemon = daemon::await_return(&self.places).await;
         }
     }
+
+    /// Returns why no more come.
+    async fn print_events(&self, connection: &Connection) -> Result<ConnectionError> {
+        loop {
+            let mut pending = connection.call(
+                Wait {
+                    task_id: None,
+                    timeout: f64::MAX,
+                }
+                .into(),
+                false,
+            );
+            let reply = match pending.reply().await {
+                Ok(reply) => reply,
+                Err(error) => return Ok(error),
+            };
+            for event in &reply.events {
+                self.printer.event_line(event)?;
+            }
+            connection.confirm(pending.id, true);
+        }
+    }
+}
+
+/// Such a request starts no daemon.
+fn only_looks(request: &Request) -> bool {
+    matches!(
+        request,
+        Request::Gates
+            | Request::Log { follow: false }
+            | Request::Session(SessionRequest {
+                action: Action::Vars,
+                name: None,
+                ..
+            })
+    )
 }

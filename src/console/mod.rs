@@ -2,6 +2,7 @@
 
 mod editor;
 mod printer;
+mod questions;
 mod syntax;
 mod view;
 
@@ -11,20 +12,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use editor::{Shared, Typed};
+use editor::{Typed, Wanted};
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::{FuturesUnordered, StreamExt};
+use questions::{Asked, Questions};
 use repld_engine::api::{
-    Action, Activity, Cancel, Exec, Hello, MAIN, Push, Reply, Request, SessionRequest, TaskState,
-    Verdict,
+    Action, Activity, Cancel, Data, Exec, Hello, Hint, MAIN, Push, Reply, Request, SessionRequest,
+    TaskState, Verdict,
 };
 use repld_session::at;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::Instant;
 use view::View;
 
-use crate::daemon::Connection;
+use crate::daemon::{self, Connection, ConnectionError};
 use crate::places::Places;
 
 /// How long an unfinished line of output is held back, in case its end follows.
@@ -36,11 +39,12 @@ struct Console {
     places: Places,
     hello: Hello,
     connection: Connection,
+    /// `None` once the daemon has gone.
     pushes: Option<mpsc::Receiver<Push>>,
-    replies: FuturesUnordered<LocalBoxFuture<'static, Option<Reply>>>,
+    replies: FuturesUnordered<LocalBoxFuture<'static, Result<Reply, ConnectionError>>>,
     view: View,
-    shared: Arc<Shared>,
-    prompts: std::sync::mpsc::Sender<Option<String>>,
+    questions: Arc<Questions>,
+    editor: std::sync::mpsc::Sender<Wanted>,
     is_reading: bool,
     cell: Cell,
 }
@@ -51,19 +55,25 @@ enum Cell {
     /// With its call, to withdraw.
     Sent(u64),
     Running(String),
-    Asking(String, String),
+    Asking(Asked),
+}
+
+impl Cell {
+    fn task(&self) -> Option<&str> {
+        match self {
+            Self::Running(task) | Self::Asking(Asked { task, .. }) => Some(task),
+            Self::None | Self::Sent(_) => None,
+        }
+    }
 }
 
 pub async fn run(hello: Hello, places: Places) -> Result<ExitCode> {
-    let colour = std::io::stdout().is_terminal()
-        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    let (connection, pushes) = Connection::reach(&places).await?.introduce(&hello).await?;
-    let shared = Arc::new(Shared::default());
-    let editor = editor::start(
-        places.folders()?.state.join("history"),
-        shared.clone(),
-        colour,
-    )?;
+    let wants_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let colour = wants_colour && std::io::stdout().is_terminal();
+    let (connection, pushes) = follow(&places, &hello).await?;
+    let questions = Arc::new(Questions::default());
+    let history = places.folders()?.state.join("history");
+    let editor = editor::start(history, questions.clone(), colour)?;
     let mut console = Console {
         places,
         hello,
@@ -71,42 +81,51 @@ pub async fn run(hello: Hello, places: Places) -> Result<ExitCode> {
         pushes: Some(pushes),
         replies: FuturesUnordered::new(),
         view: View::new(editor.printer, colour),
-        shared,
-        prompts: editor.prompts,
+        questions,
+        editor: editor.wanted,
         is_reading: false,
         cell: Cell::None,
     };
-    console
-        .connection
-        .call(Request::Log { follow: true }, false);
-    console.send(Request::Session(SessionRequest {
-        action: Action::Start,
-        ..SessionRequest::default()
-    }));
+    console.send(SessionRequest::new(Action::Start, None));
     console.serve(editor.typed).await
+}
+
+/// Connects, and asks to be shown all that happens.
+async fn follow(
+    places: &Places,
+    hello: &Hello,
+) -> Result<(Connection, mpsc::Receiver<Push>), ConnectionError> {
+    let (connection, pushes) = daemon::reach(places).await?.introduce(hello)?;
+    connection.call(Request::Log { follow: true }, false);
+    Ok((connection, pushes))
+}
+
+/// A person does not wait with a timeout.
+fn exec(code: String) -> Exec {
+    Exec::new(MAIN, code, f64::MAX)
 }
 
 impl Console {
     async fn serve(&mut self, mut typed: mpsc::UnboundedReceiver<Typed>) -> Result<ExitCode> {
         let mut interrupt = signal(SignalKind::interrupt())?;
-        let (mut flush_at, mut explain_at) = (None, None);
+        let mut flush_at = None;
+        let mut explain_at = None;
         loop {
             self.offer_prompt();
-            let now = tokio::time::Instant::now();
-            flush_at = self
-                .view
-                .has_partial_lines()
-                .then(|| flush_at.unwrap_or(now + PARTIAL_LINE_WAIT));
+            let first_flush = flush_at.unwrap_or(Instant::now() + PARTIAL_LINE_WAIT);
+            flush_at = self.view.has_partial_lines().then_some(first_flush);
+            let is_connected = self.pushes.is_some();
             tokio::select! {
-                push = async { self.pushes.as_mut()?.recv().await }, if self.pushes.is_some() => self.hear(push),
+                push = async { self.pushes.as_mut()?.recv().await }, if is_connected => {
+                    self.hear(push);
+                }
                 Some(reply) = self.replies.next() => self.show_reply(reply),
                 Some(typed) = typed.recv() => {
                     if matches!(typed, Typed::End) {
-                        self.view.note("The session goes on. `repld` returns to it, and `repld stop` ends it.");
-                        return Ok(ExitCode::SUCCESS);
+                        break;
                     }
                     self.obey(typed).await;
-                    explain_at = Some(tokio::time::Instant::now() + START_WAIT);
+                    explain_at = Some(Instant::now() + START_WAIT);
                 }
                 _ = interrupt.recv() => self.interrupt(),
                 () = at(flush_at) => self.view.flush_partial_lines(),
@@ -118,94 +137,51 @@ impl Console {
                 }
             }
         }
+        self.view
+            .note("The session goes on. `repld` returns to it, and `repld stop` ends it.");
+        Ok(ExitCode::SUCCESS)
     }
 
     /// The prompt is away while the person's cell runs, unless there is something to answer.
     fn offer_prompt(&mut self) {
-        let prompt = match &self.cell {
+        let wanted = match &self.cell {
             _ if self.is_reading => return,
-            Cell::Asking(_, prompt) => Some(prompt.clone()),
-            _ if !self.shared.gates.lock().is_empty() => None,
-            Cell::None if self.replies.is_empty() => None,
+            Cell::Asking(asked) => Wanted::Input(asked.clone()),
+            Cell::None if self.replies.is_empty() => Wanted::Code,
+            _ if self.questions.any_open() => Wanted::Code,
             _ => return,
         };
-        self.is_reading = self.prompts.send(prompt).is_ok();
+        self.is_reading = self.editor.send(wanted).is_ok();
     }
 
-    fn is_at_own_gate(&self) -> bool {
-        matches!(&self.cell, Cell::Running(own) if self.shared.gates.lock().iter().any(|gate| gate.task_id == *own))
-    }
-
-    fn send(&mut self, request: Request) -> u64 {
-        let mut pending = self.connection.call(request, false);
+    fn send(&mut self, request: impl Into<Request>) -> u64 {
+        let mut pending = self.connection.call(request.into(), false);
         let id = pending.id;
         self.replies
-            .push(async move { pending.reply().await.ok() }.boxed_local());
+            .push(async move { pending.reply().await }.boxed_local());
         id
     }
 
     async fn obey(&mut self, typed: Typed) {
         self.view.can_redraw = false;
         self.is_reading &= matches!(typed, Typed::Complete(..));
-        if self.pushes.is_none() && matches!(typed, Typed::Code(_)) {
-            match async {
-                Connection::reach(&self.places)
-                    .await?
-                    .introduce(&self.hello)
-                    .await
-            }
-            .await
-            {
-                Ok((connection, pushes)) => {
-                    (self.connection, self.pushes) = (connection, Some(pushes))
-                }
-                Err(error) => return self.view.note(&error.to_string()),
-            }
-            self.connection.call(Request::Log { follow: true }, false);
-        }
-        let exec = |code| {
-            Request::Exec(Exec {
-                code,
-                timeout: f64::MAX,
-                session: MAIN.into(),
-                parallel: false,
-            })
-        };
         match typed {
-            Typed::Code(text) if let Some(task) = self.shared.clone().asking.lock().take() => {
-                self.cell = Cell::Running(task);
-                self.send(exec(text));
-            }
-            Typed::Code(code) if code.trim().is_empty() => {}
-            Typed::Code(code) if ["exit()", "quit()", "exit", "quit"].contains(&code.trim()) => {
-                self.view
-                    .note("[Ctrl-D leaves the console; `repld stop` ends the session]");
-            }
-            // Behind the person's own cell, which waits at a gate, it can run only beside it.
-            Typed::Code(code) if self.is_at_own_gate() => {
-                self.send(Request::Exec(Exec {
-                    code,
-                    timeout: f64::MAX,
-                    session: MAIN.into(),
-                    parallel: true,
-                }));
-            }
-            Typed::Code(code) => self.cell = Cell::Sent(self.send(exec(code))),
-            Typed::Input(text) => {
-                if let Cell::Asking(task, _) = std::mem::replace(&mut self.cell, Cell::None) {
+            Typed::Code(code) => self.run_code(code).await,
+            Typed::Input { task, text } => {
+                if matches!(self.cell, Cell::None | Cell::Asking(_)) {
                     self.cell = Cell::Running(task);
-                    self.send(exec(text));
                 }
+                self.send(Exec {
+                    answer: true,
+                    ..exec(text)
+                });
             }
-            Typed::Answer { gate_id, text } => {
-                let gate = self
-                    .shared
-                    .gates
-                    .lock()
-                    .iter()
-                    .find(|gate| gate.gate_id == gate_id)
-                    .cloned();
-                if gate.is_some_and(|gate| gate.question.read(&text).is_some()) {
+            Typed::GateAnswer { gate_id, text } => {
+                if self
+                    .questions
+                    .gate(&gate_id)
+                    .is_some_and(|gate| gate.question.read(&text).is_some())
+                {
                     self.close_gate(&gate_id);
                 }
                 self.send(Request::AnswerGate {
@@ -213,94 +189,87 @@ impl Console {
                     text: Some(text),
                 });
             }
-            Typed::Complete(word, names) => {
-                let reply = self.connection.call(Request::Complete(word), false);
-                tokio::spawn(async move {
-                    let data = { reply }.reply().await.ok().and_then(|reply| reply.data);
-                    names.send(
-                        data.and_then(|data| serde_json::from_value(data).ok())
-                            .unwrap_or_default(),
-                    )
-                });
-            }
+            Typed::Complete(word, names) => self.complete(word, names),
             Typed::Interrupt => self.interrupt(),
             Typed::End => {}
         }
     }
 
+    async fn run_code(&mut self, code: String) {
+        if self.pushes.is_none() {
+            match follow(&self.places, &self.hello).await {
+                Ok((connection, pushes)) => {
+                    self.connection = connection;
+                    self.pushes = Some(pushes);
+                }
+                Err(error) => return self.view.note(&error.to_string()),
+            }
+        }
+        match code.trim() {
+            "" => {}
+            "exit()" | "quit()" | "exit" | "quit" => {
+                self.view
+                    .note("[Ctrl-D leaves the console; `repld stop` ends the session]");
+            }
+            // Behind the person's own cell, which waits at a gate, it can run only beside it.
+            _ if self
+                .cell
+                .task()
+                .is_some_and(|own| self.questions.has_gate_of(own)) =>
+            {
+                self.send(Exec {
+                    parallel: true,
+                    ..exec(code)
+                });
+            }
+            _ => self.cell = Cell::Sent(self.send(exec(code))),
+        }
+    }
+
+    fn complete(&self, word: String, names: oneshot::Sender<Vec<String>>) {
+        let mut pending = self.connection.call(Request::Complete(word), false);
+        // Dropping `names` offers nothing.
+        tokio::spawn(async move {
+            let Some(Data::Completions(found)) = pending.reply().await.ok()?.data else {
+                return None;
+            };
+            names.send(found).ok()
+        });
+    }
+
     /// The person's own cell if there is one, else whatever holds main.
     fn interrupt(&mut self) {
-        let task_id = match std::mem::replace(&mut self.cell, Cell::None) {
-            Cell::Sent(call) => return self.connection.withdraw(call),
-            Cell::Running(task) | Cell::Asking(task, _) => Some(task),
-            Cell::None => None,
-        };
+        if let Cell::Sent(call) = self.cell {
+            self.cell = Cell::None;
+            return self.connection.withdraw(call);
+        }
+        let task_id = self.cell.task().map(String::from);
         self.cell = task_id.clone().map_or(Cell::None, Cell::Running);
-        self.send(Request::Cancel(Cancel {
+        self.send(Cancel {
             task_id,
             ..Cancel::default()
-        }));
+        });
     }
 
     /// Returns whether it was open.
     fn close_gate(&mut self, id: &str) -> bool {
-        let mut gates = self.shared.gates.lock();
-        let Some(place) = gates.iter().position(|gate| gate.gate_id == id) else {
-            return false;
-        };
-        gates.remove(place);
-        let next = gates.first().filter(|_| place == 0).cloned();
-        drop(gates);
-        next.inspect(|gate| self.view.gate(gate, true));
-        true
+        let was_first = self
+            .questions
+            .first_gate()
+            .is_some_and(|first| first.gate_id == id);
+        let was_open = self.questions.close_gate(id);
+        if let Some(next) = self.questions.first_gate().filter(|_| was_first) {
+            self.view.gate(&next, true);
+        }
+        was_open
     }
 
     fn hear(&mut self, push: Option<Push>) {
         match push {
-            Some(Push::Activity(activity)) => {
-                match (&activity, &self.cell) {
-                    (
-                        Activity::Started {
-                            task_id, own: true, ..
-                        },
-                        Cell::Sent(_),
-                    ) => self.cell = Cell::Running(task_id.clone()),
-                    (
-                        Activity::Asking {
-                            task_id, prompt, ..
-                        },
-                        Cell::Running(own) | Cell::Asking(own, _),
-                    ) if task_id == own => {
-                        self.view.forget_partial_line(task_id);
-                        return self.cell = Cell::Asking(task_id.clone(), prompt.clone());
-                    }
-                    (
-                        Activity::Ended { task_id, .. },
-                        Cell::Running(own) | Cell::Asking(own, _),
-                    ) if task_id == own => self.cell = Cell::None,
-                    (
-                        Activity::Asking {
-                            task_id, session, ..
-                        },
-                        _,
-                    ) if session == MAIN => {
-                        *self.shared.asking.lock() = Some(task_id.clone());
-                        self.view.show(&activity);
-                        return self.view.note("[your next line answers it]");
-                    }
-                    (Activity::Output { task_id, .. } | Activity::Ended { task_id, .. }, _) => {
-                        self.shared
-                            .asking
-                            .lock()
-                            .take_if(|asking| asking == task_id);
-                    }
-                    _ => {}
-                }
-                self.view.show(&activity);
-            }
+            Some(Push::Activity(activity)) => self.hear_activity(&activity),
             Some(Push::GateOpened(gate)) => {
-                self.shared.gates.lock().push(gate.clone());
-                let is_next = self.shared.gates.lock().len() == 1;
+                let is_next = self.questions.first_gate().is_none();
+                self.questions.open_gate(gate.clone());
                 self.view.gate(&gate, is_next);
             }
             Some(Push::GateClosed(id)) => {
@@ -310,35 +279,76 @@ impl Console {
             }
             Some(Push::Event(_) | Push::Terminal(_) | Push::Progress { .. }) => {}
             None => {
-                (self.pushes, self.cell) = (None, Cell::None);
-                self.shared.gates.lock().clear();
+                self.pushes = None;
+                self.cell = Cell::None;
+                self.questions.clear();
                 self.view.note("[the daemon has ended, and with it every session; the next cell starts afresh]");
             }
         }
     }
 
+    fn hear_activity(&mut self, activity: &Activity) {
+        match activity {
+            Activity::Started {
+                task_id, own: true, ..
+            } if matches!(self.cell, Cell::Sent(_)) => {
+                self.cell = Cell::Running(task_id.clone());
+            }
+            Activity::Asking {
+                task_id,
+                session,
+                prompt,
+                secret,
+            } if session == MAIN => {
+                let asked = Asked {
+                    task: task_id.clone(),
+                    prompt: prompt.clone(),
+                    is_secret: *secret,
+                };
+                if self.cell.task() == Some(task_id) && !self.is_reading {
+                    self.view.forget_partial_line(task_id);
+                    self.cell = Cell::Asking(asked);
+                    return;
+                }
+                self.questions.open_prompt(asked);
+                self.view.show(activity);
+                let manner = if *secret { ", and is not shown" } else { "" };
+                return self
+                    .view
+                    .note(&format!("[your next line answers it{manner}]"));
+            }
+            Activity::Output { task_id, .. } => self.questions.close_prompt(task_id),
+            Activity::Ended { task_id, .. } => {
+                self.questions.close_prompt(task_id);
+                if self.cell.task() == Some(task_id) {
+                    self.cell = Cell::None;
+                }
+            }
+            _ => {}
+        }
+        self.view.show(activity);
+    }
+
     /// A task's output comes through the feed, so only what the feed lacks is shown.
-    fn show_reply(&mut self, reply: Option<Reply>) {
-        let Some(reply) = reply else { return };
-        let is_held = reply
-            .task
-            .as_ref()
-            .is_some_and(|task| task.state == TaskState::Queued);
-        let is_unusual = reply
-            .task
-            .as_ref()
-            .is_none_or(|task| matches!(task.state, TaskState::Dropped | TaskState::Lost));
-        if reply.task.is_none() && !reply.output.starts_with("Nothing is running") {
+    fn show_reply(&mut self, reply: Result<Reply, ConnectionError>) {
+        let reply = match reply {
+            Ok(reply) => reply,
+            // The end of the pushes says that, and a call that was withdrawn needs no word.
+            Err(ConnectionError::Lost) => return,
+            Err(error) => Reply::error(Verdict::Failed, format!("[{error}]")),
+        };
+        let state = reply.task.as_ref().map(|task| task.state);
+        if state.is_none() && !matches!(reply.data, Some(Data::Idle)) {
             self.view.note(&reply.output);
         }
-        if is_unusual || is_held || reply.verdict == Verdict::Running {
-            self.view.note(&reply.notes.texts().join("\n"));
+        // Code that is held, or cannot be interrupted, must not take the prompt for ever.
+        let is_stuck = state == Some(TaskState::Queued) || reply.verdict == Verdict::Running;
+        if is_stuck || matches!(state, None | Some(TaskState::Dropped | TaskState::Lost)) {
+            self.view
+                .note(&reply.notes.spell(Hint::as_command).join("\n"));
         }
-        // A refusal makes no task, and code that cannot be interrupted must not take the prompt for ever.
-        if is_held
-            || reply.verdict == Verdict::Running
-            || (reply.task.is_none() && reply.verdict != Verdict::Ok)
-        {
+        let is_refused = state.is_none() && reply.verdict != Verdict::Ok;
+        if is_stuck || is_refused {
             self.cell = Cell::None;
         }
     }

@@ -16,11 +16,13 @@ pub struct Printer {
 
 impl Printer {
     pub fn new(mut inner: impl ExternalPrinter + Send + 'static) -> Self {
-        let ((texts, queue), (done, printed)) = (mpsc::channel(), mpsc::channel());
+        let (texts, queue) = mpsc::channel();
+        let (done, printed) = mpsc::channel();
         std::thread::spawn(move || {
             for text in queue {
-                let _ = inner.print(text);
-                let _ = done.send(());
+                if inner.print(text).is_err() || done.send(()).is_err() {
+                    return;
+                }
             }
         });
         Self {
@@ -29,16 +31,14 @@ impl Printer {
             unprinted: 0,
         }
     }
-}
 
-impl ExternalPrinter for Printer {
     /// As a rule it returns once the text is out, so that the next prompt comes after it.
-    fn print(&mut self, text: String) -> rustyline::Result<()> {
+    pub fn print(&mut self, text: String) {
         self.unprinted -= self.printed.try_iter().count();
-        let _ = self.texts.send(text);
+        // This fails once the terminal has gone, and with it the reader.
+        self.texts.send(text).ok();
         if self.unprinted > 0 || self.printed.recv_timeout(PATIENCE).is_err() {
             self.unprinted += 1;
         }
-        Ok(())
     }
 }

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::io::Write;
 
 use repld_engine::api::{Activity, Gate, GateKind};
-use rustyline::ExternalPrinter;
 
+use super::printer::Printer;
 use super::syntax;
 
 pub struct View {
-    printer: Option<Box<dyn ExternalPrinter + Send>>,
+    printer: Option<Printer>,
     colour: bool,
     /// Each task's unfinished last line, which may grow, be redrawn or turn out to be a prompt; and whether it is new.
     partial: HashMap<String, (String, bool)>,
@@ -21,7 +21,7 @@ pub struct View {
 }
 
 impl View {
-    pub fn new(printer: Option<Box<dyn ExternalPrinter + Send>>, colour: bool) -> Self {
+    pub fn new(printer: Option<Printer>, colour: bool) -> Self {
         Self {
             printer,
             colour,
@@ -36,7 +36,7 @@ impl View {
         self.can_redraw = false;
         let line = format!("{}\n", text.strip_suffix('\n').unwrap_or(text));
         match &mut self.printer {
-            Some(printer) => drop(printer.print(line)),
+            Some(printer) => printer.print(line),
             None => drop(std::io::stdout().write_all(line.as_bytes())),
         }
     }
@@ -167,7 +167,7 @@ impl View {
             | Activity::Event(_) => {
                 self.flush_partial_lines();
                 self.partial.clear();
-                self.note(&crate::cli::describe(activity));
+                self.note(&crate::activity::describe(activity));
             }
         }
     }

@@ -29,15 +29,17 @@ pub fn take(socket: &Path) -> io::Result<Option<Claim>> {
     if lock.metadata()?.nlink() == 0 {
         return Ok(None);
     }
-    let _ = fs::remove_file(socket);
+    // If a dead daemon's socket cannot be removed, binding says so.
+    fs::remove_file(socket).ok();
     let listener = UnixListener::bind(socket)?;
     fs::set_permissions(socket, fs::Permissions::from_mode(0o600))?;
     Ok(Some(Claim { lock, listener }))
 }
 
 pub fn give_up(socket: &Path) {
-    let _ = fs::remove_file(socket);
-    let _ = fs::remove_file(socket.with_extension("lock"));
+    // What is left behind does no harm: the next daemon takes it over.
+    fs::remove_file(socket).ok();
+    fs::remove_file(socket.with_extension("lock")).ok();
 }
 
 /// Resolves once the socket's file has gone, as when /tmp is cleaned. Never, if that cannot be watched.
@@ -58,7 +60,8 @@ async fn until_gone(socket: &Path) -> io::Result<()> {
     let mut changes = tokio::net::unix::pipe::Receiver::from_owned_fd_unchecked(watcher)?;
     while socket.exists() {
         added?;
-        let _ = changes.read(&mut [0; 1024]).await?;
+        // What the change was does not matter.
+        let _length = changes.read(&mut [0; 1024]).await?;
     }
     Ok(())
 }

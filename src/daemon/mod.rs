@@ -2,12 +2,18 @@
 
 mod claim;
 mod connection;
+mod error;
+mod pulse;
+mod reach;
+mod record;
 mod server;
+mod serving;
 mod start;
 mod wire;
 
-pub use connection::{Connection, ConnectionError, loss_event};
+pub use connection::{Connection, loss_event};
+pub use error::ConnectionError;
+pub use reach::{await_return, find, reach};
+pub use record::Record;
 pub use server::main;
-
-/// The first argument that makes the binary a daemon; the project's folder and the policy, as JSON, follow.
-pub const ARGUMENT: &str = "__daemon";
+pub use start::ARGUMENT;

@@ -1,24 +1,40 @@
 //! Starts a daemon that outlives its client.
 
-use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
+use std::process::Stdio;
 
-use super::ConnectionError;
 use super::claim::Claim;
+use super::error::ConnectionError;
 use crate::places::Places;
 
-/// Returns the path of the daemon's error log.
-pub fn daemon(places: &Places, claim: Claim) -> Result<PathBuf, ConnectionError> {
-    let folder = places.folders()?.state;
-    std::fs::DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(&folder)?;
-    let log = folder.join("daemon.log");
+/// The first argument that makes the binary a daemon. The project's folder follows, and then the
+/// policy as JSON.
+pub const ARGUMENT: &str = "__daemon";
+
+/// A daemon's log, and how long it was before that daemon started.
+pub struct Log {
+    path: PathBuf,
+    start: usize,
+}
+
+impl Log {
+    /// What the daemon has written.
+    pub fn news(&self) -> String {
+        match std::fs::read(&self.path) {
+            Ok(all) => String::from_utf8_lossy(all.get(self.start..).unwrap_or(&all)).into(),
+            Err(error) => format!("its log, {}, cannot be read: {error}", self.path.display()),
+        }
+    }
+}
+
+pub fn daemon(places: &Places, claim: Claim) -> Result<Log, ConnectionError> {
+    let path = places.log()?;
+    // Sessions do not need the log, and the daemon tells its clients of a disk that fails it.
+    let stderr = crate::logging::open(&path).map_or_else(|_| Stdio::null(), Stdio::from);
+    let start = path.metadata().map_or(0, |log| log.len() as usize);
     // Whoever reads a pipe that we inherited would otherwise wait for the daemon to close it.
     close_fds::set_fds_cloexec(3, &[]);
     let mut daemon = std::process::Command::new(repld_session::processes::own_binary()?);
@@ -26,14 +42,14 @@ pub fn daemon(places: &Places, claim: Claim) -> Result<PathBuf, ConnectionError>
     unsafe { daemon.pre_exec(detach) }
         .arg0("repld")
         .current_dir("/")
-        .arg(super::ARGUMENT)
+        .arg(ARGUMENT)
         .arg(&places.project)
         .arg(serde_json::json!(places.policy).to_string())
         .stdin(OwnedFd::from(claim.listener))
         .stdout(claim.lock)
-        .stderr(File::create(&log)?)
+        .stderr(stderr)
         .status()?;
-    Ok(log)
+    Ok(Log { path, start })
 }
 
 /// Goes on as an orphan in a session of its own, where nothing that ends the client's processes finds it.

@@ -27,7 +27,7 @@ pub struct Gists {
 
 impl Gists {
     pub fn open(places: &Places, is_confined: bool) -> Arc<Self> {
-        let mut library = Library::new(&places.project, super::tools::is_built_in, is_confined);
+        let mut library = Library::new(&places.project, crate::operations::has, is_confined);
         library.refresh();
         let (tools, changes) = watch::channel(library.tools().cloned().collect());
         let gists = Arc::new(Self {
@@ -61,10 +61,11 @@ impl Gists {
         let mut library = self.library.lock();
         library.refresh();
         self.tools.send_if_modified(|announced| {
-            !announced.iter().eq(library.tools()) && {
+            let has_changed = !announced.iter().eq(library.tools());
+            if has_changed {
                 *announced = library.tools().cloned().collect();
-                true
             }
+            has_changed
         });
     }
 
@@ -116,9 +117,10 @@ impl Gists {
         Some(repld_gists::validate(&arguments, &schema, "").map(call))
     }
 
-    /// Notes on problems that are new.
-    pub fn news(&self) -> Vec<String> {
-        let (library, mut told) = (self.library.lock(), self.told.lock());
+    /// Those that the agent has not been told of, which it now is.
+    pub fn new_problems(&self) -> Vec<String> {
+        let library = self.library.lock();
+        let mut told = self.told.lock();
         if library.all_problems == *told {
             return Vec::new();
         }
@@ -127,7 +129,7 @@ impl Gists {
             .iter()
             .filter(|problem| !told.contains(problem))
             .take(10)
-            .map(|problem| format!("[gist {problem}]"))
+            .cloned()
             .collect();
         told.clone_from(&library.all_problems);
         news

@@ -16,6 +16,7 @@ use serde_json::json;
 use tokio::sync::mpsc;
 
 use super::elicitation;
+use super::policy::policy_of_call;
 use crate::daemon::{self, Connection};
 use crate::places::Places;
 use crate::settings::Settings;
@@ -27,9 +28,9 @@ pub struct Link {
     /// This lock is fair, so calls that wait for a connection keep their order.
     connection: tokio::sync::Mutex<Option<Arc<Connection>>>,
     progress_tokens: Mutex<HashMap<u64, ProgressToken>>,
-    /// Responses that carry events and are not yet written.
+    /// Responses that need confirming, and are not yet written.
     unconfirmed: Mutex<HashMap<RequestId, (Arc<Connection>, u64)>>,
-    pub client_has_gone: AtomicBool,
+    client_has_gone: AtomicBool,
     /// The name of a client of MCP 2026-07-28, which takes nothing that it has not asked for.
     modern_client: OnceLock<String>,
 }
@@ -60,7 +61,7 @@ impl Link {
             .unwrap_or("mcp".into());
         let places = self.places.lock().clone();
         let hello = self.settings.hello(&places, Front::Mcp { client })?;
-        let (connection, pushes) = Connection::reach(&places).await?.introduce(&hello).await?;
+        let (connection, pushes) = daemon::reach(&places).await?.introduce(&hello)?;
         let connection = current.insert(Arc::new(connection)).clone();
         self.clone()
             .spawn_forwarder(connection.clone(), pushes, peer.clone());
@@ -109,8 +110,10 @@ impl Link {
             self.forward(Push::Event(daemon::loss_event()), &peer).await;
             // An agent that is waiting for pushes makes no call that would reconnect it.
             let places = self.places.lock().clone();
-            drop(Connection::await_return(&places).await);
-            let _ = self.connection(&peer).await;
+            drop(daemon::await_return(&places).await);
+            if let Err(error) = self.connection(&peer).await {
+                tracing::info!("cannot connect again, which the next call will say: {error:#}");
+            }
         });
     }
 
@@ -129,9 +132,10 @@ impl Link {
                 let params = json!({"content": content, "meta": meta});
                 let notification =
                     CustomNotification::new("notifications/claude/channel", Some(params));
-                let _ = peer
-                    .send_notification(ServerNotification::CustomNotification(notification))
-                    .await;
+                // If the client has gone, the event stays in the inbox.
+                peer.send_notification(ServerNotification::CustomNotification(notification))
+                    .await
+                    .ok();
             }
             Push::Progress {
                 call,
@@ -141,11 +145,9 @@ impl Link {
                 let Some(token) = self.progress_tokens.lock().get(&call).cloned() else {
                     return;
                 };
-                let _ = peer
-                    .notify_progress(
-                        ProgressNotificationParam::new(token, seconds).with_message(message),
-                    )
-                    .await;
+                let progress = ProgressNotificationParam::new(token, seconds).with_message(message);
+                // If the client has gone, no one misses it.
+                peer.notify_progress(progress).await.ok();
             }
             Push::Activity(_) | Push::Terminal(_) | Push::GateOpened(_) | Push::GateClosed(_) => {}
         }
@@ -196,11 +198,12 @@ impl Link {
             return Ok(Reply::default());
         };
         if has_moved {
-            reply
-                .notes
-                .push("[Codex's sandbox policy changed, so sessions restarted under the new one; state lost]".into());
+            reply.notes.say(
+                "Codex's sandbox policy changed, so sessions restarted under the new one; \
+                 state lost",
+            );
         }
-        if !reply.events.is_empty() {
+        if reply.needs_confirming {
             self.unconfirmed
                 .lock()
                 .insert(context.id.clone(), (connection, pending.id));
@@ -216,7 +219,7 @@ impl Link {
             policy: old,
             ..
         } = self.places.lock().clone();
-        let policy = super::policy_of_call(
+        let policy = policy_of_call(
             &self.settings.sandbox,
             &project,
             context.meta.get(repld_sandbox::codex::KEY),
@@ -228,9 +231,14 @@ impl Link {
         let Some(left) = current.take() else {
             return Ok(false);
         };
-        let _ = left.ask(Request::Leave).await;
+        // A daemon that has gone has no code left to end.
+        left.ask(Request::Leave).await.ok();
         left.hang_up();
         Ok(true)
+    }
+
+    pub fn hear_client_leave(&self) {
+        self.client_has_gone.store(true, Ordering::Relaxed);
     }
 
     pub fn confirm(&self, response: &RequestId, delivered: bool) {

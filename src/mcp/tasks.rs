@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
-use repld_engine::api::{Cancel, GetTask, Reply, Request, TaskState, Topic, Verdict};
+use repld_engine::api::{
+    Cancel, Data, GetTask, Reply, Request, SessionState, Status, TaskState, Topic, Verdict,
+};
 use rmcp::model::{CreateTaskResult, DetailedTask, GetTaskResult, Task, TaskPayload, TaskStatus};
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer};
@@ -79,12 +81,8 @@ impl Tasks {
     ) -> Result<GetTaskResult, ErrorData> {
         if self.with(id, |entry| entry.end.is_none())? {
             // Unlike a look at the task itself, this marks nothing as seen.
-            let status = link
-                .call(Request::Status, context)
-                .await
-                .data
-                .unwrap_or_default();
-            if !is_working(&status, id) {
+            let status = link.call(Request::Status, context).await.data;
+            if !matches!(status, Some(Data::Status(status)) if is_working(&status, id)) {
                 let last = link
                     .call(
                         Request::GetTask(GetTask {
@@ -122,8 +120,8 @@ impl Tasks {
                 context,
             )
             .await;
-        if !reply.events.is_empty() {
-            // The answer to a cancel has no room for them.
+        if reply.needs_confirming {
+            // The answer to a cancel has no room for events.
             link.confirm(&context.id, false);
         }
         let has_stopped = reply
@@ -151,16 +149,11 @@ impl Entry {
 }
 
 /// A prompt or a gate ends the MCP task, so that the agent hears of it. The cell goes on.
-fn is_working(status: &Value, id: &str) -> bool {
-    let has_it = |list: &Value| {
-        list.as_array()
-            .into_iter()
-            .flatten()
-            .any(|item| item["task_id"] == id)
-    };
-    let mut sessions = status["sessions"].as_array().into_iter().flatten();
-    !has_it(&status["gates"])
-        && sessions.any(|session| {
-            session["state"] != json!(TaskState::Asking) && has_it(&session["tasks"])
-        })
+fn is_working(status: &Status, id: &str) -> bool {
+    let mut unheld = status
+        .sessions
+        .iter()
+        .filter(|session| session.state != SessionState::Asking);
+    let is_open = unheld.any(|session| session.tasks.iter().any(|task| task.task_id == id));
+    is_open && !status.gates.iter().any(|gate| gate.task_id == id)
 }

@@ -1,29 +1,37 @@
 //! JSON-RPC lines on stdio.
 //!
-//! rmcp's own transport goes through a thread pool when stdio is a socket, as Node gives it, and leaves a malformed
-//! line unanswered.
+//! rmcp's own transport goes through a thread pool when stdio is a socket, as Node gives it. It
+//! also leaves a malformed line unanswered, and reads a line of any length.
 
 use std::io;
 use std::os::fd::AsFd;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
+use repld_engine::api::Limits;
 use repld_session::socket::{self, Writer};
 use rmcp::model::{
-    CallToolRequest, ClientJsonRpcMessage, ClientNotification, ClientRequest, ErrorCode,
-    JsonRpcMessage, JsonRpcRequest, RequestId, ServerJsonRpcMessage,
+    CallToolRequest, CallToolResult, ClientJsonRpcMessage, ClientNotification, ClientRequest,
+    ContentBlock, ErrorCode, JsonRpcMessage, JsonRpcRequest, RequestId, ServerJsonRpcMessage,
+    ServerResult,
 };
 use rmcp::transport::Transport;
 use rmcp::{ErrorData, RoleServer};
 use serde::Deserialize;
-use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
+use tokio::io::{AsyncRead, BufReader};
 use tokio::net::unix::pipe;
 
+use super::lines::{Line, Lines};
 use super::link::Link;
 
+/// JSON can take six bytes for one, and a message has more in it than the input.
+const MOST_BYTES_PER_BYTE: u64 = 6;
+const ROOM_FOR_THE_REST: u64 = 1 << 20;
+
+type Refusal = Box<ServerJsonRpcMessage>;
+
 pub struct Stdio {
-    input: BufReader<Box<dyn AsyncRead + Send + Unpin>>,
-    line: Vec<u8>,
+    input: Lines<BufReader<Box<dyn AsyncRead + Send + Unpin>>>,
+    limits: Limits,
     output: Writer,
     link: Option<Arc<Link>>,
     /// MCP 2026-07-28 is served too.
@@ -37,56 +45,92 @@ struct Envelope {
     method: Option<String>,
 }
 
+impl Envelope {
+    fn read(line: &[u8]) -> Self {
+        serde_json::from_slice(line).unwrap_or_default()
+    }
+
+    fn refuse(&self, code: ErrorCode, message: String) -> Refusal {
+        Box::new(JsonRpcMessage::error(
+            ErrorData::new(code, message, None),
+            self.id.clone(),
+        ))
+    }
+}
+
 impl Stdio {
-    pub fn new(link: Option<Arc<Link>>, is_modern: bool) -> io::Result<Self> {
-        let input: Box<dyn AsyncRead + Send + Unpin> = match socket::unblock(io::stdin())? {
-            true => Box::new(pipe::Receiver::from_owned_fd_unchecked(
-                io::stdin().as_fd().try_clone_to_owned()?,
-            )?),
-            false => Box::new(tokio::io::stdin()),
+    pub fn new(link: Option<Arc<Link>>, limits: Limits, is_modern: bool) -> io::Result<Self> {
+        let input: Box<dyn AsyncRead + Send + Unpin> = if socket::unblock(io::stdin())? {
+            let stdin = io::stdin().as_fd().try_clone_to_owned()?;
+            Box::new(pipe::Receiver::from_owned_fd_unchecked(stdin)?)
+        } else {
+            Box::new(tokio::io::stdin())
         };
-        let output = Writer::new(io::stdout().as_fd().try_clone_to_owned()?)?;
+        let longest = limits
+            .max_input()
+            .saturating_mul(MOST_BYTES_PER_BYTE)
+            .saturating_add(ROOM_FOR_THE_REST);
         Ok(Self {
-            input: BufReader::new(input),
-            line: Vec::new(),
-            output,
+            input: Lines::new(BufReader::with_capacity(64 << 10, input), longest as usize),
+            limits,
+            output: Writer::new(io::stdout().as_fd().try_clone_to_owned()?)?,
             link,
             is_modern,
         })
     }
-}
 
-fn parse(line: &[u8], is_modern: bool) -> Result<ClientJsonRpcMessage, Box<ServerJsonRpcMessage>> {
-    let Envelope { id, method } = serde_json::from_slice(line).unwrap_or_default();
-    let refuse = |code, message| {
-        Box::new(JsonRpcMessage::error(
-            ErrorData::new(code, message, None),
-            id.clone(),
-        ))
-    };
-    let message = match method.as_deref() {
-        // This answer, unlike rmcp's, makes a newer client fall back to `initialize`.
-        Some("server/discover") if !is_modern => {
-            return Err(refuse(
-                ErrorCode::METHOD_NOT_FOUND,
-                "Use initialize.".to_owned(),
-            ));
+    fn parse(&self, line: &[u8]) -> Result<ClientJsonRpcMessage, Refusal> {
+        let envelope = Envelope::read(line);
+        let message = match envelope.method.as_deref() {
+            // This answer, unlike rmcp's, makes a newer client fall back to `initialize`.
+            Some("server/discover") if !self.is_modern => {
+                return Err(envelope.refuse(ErrorCode::METHOD_NOT_FOUND, "Use initialize.".into()));
+            }
+            // The general parser tries every kind of message in turn.
+            Some("tools/call") => {
+                serde_json::from_slice(line).map(|call: JsonRpcRequest<CallToolRequest>| {
+                    JsonRpcMessage::request(ClientRequest::CallToolRequest(call.request), call.id)
+                })
+            }
+            _ => serde_json::from_slice(line),
+        };
+        message.map_err(|error| {
+            if error.is_data() {
+                envelope.refuse(
+                    ErrorCode::INVALID_REQUEST,
+                    format!("Not a valid MCP message: {error}"),
+                )
+            } else {
+                envelope.refuse(ErrorCode::PARSE_ERROR, format!("Not valid JSON: {error}"))
+            }
+        })
+    }
+
+    /// A tool's call gets a result, which the model is shown.
+    fn refuse_as_too_long(&self, outline: &[u8]) -> Refusal {
+        let envelope = Envelope::read(outline);
+        let reason = self.limits.input_refusal();
+        match (envelope.method.as_deref(), envelope.id.clone()) {
+            (Some("tools/call"), Some(id)) => {
+                let result = CallToolResult::error(vec![ContentBlock::text(reason)]);
+                Box::new(JsonRpcMessage::response(
+                    ServerResult::CallToolResult(result),
+                    id,
+                ))
+            }
+            _ => envelope.refuse(ErrorCode::INVALID_REQUEST, reason),
         }
-        // The general parser tries every kind of message in turn.
-        Some("tools/call") => {
-            serde_json::from_slice(line).map(|call: JsonRpcRequest<CallToolRequest>| {
-                JsonRpcMessage::request(ClientRequest::CallToolRequest(call.request), call.id)
-            })
+    }
+
+    /// The reply to a request that is cancelled reaches no one, even if it has been made.
+    fn hear_cancel(&self, message: &ClientJsonRpcMessage) {
+        if let JsonRpcMessage::Notification(notice) = message
+            && let ClientNotification::CancelledNotification(cancelled) = &notice.notification
+            && let (Some(id), Some(link)) = (&cancelled.params.request_id, &self.link)
+        {
+            link.confirm(id, false);
         }
-        _ => serde_json::from_slice(line),
-    };
-    message.map_err(|error| match error.is_data() {
-        true => refuse(
-            ErrorCode::INVALID_REQUEST,
-            format!("Not a valid MCP message: {error}"),
-        ),
-        false => refuse(ErrorCode::PARSE_ERROR, format!("Not valid JSON: {error}")),
-    })
+    }
 }
 
 impl Transport<RoleServer> for Stdio {
@@ -96,7 +140,8 @@ impl Transport<RoleServer> for Stdio {
         &mut self,
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        let (output, link) = (self.output.clone(), self.link.clone());
+        let output = self.output.clone();
+        let link = self.link.clone();
         async move {
             output.send(&message)?;
             output.flushed().await;
@@ -107,35 +152,26 @@ impl Transport<RoleServer> for Stdio {
         }
     }
 
-    /// Cancel-safe: a part-read line stays in `self.line`.
+    /// Cancel-safe.
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
-        loop {
-            if !matches!(self.input.read_until(b'\n', &mut self.line).await, Ok(1..)) {
-                self.link
-                    .iter()
-                    .for_each(|link| link.client_has_gone.store(true, Ordering::Relaxed));
-                return None;
-            }
-            let line = std::mem::take(&mut self.line);
-            if line.trim_ascii().is_empty() {
-                continue;
-            }
-            match parse(&line, self.is_modern) {
+        while let Ok(Some(line)) = self.input.next().await {
+            let parsed = match line {
+                Line::Whole(line) if line.trim_ascii().is_empty() => continue,
+                Line::Whole(line) => self.parse(&line),
+                Line::TooLong { outline } => Err(self.refuse_as_too_long(&outline)),
+            };
+            match parsed {
                 Ok(message) => {
-                    if let JsonRpcMessage::Notification(notice) = &message
-                        && let ClientNotification::CancelledNotification(cancelled) =
-                            &notice.notification
-                        && let Some(id) = &cancelled.params.request_id
-                    {
-                        self.link.iter().for_each(|link| link.confirm(id, false));
-                    }
+                    self.hear_cancel(&message);
                     return Some(message);
                 }
-                Err(refusal) => {
-                    let _ = self.output.send(&refusal);
-                }
+                Err(refusal) => self.output.send(&refusal).ok()?,
             }
         }
+        if let Some(link) = &self.link {
+            link.hear_client_leave();
+        }
+        None
     }
 
     async fn close(&mut self) -> io::Result<()> {

@@ -7,6 +7,7 @@ use clap::parser::ValueSource;
 use clap::{CommandFactory, FromArgMatches, Parser, ValueEnum};
 use repld_sandbox::Mode;
 
+use super::interpreter::Interpreter;
 use super::oversized::Oversized;
 
 /// One private R or Python session over MCP on stdio.
@@ -21,7 +22,7 @@ pub struct Flags {
         ignore_case = true,
         default_value = "r"
     )]
-    interpreter: Interpreter,
+    pub interpreter: Interpreter,
     #[arg(long, value_enum, default_value = "pager")]
     pub oversized_output: Oversized,
     #[arg(long, env = "MCP_REPL_PAGER_PAGE_CHARS", default_value_t = 3500, value_parser = clap::value_parser!(u32).range(16..), hide = true)]
@@ -34,12 +35,6 @@ pub struct Flags {
     debug_dir: Option<OsString>,
     #[command(flatten)]
     pub sandbox: repld_sandbox::Flags,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Interpreter {
-    R,
-    Python,
 }
 
 impl Flags {
@@ -98,9 +93,5 @@ impl Flags {
             sandbox.policy(&std::env::current_dir()?)?;
         }
         Ok(flags)
-    }
-
-    pub fn is_r(&self) -> bool {
-        self.interpreter == Interpreter::R
     }
 }

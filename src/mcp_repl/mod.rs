@@ -1,9 +1,12 @@
 //! The stand-in for mcp-repl: one private session behind one tool, on an engine in this process.
 
 mod flags;
+mod interpreter;
 mod oversized;
 mod pager;
 mod repl;
+mod turn;
+mod world;
 
 use std::borrow::Cow;
 use std::ffi::OsString;
@@ -25,6 +28,8 @@ use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::mcp;
+use crate::runtime::block_on;
+use crate::settings::Settings;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -37,10 +42,11 @@ struct Server(Arc<Repl>);
 
 pub fn main(arguments: &[OsString]) -> Result<ExitCode> {
     let repl = Arc::new(Repl::new(Flags::read(arguments)?)?);
-    crate::block_on(async {
+    let limits = Settings::from_environment().limits;
+    block_on(async {
         let mut terminated = signal(SignalKind::terminate())?;
         let result = tokio::select! {
-            result = mcp::run(Server(repl.clone()), None) => result,
+            result = mcp::run(Server(repl.clone()), None, limits) => result,
             _ = terminated.recv() => Ok(ExitCode::SUCCESS),
         };
         repl.close().await;
@@ -66,7 +72,7 @@ impl ServerHandler for Server {
             "Run {} in a session that keeps its state. Plots come back as images, and help as text. Waits `timeout_ms` \
              (default 60000); if it is then busy, send empty input to wait for more. Start `input` with \\u0003 to \
              interrupt, or with \\u0004 for a new session. {}",
-            if self.0.flags.is_r() { "R" } else { "Python" },
+            self.0.flags.interpreter.title(),
             self.0.flags.oversized_output.advice(),
         );
         let properties = json!({"input": {"type": "string"}, "timeout_ms": {"type": ["integer", "null"], "minimum": 0}});

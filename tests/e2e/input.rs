@@ -123,7 +123,7 @@ fn input_pdb_and_help_take_answers() {
 }
 
 #[test]
-fn only_a_client_that_saw_the_prompt_answers_it() {
+fn input_from_before_a_prompt_stays_queued_and_later_input_is_refused() {
     let (project, mut mcp) = session();
     let asking = mcp
         .start(&format!("{}answer = input('Delete? ')", until_file("go")))
@@ -131,12 +131,11 @@ fn only_a_client_that_saw_the_prompt_answers_it() {
     let queued = mcp.start("'queued'").task();
     project.write("go", "");
     assert_has!(mcp.push("awaiting_input").0, "Delete?");
-    let mut other = project.mcp();
-    let held = other.exec("'other'");
-    assert_has!(held.text, "held", "Delete?");
-    assert_eq!(other.exec("no").task(), asking);
+    assert_has!(mcp.exec("'unaware'").text, "Not run", "Delete?", "yours");
+    assert_eq!(mcp.exec("no").task(), asking);
     assert_has!(mcp.wait(&queued).text, "'queued'");
     assert_has!(mcp.ok("answer"), "'no'");
+    assert_lacks!(project.ok(&["log"]), "unaware");
 }
 
 #[test]
@@ -175,5 +174,13 @@ fn a_new_conversation_has_not_seen_the_old_ones_prompt() {
     mcp.exec("input('Delete all? ')");
     drop(mcp);
     eventually("the disconnection", || project.status()["clients"] == 0);
-    assert_has!(project.mcp().exec("import os").text, "held", "Delete all?");
+    let mut next = project.mcp();
+    for _ in 0..2 {
+        assert_has!(
+            next.exec("import os").text,
+            "Not run",
+            "Delete all?",
+            "answer=true"
+        );
+    }
 }

@@ -149,7 +149,7 @@ fn a_long_input_arrives_whole_when_the_daemon_has_no_descriptor_left() {
     let usual = prlimit(daemon, Resource::Nofile, none_left).unwrap();
     let reply = mcp.exec(&format!("len('{}')", "a".repeat(3_000_000)));
     prlimit(daemon, Resource::Nofile, usual).unwrap();
-    assert_eq!(reply.text.trim(), "3000000");
+    assert_eq!(reply.text.lines().next(), Some("3000000"));
 }
 
 /// Takes three seconds, and keeps all that it writes in its own buffer until the end.

@@ -1,27 +1,35 @@
+//! Why a request was not carried out.
+
 use std::path::PathBuf;
 
-use bytesize::ByteSize;
+use repld_session::TaskId;
 
+use crate::api::{Hint, Reply, Text, Verdict, text};
+
+/// Its message says what is wrong. Where each front spells the remedy in its own way, that is in
+/// [`explain`](Self::explain).
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("There is no task {0:?}. Task ids look like t12; {1} lists the running ones.")]
-    UnknownTask(String, String),
+    #[error("There is no task {0:?}.")]
+    UnknownTask(String),
     #[error(
-        "Task {0} is no longer kept: it ran under an earlier daemon, or is older than --keep-tasks allows."
+        "Task {0} is no longer kept: it ran under an earlier daemon, or is older than \
+         --keep-tasks allows."
     )]
-    ForgottenTask(String),
-    #[error("There is no session {name:?} (sessions: {existing}). {advice}.")]
+    ForgottenTask(TaskId),
+    #[error("There is no session {name:?} (sessions: {existing}).")]
     UnknownSession {
         name: String,
         existing: String,
-        advice: String,
+        advice: Text,
     },
     #[error("There is no session {0:?}. To give the checkpoint that name, send it as the label.")]
     NameForLabel(String),
     #[error("A session's name is 1 to 64 letters, digits, '-', '_' or '.', not {0:?}.")]
     BadName(String),
     #[error(
-        "Session {name} already runs another program ({program}). Stop it first, or choose another name."
+        "Session {name} already runs another program ({program}). Stop it first, or choose \
+         another name."
     )]
     NameTaken { name: String, program: String },
     #[error(
@@ -30,65 +38,76 @@ pub enum Error {
     )]
     OtherInterpreter {
         name: String,
-        live: PathBuf,
+        live: String,
         asked: PathBuf,
     },
-    #[error(
-        "The input is {0}, past the limit of {1} (--max-input). Put it in a file and read that."
-    )]
-    InputTooLarge(ByteSize, ByteSize),
+    #[error("{0}")]
+    InputTooLarge(String),
     #[error("A timeout is a number of seconds, 0 or more, not {0}.")]
     BadTimeout(f64),
     #[error("{0}")]
     BadArguments(&'static str),
+    #[error("No prompt is open in session {0}, so the answer was not sent, run or kept.")]
+    NoPrompt(String),
     #[error(
-        "Session {0} did not answer: its code is in a call that lets nothing else run. Try again later, or cancel it."
+        "Not run: that is a secret which was typed earlier, and no prompt in session {0} asks \
+         for it now."
+    )]
+    StraySecret(String),
+    #[error(
+        "Session {0} did not answer: its code is in a call that lets nothing else run. Try \
+         again later, or cancel it."
     )]
     NoAnswer(String),
     #[error(
-        "Gate {0} is not open: it has been answered, has timed out, or never was. `repld gate` lists the open ones."
+        "Gate {0} is not open: it has been answered, has timed out, or never was. `repld gate` \
+         lists the open ones."
     )]
     UnknownGate(String),
-    #[error("That does not answer {0}, which takes: {1}.")]
-    BadAnswer(String, String),
-    #[error("Session {name} {how}. Start it again with {restart}.")]
-    Ended {
-        name: String,
-        how: String,
-        restart: String,
-    },
-    #[error("Session {name} {how}. {offer}.")]
+    #[error("That does not answer {gate}, which takes: {choices}.")]
+    BadAnswer { gate: String, choices: String },
+    #[error("Session {name} {how}.")]
+    Ended { name: String, how: String },
+    #[error("Session {0} is stopping, so the input was not run.")]
+    Stopping(String),
+    #[error("Session {name} {how}.")]
     Crashed {
         name: String,
         how: String,
-        offer: String,
+        offer: Text,
     },
-    #[error(
-        "No checkpoint was made: {0} is still running, and could not be resumed. First {1}, or cancel it."
-    )]
-    StillRunning(repld_session::TaskId, String),
-    #[error("Another checkpoint or rollback, {0}, is under way. First {1}.")]
-    StepUnderWay(repld_session::TaskId, String),
-    #[error("Session {0} has no such checkpoint (checkpoints: {1}).")]
-    NoCheckpoint(String, String),
+    #[error("No checkpoint was made: {0} is still running, and could not be resumed.")]
+    StillRunning(TaskId),
+    #[error("Another checkpoint or rollback, {0}, is under way.")]
+    StepUnderWay(TaskId),
+    #[error("Session {name} has no such checkpoint (checkpoints: {existing}).")]
+    NoCheckpoint { name: String, existing: String },
     #[error("Checkpoint {0} is gone: something killed its process. The session is as it was.")]
     CheckpointKilled(String),
-    #[error("Cannot read the code of {0} from {1}")]
-    LostSource(repld_session::TaskId, String),
+    #[error("Cannot read the code of {task} from {path}: {error}")]
+    LostSource {
+        task: TaskId,
+        path: PathBuf,
+        error: std::io::Error,
+    },
     #[error("Session {0} is Python, which has no screen. `repld` opens a console on main.")]
-    NotTerminal(String),
-    #[error("Session {0} is not Python, so it has no {1}.")]
-    NotPython(String, &'static str),
+    NoScreen(String),
+    #[error("Session {0} is not Python, so it has no side thread for `parallel`.")]
+    NoSideThread(String),
+    #[error("Session {0} is not Python, so it has no checkpoints.")]
+    NoCheckpoints(String),
     #[error(
         "Session {0} is not Python or R, so it has no list of variables. Ask the program itself."
     )]
     NoVariables(String),
     #[error(
-        "Session {0} is running under another sandbox policy. Stop it first, or choose another name."
+        "Session {0} is running under another sandbox policy. Stop it first, or choose another \
+         name."
     )]
     OtherPolicy(String),
     #[error(
-        "The running sandbox lets code change {0}, so it will not run as an init file. `repld restart` with the same flags protects and runs it."
+        "The running sandbox lets code change {0}, so it will not run as an init file. \
+         `repld restart` with the same flags protects and runs it."
     )]
     InitNotProtected(PathBuf),
     #[error("R lists its variables only at its top-level prompt. Try again when it is idle.")]
@@ -97,10 +116,6 @@ pub enum Error {
     NoBrowser,
     #[error(transparent)]
     Browser(#[from] repld_browser::Error),
-    #[error(
-        "That met a bug in repld; the daemon's log has the details. Sessions are as they were."
-    )]
-    Bug(#[from] tokio::task::JoinError),
     #[error("The daemon is stopping. Try again.")]
     Closing,
     #[error("Cannot use the inbox at {0}: {1}")]
@@ -109,4 +124,48 @@ pub enum Error {
     Session(#[from] repld_session::Error),
     #[error(transparent)]
     Output(#[from] repld_output::Error),
+}
+
+impl Error {
+    /// The message, and what to do next.
+    pub fn explain(self) -> Text {
+        let message = self.to_string();
+        let remedy = match self {
+            Self::UnknownTask(_) => {
+                text![
+                    "Task ids look like t12; ",
+                    Hint::ListSessions,
+                    " lists the running ones"
+                ]
+            }
+            Self::UnknownSession { advice, .. } => advice,
+            Self::Ended { name, .. } | Self::Stopping(name) => {
+                text!["Start it again with ", Hint::Restart(name)]
+            }
+            Self::Crashed { offer, .. } => offer,
+            Self::StillRunning(task) => text!["First ", Hint::Wait(task), ", or cancel it"],
+            Self::StepUnderWay(task) => text!["First ", Hint::Wait(task)],
+            _ => return message.into(),
+        };
+        text![message, " ", remedy, "."]
+    }
+
+    fn verdict(&self) -> Verdict {
+        match self {
+            Self::Session(_)
+            | Self::NoAnswer(_)
+            | Self::Browser(_)
+            | Self::Ended { .. }
+            | Self::Stopping(_)
+            | Self::Crashed { .. }
+            | Self::OtherInterpreter { .. } => Verdict::Failed,
+            _ => Verdict::Refused,
+        }
+    }
+}
+
+impl From<Error> for Reply {
+    fn from(error: Error) -> Self {
+        Self::error(error.verdict(), error.explain())
+    }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::position::Position;
 use crate::spill::Spill;
 use crate::text::{KEPT, Text};
-use crate::{Cleaner, Mark, Reader};
+use crate::{Cleaner, Compacted, Compaction, Excerpt, Mark, Reader, Secrets};
 
 /// Input is cleaned in steps of this size, because cursor moves can make text many times longer than their bytes.
 const STEP_BYTES: usize = 4096;
@@ -33,15 +33,35 @@ impl Output {
 
     /// Never fails: trouble with the file shows in previews. May follow [`close`](Self::close).
     pub fn write(&mut self, bytes: &[u8]) {
+        self.write_masked(bytes, &Secrets::default());
+    }
+
+    /// As [`write`](Self::write), and returns whether a secret was masked. The clean text is what
+    /// is searched, so a secret is found however it was split or coloured.
+    pub fn write_masked(&mut self, bytes: &[u8], secrets: &Secrets) -> bool {
         self.unpark();
+        let mut has_masked = false;
         for step in bytes.chunks(STEP_BYTES) {
             self.cleaner.write(step);
             let text = &mut self.cleaner.screen.text;
+            has_masked |= !secrets.is_empty() && text.mask(secrets);
             if text.recent.len() > SPILL_BYTES {
                 self.spill.sync(text);
                 text.forget_before(text.window_start());
             }
         }
+        has_masked
+    }
+
+    /// The slow work of shrinking a large file that has passed its cap. Run it without holding
+    /// the output, and [`adopt`](Self::adopt) the result. Otherwise a later write does it in place.
+    pub fn compaction(&mut self) -> Option<Compaction> {
+        self.spill.compaction(&mut self.cleaner.screen.text)
+    }
+
+    /// Does nothing if the text has changed since the compaction began.
+    pub fn adopt(&mut self, compacted: &Compacted) {
+        self.spill.adopt(compacted, &self.cleaner.screen.text);
     }
 
     /// Goes to the start of an empty line below all the text, and abandons any half-read escape sequence.
@@ -85,9 +105,14 @@ impl Output {
         }
     }
 
-    /// `None` while there is no output.
-    pub fn path(&self) -> Option<&Path> {
-        (self.text().len() > 0).then_some(&self.spill.path)
+    /// The file with all of the text, which is made again if it was deleted. `None` if there is
+    /// no output, or it cannot be saved.
+    pub fn saved_path(&mut self) -> Option<&Path> {
+        self.spill.sync(&mut self.cleaner.screen.text);
+        if self.text().len() > 0 && !self.spill.path.exists() {
+            self.reader();
+        }
+        self.spill.layout.map(|_| self.spill.path.as_path())
     }
 
     pub fn disk_bytes(&self) -> u64 {
@@ -100,7 +125,7 @@ impl Output {
     }
 
     pub fn has_text_since(&self, mark: &Mark) -> bool {
-        self.text().redraws.unseen_from(mark).offset < self.text().len()
+        self.unseen_bytes(mark) > 0
     }
 
     /// Whether a preview from `mark` would repeat a line that has changed.
@@ -111,6 +136,29 @@ impl Output {
     /// The text after `since`, from the start of the first line redrawn since then, if any. More than `budget` bytes
     /// become a head, a marker line and a tail; the marker is whole even if it passes the budget by itself.
     pub fn preview(&mut self, since: &Mark, budget: usize) -> String {
+        self.cut(since, budget, true)
+    }
+
+    /// As [`preview`](Self::preview), for a text that may outlive the file, and so names none.
+    pub fn preview_without_path(&mut self, since: &Mark, budget: usize) -> String {
+        self.cut(since, budget, false)
+    }
+
+    /// As [`preview`](Self::preview), but a long text is read only when the caller asks for it.
+    pub fn excerpt(&mut self, since: &Mark, budget: usize) -> Excerpt {
+        if self.unseen_bytes(since).min(budget) <= KEPT {
+            return self.preview(since, budget).into();
+        }
+        let from = self.text().redraws.unseen_from(since);
+        Excerpt::in_file(self.reader(), from, budget, self.spill.path.clone())
+    }
+
+    pub fn unseen_bytes(&self, since: &Mark) -> usize {
+        let from = self.text().redraws.unseen_from(since);
+        self.text().len().saturating_sub(from.offset)
+    }
+
+    fn cut(&mut self, since: &Mark, budget: usize, names_file: bool) -> String {
         let text = self.text();
         let from = text.redraws.unseen_from(since);
         let unseen = from.offset..text.len();
@@ -120,16 +168,15 @@ impl Output {
         if unseen.start >= text.start.offset && unseen.len() <= budget {
             return text.slice(unseen).to_owned();
         }
-        let preview = self.reader().preview(from, budget, &self.spill.path);
-        preview
-            .or_else(|error| {
-                self.spill.lose(&error);
-                Reader::new(self.text(), None, Some(error.to_string())).preview(
-                    from,
-                    budget,
-                    &self.spill.path,
-                )
-            })
+        let path = names_file.then(|| self.spill.path.clone());
+        let error = match self.reader().preview(from, budget, path.as_deref()) {
+            Ok(preview) => return preview,
+            Err(error) => error,
+        };
+        self.spill.lose(&error);
+        let in_memory = Reader::new(self.text(), None, Some(error.to_string()));
+        in_memory
+            .preview(from, budget, None)
             .unwrap_or_else(|error| crate::Error::from(error).to_string())
     }
 

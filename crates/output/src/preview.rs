@@ -10,7 +10,12 @@ use crate::reader::Reader;
 const MARKER_SLACK: usize = 24;
 
 impl Reader {
-    pub(crate) fn preview(&self, from: Position, budget: usize, path: &Path) -> io::Result<String> {
+    pub(crate) fn preview(
+        &self,
+        from: Position,
+        budget: usize,
+        path: Option<&Path>,
+    ) -> io::Result<String> {
         if self.gap_after(from).is_none() && self.end.offset - from.offset <= budget {
             return self.text(from.offset..self.end.offset);
         }
@@ -34,18 +39,20 @@ impl Reader {
         Ok(preview)
     }
 
-    fn marker(&self, left_out: Gap, path: &Path) -> String {
-        let whereabouts = match (&self.loss, self.gap) {
-            (Some(reason), _) => format!("the full output could not be saved: {reason}"),
-            (None, Some(gap)) => format!(
-                "{}, otherwise full output: {}",
+    fn marker(&self, left_out: Gap, path: Option<&Path>) -> String {
+        let whereabouts = match (&self.loss, self.gap, path) {
+            (Some(reason), ..) => format!("; the full output could not be saved: {reason}"),
+            (None, Some(gap), Some(path)) => format!(
+                "; {}, otherwise full output: {}",
                 self.describe(gap),
                 path.display()
             ),
-            (None, None) => format!("full output: {}", path.display()),
+            (None, None, Some(path)) => format!("; full output: {}", path.display()),
+            (None, Some(gap), None) => format!("; {}", self.describe(gap)),
+            (None, None, None) => String::new(),
         };
         format!(
-            "[… {left_out} of {} left out ({}); {whereabouts}]\n",
+            "[… {left_out} of {} left out ({}){whereabouts}]\n",
             self.end.last_line(),
             left_out.size()
         )

@@ -12,6 +12,10 @@ use crate::text::Text;
 
 /// Leaves room for the marker line.
 const MIN_CAP: usize = 1024;
+/// Rewriting a file larger than this takes milliseconds, so it is left to a [`Compaction`].
+const LARGE_CAP: usize = 4 << 20;
+/// How far such a file may pass its cap before it is rewritten in place after all.
+const OVERSHOOT: usize = 1 << 20;
 
 /// How the file maps to the text: whole, or a head, a marker line and a tail.
 #[derive(Clone, Copy, Default)]
@@ -107,7 +111,7 @@ impl Spill {
         match self.open() {
             Some((file, layout))
                 if layout.gap.is_none_or(|gap| from >= gap.to.offset)
-                    && layout.file_offset(text.len()) <= self.cap =>
+                    && layout.file_offset(text.len()) <= self.largest_size() =>
             {
                 let len = layout.file_offset(text.len());
                 file.write_all_at(
@@ -124,48 +128,102 @@ impl Spill {
         }
     }
 
-    /// Writes a new file, so that readers of the old one are undisturbed. If text must go, well under the cap is kept,
-    /// which makes rewrites rare.
+    fn largest_size(&self) -> usize {
+        let overshoot = if self.cap > LARGE_CAP { OVERSHOOT } else { 0 };
+        self.cap.saturating_add(overshoot)
+    }
+
+    /// Writes a new file, so that readers of the old one are undisturbed.
     fn rewrite(&mut self, source: &Reader) -> io::Result<()> {
-        let end = source.end.offset;
-        let gap = if source.gap.is_some() || end > self.cap {
-            Some(Gap {
-                from: source.head_end(Position::default(), self.cap / 8)?,
-                to: source.tail_start(self.cap / 4)?,
-            })
-        } else {
-            None
-        };
         if self.layout.is_some() {
             self.remove();
         }
-        let mut file = create(&self.path)?;
-        let mut layout = Layout {
-            gap,
-            ..Layout::default()
-        };
-        if let Some(gap) = gap {
-            let marker = format!(
-                "{}[… {}]\n",
-                if gap.from.mid_line { "\n" } else { "" },
-                source.describe(gap)
-            );
-            layout.marker_len = marker.len();
-            source.for_each_chunk(0..gap.from.offset, |chunk| file.write_all(chunk))?;
-            file.write_all(marker.as_bytes())?;
-        }
-        source.for_each_chunk(gap.map_or(0, |gap| gap.to.offset)..end, |chunk| {
-            file.write_all(chunk)
-        })?;
+        self.layout = Some(write_file(source, self.cap, &self.path)?);
         if source.gap.is_none() {
             self.loss = None;
         }
-        self.layout = Some(Layout {
-            len: layout.file_offset(end),
-            ..layout
-        });
         Ok(())
     }
+
+    pub fn compaction(&mut self, text: &mut Text) -> Option<Compaction> {
+        self.layout.filter(|layout| layout.len > self.cap)?;
+        Some(Compaction {
+            source: self.reader(text),
+            cap: self.cap,
+            draft: self.path.with_extension("new"),
+        })
+    }
+
+    pub fn adopt(&mut self, compacted: &Compacted, text: &Text) {
+        let Compaction { source, draft, .. } = &compacted.compaction;
+        let Some(layout) = compacted.layout else {
+            return;
+        };
+        if text.unsaved.is_some() || text.len() != source.end.offset {
+            return;
+        }
+        // Renaming onto a file that exists makes ext4 write the new one out first.
+        self.remove();
+        match fs::rename(draft, &self.path) {
+            Ok(()) => self.layout = Some(layout),
+            Err(error) => self.lose(&error),
+        }
+    }
+}
+
+/// A smaller copy of a file that has passed its cap, yet to be written.
+pub struct Compaction {
+    source: Reader,
+    cap: usize,
+    draft: PathBuf,
+}
+
+/// It holds the old file open, so dropping it frees that file's space, which is slow too.
+pub struct Compacted {
+    compaction: Compaction,
+    /// `None` if the copy failed. The rewrite in place then meets the same error, and reports it.
+    layout: Option<Layout>,
+}
+
+impl Compaction {
+    /// Blocks on the files.
+    pub fn run(self) -> Compacted {
+        Compacted {
+            layout: write_file(&self.source, self.cap, &self.draft).ok(),
+            compaction: self,
+        }
+    }
+}
+
+impl Drop for Compacted {
+    fn drop(&mut self) {
+        // A copy that was adopted is no longer there.
+        fs::remove_file(&self.compaction.draft).ok();
+    }
+}
+
+/// If text must go, well under the cap is kept, which makes rewrites rare.
+fn write_file(source: &Reader, cap: usize, path: &Path) -> io::Result<Layout> {
+    let end = source.end.offset;
+    let mut file = create(path)?;
+    let mut layout = Layout::default();
+    let mut tail_start = 0;
+    if source.gap.is_some() || end > cap {
+        let gap = Gap {
+            from: source.head_end(Position::default(), cap / 8)?,
+            to: source.tail_start(cap / 4)?,
+        };
+        let newline = if gap.from.mid_line { "\n" } else { "" };
+        let marker = format!("{newline}[… {}]\n", source.describe(gap));
+        source.for_each_chunk(0..gap.from.offset, |chunk| file.write_all(chunk))?;
+        file.write_all(marker.as_bytes())?;
+        layout.gap = Some(gap);
+        layout.marker_len = marker.len();
+        tail_start = gap.to.offset;
+    }
+    source.for_each_chunk(tail_start..end, |chunk| file.write_all(chunk))?;
+    layout.len = layout.file_offset(end);
+    Ok(layout)
 }
 
 fn create(path: &Path) -> io::Result<File> {

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::Secrets;
 use crate::position::Position;
 use crate::redraws::Redraws;
 
@@ -89,6 +90,17 @@ impl Text {
             range.start - self.start.offset..range.end - self.start.offset,
             text,
         );
+    }
+
+    /// Returns whether there was a secret. A mask is as long as what it hides, so no offset moves.
+    pub fn mask(&mut self, secrets: &Secrets) -> bool {
+        let start = self.window_start();
+        let places = secrets.find_in(self.slice(start..self.len()));
+        for place in &places {
+            let stars = "*".repeat(place.len());
+            self.replace(start + place.start..start + place.end, &stars);
+        }
+        !places.is_empty()
     }
 
     pub fn forget_before(&mut self, offset: usize) {

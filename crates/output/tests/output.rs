@@ -21,7 +21,7 @@ fn numbered(lines: std::ops::RangeInclusive<usize>) -> String {
 
 fn saved(output: &mut Output) -> String {
     output.close();
-    fs::read_to_string(output.path().unwrap()).unwrap()
+    fs::read_to_string(output.saved_path().unwrap()).unwrap()
 }
 
 fn select(output: &mut Output, lines: Option<&str>, grep: Option<&str>) -> String {
@@ -83,7 +83,7 @@ fn the_file_is_private_and_made_on_first_need() {
     let (dir, mut output) = output("", CAP);
     output.close();
     assert_eq!(
-        (output.path(), fs::read_dir(&dir).unwrap().count()),
+        (output.saved_path(), fs::read_dir(&dir).unwrap().count()),
         (None, 0)
     );
     output.write(b"hi\x1b]0;");
@@ -97,7 +97,7 @@ fn the_file_is_private_and_made_on_first_need() {
         ),
         ("hi\n>>> ", ">>> ", 7)
     );
-    let path = output.path().unwrap().to_owned();
+    let path = output.saved_path().unwrap().to_owned();
     let mode = |path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
     assert_eq!((mode(&*path), mode(path.parent().unwrap())), (0o600, 0o700));
     output.delete();
@@ -133,7 +133,7 @@ fn a_long_preview_fills_its_budget() {
         assert!((budget - 60..=budget).contains(&preview.len()), "{preview}");
         assert!(preview.contains(&format!(
             "; full output: {}]",
-            output.path().unwrap().display()
+            output.saved_path().unwrap().display()
         )));
         assert_marker_is_exact(&preview, 3001);
     }

@@ -1,11 +1,15 @@
-//! What a front gets: replies, and pushes outside any reply.
+//! What a front gets for a request.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
-use super::{Gate, Notes};
+use super::data::Data;
+use super::hints::Hint;
+use super::notes::{Note, Notes, Text, Topic};
+use super::pushes::{Event, Push};
+use super::task_state::TaskState;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Reply {
@@ -15,14 +19,12 @@ pub struct Reply {
     pub notes: Notes,
     pub images: Vec<PathBuf>,
     pub verdict: Verdict,
-    #[serde(flatten)]
     pub task: Option<TaskSummary>,
-    /// Events that this reply carries. They stay unseen until the call is confirmed.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub events: Vec<Event>,
+    /// It shows events or a prompt, which count as seen only once the front confirms delivery.
+    pub needs_confirming: bool,
     /// `output` as data.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub data: Option<serde_json::Value>,
+    pub data: Option<Data>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,31 +38,6 @@ pub enum Verdict {
     /// The request itself was wrong.
     Refused,
     Running,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum TaskState {
-    Queued,
-    Running,
-    #[serde(rename = "waiting for input")]
-    Asking,
-    Done,
-    Failed,
-    Cancelled,
-    /// It never ran.
-    Dropped,
-    /// Its session died.
-    Lost,
-    Undone,
-    /// Its program quit.
-    Exited,
-}
-
-impl std::fmt::Display for TaskState {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(formatter)
-    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -77,23 +54,6 @@ pub struct TaskSummary {
     pub exit_status: Option<i32>,
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct History {
-    pub language: String,
-    pub cells: Vec<PastCell>,
-    /// No cell has been forgotten.
-    pub is_whole: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct PastCell {
-    pub code: String,
-    pub is_tool_call: bool,
-    pub succeeded: bool,
-    pub output: String,
-    pub images: Vec<PathBuf>,
-}
-
 impl Reply {
     pub fn text(output: impl Into<String>) -> Self {
         Self {
@@ -102,100 +62,55 @@ impl Reply {
         }
     }
 
-    pub fn error(verdict: Verdict, message: impl ToString) -> Self {
+    pub fn error(verdict: Verdict, message: impl Into<Text>) -> Self {
         Self {
             verdict,
-            notes: [message.to_string()].into_iter().collect(),
+            notes: Note::new(Topic::Error, message).into(),
             ..Self::default()
         }
     }
 
-    /// As users and the dashboard read it. Topics of notes are for our own fronts alone.
-    pub fn to_public_json(&self) -> serde_json::Value {
-        let mut value = serde_json::json!(self);
-        value["notes"] = self.notes.texts().into();
-        value
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Event {
-    pub event_id: u64,
-    pub kind: String,
-    pub content: String,
-    pub meta: BTreeMap<String, String>,
-}
-
-impl std::fmt::Display for Event {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "[{} event_id={}", self.kind, self.event_id)?;
-        for (key, value) in &self.meta {
-            let is_word = !value.is_empty()
-                && value
-                    .chars()
-                    .all(|c| c.is_alphanumeric() || "_-./:".contains(c));
-            if is_word {
-                write!(formatter, " {key}={value}")
-            } else {
-                write!(formatter, " {key}={value:?}")
-            }?;
+    pub fn with_data(self, data: Data) -> Self {
+        Self {
+            data: Some(data),
+            ..self
         }
-        write!(formatter, "] {}", self.content.trim_end())
+    }
+
+    /// About how many bytes it takes on the wire.
+    pub fn size(&self) -> usize {
+        self.output.len() + self.data.as_ref().map_or(0, Data::size)
+    }
+
+    /// The one flat object that `--json` prints, and that the dashboard reads.
+    pub fn to_public_json(&self) -> Value {
+        let mut public = json!({
+            "output": self.output,
+            "notes": self.notes.spell(Hint::as_command),
+            "images": self.images,
+            "verdict": self.verdict,
+        });
+        let events = (!self.events.is_empty()).then(|| json!({"events": self.events}));
+        let data = self.data.as_ref().map(Data::to_public_json);
+        for part in [json!(self.task), json!(events), json!(data)] {
+            if let Value::Object(fields) = part {
+                for (name, value) in fields {
+                    public[name] = value;
+                }
+            }
+        }
+        public
     }
 }
 
+/// One line from the daemon.
 #[derive(Serialize, Deserialize)]
 pub enum ToClient {
-    Reply { id: u64, reply: Reply },
+    Reply {
+        id: u64,
+        reply: Box<Reply>,
+    },
     Push(Push),
-}
-
-/// Sent to a client outside any reply.
-#[derive(Debug, Serialize, Deserialize)]
-pub enum Push {
-    Event(Event),
-    Progress {
-        call: u64,
-        seconds: f64,
-        message: String,
-    },
-    Activity(Activity),
-    GateOpened(Gate),
-    GateClosed(String),
-    /// Bytes in Base64.
-    Terminal(String),
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-pub enum Activity {
-    Started {
-        task_id: String,
-        session: String,
-        by: String,
-        code: String,
-        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-        own: bool,
-    },
-    /// `redrawn` says that the text replaces the unfinished line before it.
-    Output {
-        task_id: String,
-        text: String,
-        redrawn: bool,
-    },
-    Image {
-        task_id: String,
-        path: PathBuf,
-    },
-    Asking {
-        task_id: String,
-        session: String,
-        prompt: String,
-    },
-    Ended {
-        task_id: String,
-        state: TaskState,
-        seconds: f64,
-    },
-    Event(Event),
+    /// Answers a client that asked whether the daemon still runs.
+    Pong,
 }

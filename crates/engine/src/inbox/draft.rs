@@ -1,51 +1,48 @@
 //! Makes an event safe to put before an agent.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::PathBuf;
 
 use repld_session::TaskId;
 
-use super::{CLI, Entry, Reader, ReaderId};
+use super::entry::{Entry, Rest};
+use super::readers::Readers;
 use crate::api::Event;
-use crate::hints::clip;
+use crate::clients::ReaderId;
+use crate::words::clip;
 
-/// Content up to this size counts as whole; the rest of a larger one is only in the log.
-pub const WHOLE: usize = 8192;
-const MAX_META_KEYS: usize = 32;
-const MAX_META_VALUE: usize = 500;
-
+/// An event that has no id yet. Making one takes time in proportion to its content.
 pub struct Draft {
     kind: String,
     content: String,
     meta: BTreeMap<String, String>,
     to: Option<ReaderId>,
+    /// No other reader may take it in place of `to`.
+    is_personal: bool,
     about: Option<TaskId>,
     known_to: Vec<ReaderId>,
+    rest: Option<Rest>,
 }
 
 impl Draft {
-    pub fn new(kind: &str, content: String) -> Self {
-        let kind = harmless(&clip(kind, 64))
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .join("_");
+    pub fn new(kind: &str, content: &str) -> Self {
+        let kind = harmless(&clip(kind, 64));
         Self {
-            kind,
-            content: harmless(&content),
+            kind: kind.split_whitespace().collect::<Vec<_>>().join("_"),
+            content: harmless(content),
             meta: BTreeMap::new(),
             to: None,
+            is_personal: false,
             about: None,
             known_to: Vec::new(),
+            rest: None,
         }
     }
 
-    /// Clients drop a key with any character outside `[A-Za-z0-9_]`.
     pub fn with(mut self, key: &str, value: impl ToString) -> Self {
-        let mut key: String = key
-            .chars()
-            .take(64)
-            .map(|c| if c.is_ascii_alphanumeric() { c } else { '_' })
-            .collect();
+        // Clients drop a key with any character outside `[A-Za-z0-9_]`.
+        let allowed = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
+        let mut key: String = key.chars().take(64).map(allowed).collect();
         while self.meta.contains_key(&key) || ["", "kind", "event_id"].contains(&key.as_str()) {
             key.push('_');
         }
@@ -53,6 +50,7 @@ impl Draft {
         self
     }
 
+    /// Without this it is for every reader.
     pub fn to(self, reader: ReaderId) -> Self {
         Self {
             to: Some(reader),
@@ -60,6 +58,15 @@ impl Draft {
         }
     }
 
+    /// As [`to`](Self::to), for what would mislead any other reader.
+    pub fn only_to(self, reader: ReaderId) -> Self {
+        Self {
+            is_personal: true,
+            ..self.to(reader)
+        }
+    }
+
+    /// A reply about that task makes the event needless.
     pub fn about(self, task: TaskId) -> Self {
         Self {
             about: Some(task),
@@ -67,6 +74,7 @@ impl Draft {
         }
     }
 
+    /// These readers learn of it in another way.
     pub fn known_to(self, readers: Vec<ReaderId>) -> Self {
         Self {
             known_to: readers,
@@ -74,18 +82,19 @@ impl Draft {
         }
     }
 
-    pub(super) fn into_entry(self, event_id: u64, readers: &[Reader]) -> Entry {
-        let is_for = |reader: &&Reader| {
-            self.to
-                .is_none_or(|to| to == reader.id || (reader.id == CLI && reader.connections > 0))
-        };
+    /// The content has only part of the output that is in this file.
+    pub fn cut_from(self, file: PathBuf) -> Self {
+        Self {
+            rest: Some(Rest::InFile(file)),
+            ..self
+        }
+    }
+
+    pub(super) fn into_entry(self, event_id: u64, readers: &Readers) -> Entry {
+        let mut unseen_by = readers.audience(self.to);
+        unseen_by.retain(|reader| !self.known_to.contains(reader));
+        unseen_by.retain(|reader| !self.is_personal || self.to == Some(*reader));
         Entry {
-            unseen_by: readers
-                .iter()
-                .filter(is_for)
-                .map(|reader| reader.id)
-                .filter(|id| !self.known_to.contains(id))
-                .collect(),
             event: Event {
                 event_id,
                 kind: self.kind,
@@ -94,10 +103,10 @@ impl Draft {
             },
             to: self.to,
             about: self.about,
-            had: readers
-                .iter()
-                .any(|reader| self.known_to.contains(&reader.id)),
+            unseen_by,
+            had: self.is_personal || self.known_to.iter().any(|reader| readers.has(*reader)),
             folded: 0,
+            rest: self.rest,
             on_the_way: Vec::new(),
         }
     }
@@ -105,40 +114,17 @@ impl Draft {
 
 /// Terminal-clean, and unable to close or open a `<channel>` tag.
 fn harmless(text: &str) -> String {
+    const TAG: &str = "channel";
     let text = repld_output::clean(text.as_bytes());
     let mut pieces = text.split('<');
     let mut safe = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
-        let name = piece
-            .trim_start_matches(|c: char| c == '/' || c.is_whitespace())
-            .get(.."channel".len());
-        safe += if name.is_some_and(|name| name.eq_ignore_ascii_case("channel")) {
-            "&lt;"
-        } else {
-            "<"
-        };
+        let name = piece.trim_start_matches(|c: char| c == '/' || c.is_whitespace());
+        let is_tag = name
+            .get(..TAG.len())
+            .is_some_and(|name| name.eq_ignore_ascii_case(TAG));
+        safe += if is_tag { "&lt;" } else { "<" };
         safe += piece;
     }
     safe
-}
-
-pub fn shorten(event: &mut Event, budget: usize, log: &Path) {
-    let has_long_meta = event.meta.len() > MAX_META_KEYS
-        || event
-            .meta
-            .values()
-            .any(|value| value.len() > MAX_META_VALUE);
-    if event.content.len() > budget || has_long_meta {
-        event.content = format!(
-            "{}\n[shortened; whole in {}]",
-            clip(&event.content, budget * 9 / 10),
-            log.display()
-        );
-        let meta = std::mem::take(&mut event.meta)
-            .into_iter()
-            .take(MAX_META_KEYS);
-        event.meta = meta
-            .map(|(key, value)| (key, clip(&value, MAX_META_VALUE - 10).into_owned()))
-            .collect();
-    }
 }

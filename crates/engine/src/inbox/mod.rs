@@ -1,232 +1,239 @@
-//! Events, and who has yet to see each.
+//! Events, and who has yet to see each. It is on disk too, and outlives the engine.
 //!
-//! Every event goes whole into a log on disk. Memory holds an entry for it until each of its readers has confirmed a
-//! reply that carried it. When entries pile up, those of the most frequent kind fold into one that only counts.
+//! An event reaches a client by a push, which is never acknowledged, and by a reply, which is.
 
-mod delivery;
+mod budget;
 mod draft;
-mod store;
+mod entries;
+mod entry;
+mod log;
+mod readers;
+mod selection;
+mod snapshot;
+mod wording;
 
-use std::collections::{BTreeMap, VecDeque};
-use std::path::Path;
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub use draft::Draft;
+use entries::Entries;
+use entry::{Entry, WHOLE};
+use log::{Log, MAX_LOG};
+use readers::{PERSON, Readers, SHELL};
 use repld_session::TaskId;
+pub use selection::Room;
 use serde::{Deserialize, Serialize};
-use store::Store;
+use snapshot::{Snapshot, SnapshotFile};
 
-use crate::Error;
-use crate::api::{Event, Front};
+use crate::api::{Event, Hello, Push};
+use crate::chores::Chores;
+use crate::clients::{Caller, ReaderId, Receipt};
+use crate::error::Error;
 
-const MAX_ENTRIES: usize = 300;
-/// Of a kind that is folded, this many of the first and of the last events stay whole.
-const KEPT_AT_EACH_END: usize = 5;
-/// Closed connections whose places are remembered.
-const MAX_CLOSED_READERS: usize = 16;
+/// How many events an onlooker can fall behind by.
 const RECENT_EVENTS: usize = 20;
 
-pub type ReaderId = u64;
-const CLI: ReaderId = 0;
-/// Has no place in the inbox.
-const CONSOLE: ReaderId = ReaderId::MAX;
-
-/// Names one call, whose reply may carry events.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Receipt {
-    pub connection: u64,
-    pub call: u64,
-}
-
 pub struct Inbox {
-    pub saved: Saved,
-    store: Store,
+    folder: PathBuf,
+    contents: Contents,
     recent: VecDeque<Event>,
+    log: Arc<Log>,
+    snapshot: Arc<SnapshotFile>,
+    /// The `next_task` of the latest snapshot.
+    reserved_ids: TaskId,
+    is_unsaved: bool,
+    has_told_trouble: bool,
+    chores: Chores,
 }
 
-/// What outlives the daemon.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Saved {
-    pub next_task: u64,
-    pub live_sessions: Vec<String>,
-    last_event: u64,
-    last_reader: ReaderId,
-    /// The most recently closed come last.
-    readers: Vec<Reader>,
-    entries: Vec<Entry>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Reader {
-    id: ReaderId,
-    name: String,
-    #[serde(skip)]
-    connections: usize,
-    #[serde(skip)]
-    pushes: delivery::PushBudget,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-struct Entry {
+struct Contents {
     #[serde(flatten)]
-    event: Event,
-    /// The one reader that it is meant for, while that reader is there.
-    to: Option<ReaderId>,
-    /// The task whose end or prompt it reports.
-    about: Option<TaskId>,
-    unseen_by: Vec<ReaderId>,
-    /// Whether any reader has had it.
-    had: bool,
-    /// How many later events of this kind are folded into this entry.
-    folded: u64,
-    /// Replies that carry it, and that are not yet confirmed.
-    #[serde(skip)]
-    on_the_way: Vec<(ReaderId, Receipt)>,
+    readers: Readers,
+    #[serde(flatten)]
+    entries: Entries,
 }
 
+/// What one reply takes from the inbox.
+#[derive(Default)]
+pub struct Taken {
+    /// Each with the task that it is about.
+    pub events: Vec<(Event, Option<TaskId>)>,
+    /// How many it had no room for.
+    pub left: usize,
+}
+
+/// Its files.
 impl Inbox {
-    pub fn open(folder: &Path) -> Result<Self, Error> {
-        let (store, saved, unsaved) = Store::open(folder)?;
-        let mut inbox = Self {
-            saved,
-            store,
+    /// Also returns the sessions that were live when the last engine was killed.
+    pub fn open(folder: &Path) -> Result<(Self, Vec<String>), Error> {
+        Self::open_with_log_of(folder, MAX_LOG)
+    }
+
+    fn open_with_log_of(folder: &Path, max_log: u64) -> Result<(Self, Vec<String>), Error> {
+        let (file, snapshot) = SnapshotFile::open::<Contents>(folder)?;
+        let log = Log::new(folder, max_log);
+        let mut contents = snapshot.contents;
+        for entry in log.read_after(contents.entries.last_id(), snapshot.log_length) {
+            contents.entries.add(entry.shortened(WHOLE));
+        }
+        let inbox = Self {
+            folder: folder.into(),
+            contents,
             recent: VecDeque::new(),
+            log: Arc::new(log),
+            snapshot: Arc::new(file),
+            reserved_ids: TaskId(snapshot.next_task.max(1)),
+            is_unsaved: false,
+            has_told_trouble: false,
+            chores: Chores::default(),
         };
-        unsaved.for_each(|entry| _ = inbox.keep(entry));
-        Ok(inbox)
+        Ok((inbox, snapshot.live_sessions))
     }
 
-    pub fn save(&mut self) {
-        self.store.save(&self.saved);
+    /// A later engine starts its task ids here.
+    pub fn reserved_ids(&self) -> TaskId {
+        self.reserved_ids
     }
 
+    pub fn is_unsaved(&self) -> bool {
+        self.is_unsaved
+    }
+
+    pub fn save(&mut self, reserved_ids: TaskId, live_sessions: Vec<String>) {
+        self.reserved_ids = reserved_ids;
+        self.is_unsaved = false;
+        let log_length = self.log.settled_length();
+        self.snapshot.queue(&Snapshot::new(
+            log_length,
+            reserved_ids.0,
+            live_sessions,
+            &self.contents,
+        ));
+        let file = self.snapshot.clone();
+        self.chores.add(Chores::SLOW, move || file.flush());
+    }
+
+    /// Says that the disk has begun to fail us, once until it has worked again.
+    pub fn take_trouble(&mut self) -> Option<Draft> {
+        let trouble = self.log.trouble().or_else(|| self.snapshot.trouble());
+        let was_told = std::mem::replace(&mut self.has_told_trouble, trouble.is_some());
+        let error = trouble.filter(|_| !was_told)?;
+        let content = format!(
+            "Events cannot be saved in {}: {error}. Sessions go on and events still arrive, but \
+             unseen ones would be lost with the daemon, and long ones are kept only in part.",
+            self.folder.display()
+        );
+        tracing::error!("{content}");
+        Some(Draft::new("storage_error", &content))
+    }
+
+    pub fn chores(&mut self) -> &mut Chores {
+        &mut self.chores
+    }
+}
+
+/// Its readers.
+impl Inbox {
+    /// A new reader starts with the events that no one has had.
+    pub fn join(&mut self, hello: &Hello) -> ReaderId {
+        let (reader, is_new) = self.contents.readers.join(hello);
+        if is_new {
+            self.update(|entry| {
+                if !entry.had && entry.to.is_none() {
+                    entry.unseen_by.push(reader);
+                }
+            });
+        }
+        reader
+    }
+
+    pub fn leave(&mut self, caller: &Caller) {
+        self.settle(|receipt| receipt.connection == caller.connection(), false);
+        if let Some(forgotten) = self.contents.readers.leave(caller.reader()) {
+            self.update(|entry| entry.unseen_by.retain(|reader| *reader != forgotten));
+        }
+    }
+
+    /// Whether that reader's client can be expected to come for what is its own.
+    pub fn is_present(&self, reader: ReaderId) -> bool {
+        self.contents.readers.is_present(reader)
+    }
+
+    /// Whether that place is shared by all shell commands that give no name.
+    pub fn is_shared(&self, reader: ReaderId) -> bool {
+        reader == SHELL
+    }
+}
+
+/// Its events.
+impl Inbox {
     pub fn last_id(&self) -> u64 {
-        self.saved.last_event
+        self.contents.entries.last_id()
     }
 
     pub fn recent_after(&self, id: u64) -> impl Iterator<Item = &Event> {
         self.recent.iter().filter(move |event| event.event_id > id)
     }
 
-    pub fn join(&mut self, front: &Front) -> ReaderId {
-        let readers = &mut self.saved.readers;
-        let (known, name) = match front {
-            Front::Console => return CONSOLE,
-            Front::Cli | Front::Private => {
-                (readers.iter().position(|reader| reader.id == CLI), "shell")
-            }
-            Front::Mcp { client } => {
-                let is_vacant = |reader: &Reader| {
-                    reader.id != CLI && reader.connections == 0 && reader.name == *client
-                };
-                (readers.iter().rposition(is_vacant), client.as_str())
-            }
-        };
-        if let Some(place) = known {
-            readers[place].connections += 1;
-            return readers[place].id;
-        }
-        self.saved.last_reader += 1;
-        let id = if matches!(front, Front::Mcp { .. }) {
-            self.saved.last_reader
-        } else {
-            CLI
-        };
-        readers.push(Reader {
-            id,
-            name: name.into(),
-            connections: 1,
-            pushes: Default::default(),
-        });
-        for entry in self
-            .saved
-            .entries
-            .iter_mut()
-            .filter(|entry| !entry.had && entry.to.is_none())
-        {
-            entry.unseen_by.push(id);
-        }
-        id
-    }
+    /// Keeps the event, and pushes it to those of `clients` that it is for.
+    pub fn publish<'a>(&mut self, draft: Draft, clients: impl Iterator<Item = &'a Caller>) {
+        let whole = draft.into_entry(self.last_id() + 1, &self.contents.readers);
+        let entry = whole.shortened(WHOLE);
+        let meta_bytes: usize = whole.event.meta.values().map(String::len).sum();
+        let log = self.log.clone();
+        self.chores
+            .add(whole.event.content.len() + meta_bytes, move || log.flush());
+        self.log.queue(whole);
 
-    pub fn leave(&mut self, id: ReaderId) {
-        let readers = &mut self.saved.readers;
-        let Some(place) = readers.iter().position(|reader| reader.id == id) else {
-            return;
-        };
-        readers[place].connections -= 1;
-        readers[place..].rotate_left(1);
-        let mut closed = readers
-            .iter()
-            .filter(|reader| reader.connections == 0 && reader.id != CLI);
-        if let Some(oldest) = closed
-            .next()
-            .map(|reader| reader.id)
-            .filter(|_| closed.count() >= MAX_CLOSED_READERS)
-        {
-            readers.retain(|reader| reader.id != oldest);
-            self.update(|entry| entry.unseen_by.retain(|reader| *reader != oldest));
+        for client in clients {
+            self.push(&entry, client);
         }
-    }
-
-    pub fn is_connected(&self, id: ReaderId) -> bool {
-        self.saved
-            .readers
-            .iter()
-            .any(|reader| reader.id == id && reader.connections > 0)
-    }
-
-    /// `push` goes first, as the agent need not wait for the disk.
-    fn add(&mut self, draft: Draft, push: impl FnOnce(&mut Self, &Entry)) {
-        let whole = draft.into_entry(self.saved.last_event + 1, &self.saved.readers);
-        let entry = self.keep(whole.clone()).clone();
-        push(self, &entry);
-        self.store.append(&whole);
         if self.recent.len() == RECENT_EVENTS {
             self.recent.pop_front();
         }
-        self.recent.push_back(entry.event);
+        self.recent
+            .push_back(wording::readable(&entry, WHOLE, &self.log));
+        self.contents.entries.add(entry);
+        self.is_unsaved = true;
     }
 
-    fn keep(&mut self, mut entry: Entry) -> &Entry {
-        if self.saved.entries.len() >= MAX_ENTRIES {
-            self.fold();
+    /// Pushes all that a client which has just connected has not seen.
+    pub fn push_backlog(&mut self, client: &Caller) {
+        if client.front().is_mcp() {
+            let entries: Vec<Entry> = self.contents.entries.iter().cloned().collect();
+            for entry in &entries {
+                self.push(entry, client);
+            }
         }
-        self.saved.last_event = entry.event.event_id;
-        draft::shorten(&mut entry.event, draft::WHOLE, self.store.log_path());
-        self.saved.entries.push_mut(entry)
     }
 
-    fn fold(&mut self) {
-        let entries = &mut self.saved.entries;
-        let mut groups: BTreeMap<_, Vec<usize>> = BTreeMap::new();
-        for (index, entry) in entries.iter().enumerate() {
-            groups
-                .entry((entry.class(), entry.to, &entry.unseen_by, entry.had))
-                .or_default()
-                .push(index);
+    fn push(&mut self, entry: &Entry, client: &Caller) {
+        if !client.front().is_mcp() || !self.is_unseen(entry, client.reader()) {
+            return;
         }
-        let largest = groups
-            .into_values()
-            .max_by_key(Vec::len)
-            .filter(|group| group.len() > 3 * KEPT_AT_EACH_END);
-        let is_mixed = largest.is_none();
-        let group = largest.unwrap_or_else(|| (0..MAX_ENTRIES / 2).collect());
-        let [target, rest @ ..] = &group[KEPT_AT_EACH_END..group.len() - KEPT_AT_EACH_END] else {
+        let Some(budget) = self.contents.readers.budget(client.reader()) else {
             return;
         };
-        for index in rest.iter().rev() {
-            let (other, target) = (entries.remove(*index), &mut entries[*target]);
-            target.folded += other.folded + 1;
-            target.had &= other.had;
-            target.unseen_by.extend(other.unseen_by);
-            target.unseen_by.sort_unstable();
-            target.unseen_by.dedup();
+        // A flood must not keep the agent from hearing that its own task has ended.
+        let may_push = entry.folded == 0 && (entry.to.is_some() || budget.spend());
+        if !(may_push && client.offer(Push::Event(wording::readable(entry, WHOLE, &self.log)))) {
+            budget.skip(entry.count());
         }
-        let target = &mut entries[*target];
-        target.about = None;
-        target.on_the_way.clear();
-        if is_mixed {
-            (target.event.kind, target.to) = ("various".into(), None);
+    }
+
+    pub fn has_unpushed(&self) -> bool {
+        self.contents.readers.has_skipped_pushes()
+    }
+
+    /// Tells the client, now and then, how many pushes it has been spared.
+    pub fn summarize_unpushed(&mut self, client: &Caller) {
+        let budget = self.contents.readers.budget(client.reader());
+        if client.front().is_mcp()
+            && let Some(count) = budget.and_then(|budget| budget.take_skipped())
+        {
+            client.offer(Push::Event(wording::unpushed(count, self.last_id())));
         }
     }
 
@@ -238,107 +245,145 @@ impl Inbox {
         {
             return false;
         }
-        // The CLI stands in for an agent that cannot be pushed to, so it may take up anyone's event.
-        let is_open_to_all = entry
-            .to
-            .is_some_and(|owner| reader == CLI || !self.is_connected(owner));
-        entry.unseen_by.contains(&reader)
-            || (!entry.had && entry.on_the_way.is_empty() && is_open_to_all)
+        if entry.unseen_by.contains(&reader) {
+            return true;
+        }
+        let readers = &self.contents.readers;
+        let is_unclaimed = !entry.had && entry.on_the_way.is_empty();
+        let may_stand_in = |owner| readers.is_shell(reader) || !readers.is_present(owner);
+        is_unclaimed && entry.to.is_some_and(may_stand_in)
     }
 
     pub fn has_unseen(&self, reader: ReaderId) -> bool {
-        self.saved
+        self.contents
             .entries
             .iter()
             .any(|entry| self.is_unseen(entry, reader))
     }
 
+    /// Takes unseen events for the reply to this call. They stay until it is [settled](Self::settle).
+    /// `is_wanted` is asked with each event, and whether it is meant for this reader alone.
+    pub fn take(
+        &mut self,
+        reader: ReaderId,
+        receipt: Receipt,
+        room: &Room,
+        is_wanted: impl Fn(&Event, bool) -> bool,
+    ) -> Taken {
+        let is_due = |entry: &&Entry| {
+            self.is_unseen(entry, reader) && is_wanted(&entry.event, entry.to == Some(reader))
+        };
+        let unseen: Vec<&Entry> = self.contents.entries.iter().filter(is_due).collect();
+        if unseen.is_empty() {
+            return Taken::default();
+        }
+        let chosen = room.select(&unseen);
+        let mut taken = Taken::default();
+        let mut carried = Vec::new();
+        let mut rest = Vec::new();
+        for (place, entry) in unseen.iter().enumerate() {
+            if chosen.contains(&place) {
+                taken.events.push((
+                    wording::readable(entry, room.per_event, &self.log),
+                    entry.about,
+                ));
+                carried.push(entry.event.event_id);
+            } else {
+                rest.push(*entry);
+            }
+        }
+        if room.is_flooded_by(&unseen) {
+            let summary = wording::summary(&rest, self.last_id(), &self.log);
+            taken.events.extend(summary.map(|event| (event, None)));
+            carried.extend(rest.iter().map(|entry| entry.event.event_id));
+        } else {
+            taken.left = rest.len();
+        }
+        self.contents.entries.update(|entry| {
+            if carried.contains(&entry.event.event_id) {
+                entry.on_the_way.push((reader, receipt));
+            }
+        });
+        if taken.left == 0
+            && let Some(budget) = self.contents.readers.budget(reader)
+        {
+            *budget = Default::default();
+        }
+        taken
+    }
+
+    /// Says whether the replies to these calls reached their user.
+    pub fn settle(&mut self, is_settled: impl Fn(Receipt) -> bool, delivered: bool) {
+        if self
+            .contents
+            .entries
+            .iter()
+            .all(|entry| entry.on_the_way.is_empty())
+        {
+            return;
+        }
+        self.update(|entry| {
+            let settled = entry
+                .on_the_way
+                .extract_if(.., |(_, receipt)| is_settled(*receipt));
+            let readers: Vec<ReaderId> = settled.map(|(reader, _)| reader).collect();
+            for reader in readers.into_iter().filter(|_| delivered) {
+                mark_seen(entry, reader);
+            }
+        });
+    }
+
     /// Whether an event that no one has had reports on this task.
     pub fn is_news(&self, task: TaskId) -> bool {
-        self.saved
+        self.contents
             .entries
             .iter()
             .any(|entry| entry.about == Some(task) && !entry.had)
     }
 
-    /// A reply about this task makes its events needless for that reader. Returns whether there were any.
-    pub fn mark_known(&mut self, reader: ReaderId, task: TaskId) -> bool {
-        let any = reader != CONSOLE
-            && self
-                .saved
-                .entries
-                .iter()
-                .any(|entry| entry.about == Some(task));
-        if any {
+    /// A reply about this task makes its events needless for that reader.
+    pub fn mark_known(&mut self, reader: ReaderId, task: TaskId) {
+        let is_about_it = |entry: &Entry| entry.about == Some(task);
+        if reader != PERSON && self.contents.entries.iter().any(is_about_it) {
             self.update(|entry| {
-                if entry.about == Some(task) {
-                    entry.mark_seen(reader);
+                if is_about_it(entry) {
+                    mark_seen(entry, reader);
                 }
             });
         }
-        any
     }
 
-    /// A prompt that has been answered is no longer news.
+    /// A prompt or gate that is no longer open is no longer news.
     pub fn retract(&mut self, task: TaskId) {
-        self.saved.entries.retain(|entry| entry.about != Some(task));
+        self.is_unsaved |= self
+            .contents
+            .entries
+            .remove(|entry| entry.about == Some(task));
     }
 
     /// An init file's failure is no longer news once it runs again.
     pub fn retract_init_errors(&mut self) {
-        self.saved
-            .entries
-            .retain(|entry| entry.event.kind != "init_error");
+        self.is_unsaved |= self.contents.entries.remove(Entry::is_init_error);
     }
 
-    /// An init file's failure that a shell has seen waits for the next agent only while its session lasts.
+    /// An init file's failure that a shell has seen waits for the next agent only while its
+    /// session lasts.
     pub fn release_seen_init_errors(&mut self) {
-        if self.saved.readers.iter().any(|reader| reader.id == CLI) {
+        if self.contents.readers.has(SHELL) {
             self.update(|entry| {
-                entry.had |= entry.event.kind == "init_error" && !entry.unseen_by.contains(&CLI)
+                entry.had |= entry.is_init_error() && !entry.unseen_by.contains(&SHELL)
             });
         }
     }
 
-    pub fn settle(&mut self, is_settled: impl Fn(Receipt) -> bool, delivered: bool) {
-        self.update(|entry| {
-            let carried: Vec<_> = entry
-                .on_the_way
-                .extract_if(.., |(_, receipt)| is_settled(*receipt))
-                .collect();
-            carried
-                .into_iter()
-                .filter(|_| delivered)
-                .for_each(|(reader, _)| entry.mark_seen(reader));
-        });
-    }
-
-    fn update(&mut self, mut change: impl FnMut(&mut Entry)) {
-        self.saved.entries.retain_mut(|entry| {
-            change(entry);
-            !(entry.had && entry.unseen_by.is_empty())
-        });
+    fn update(&mut self, change: impl FnMut(&mut Entry)) {
+        self.contents.entries.update(change);
+        self.is_unsaved = true;
     }
 }
 
-impl Entry {
-    /// What a flood is counted by. One failure must not hide among many successes.
-    fn class(&self) -> String {
-        let has_failed = self
-            .event
-            .meta
-            .get("error")
-            .is_some_and(|error| error == "1");
-        format!(
-            "{}{}",
-            self.event.kind,
-            if has_failed { " with an error" } else { "" }
-        )
-    }
-
-    fn mark_seen(&mut self, reader: ReaderId) {
-        // Whoever started the session has seen this, but the agent that comes to work in it has not.
-        self.had |= reader != CLI || self.event.kind != "init_error";
-        self.unseen_by.retain(|other| *other != reader);
-    }
+fn mark_seen(entry: &mut Entry, reader: ReaderId) {
+    // Whoever started the session has seen that, but the agent that comes to work in it has not.
+    entry.had |= !(reader == SHELL && entry.is_init_error());
+    entry.unseen_by.retain(|other| *other != reader);
 }

@@ -22,6 +22,7 @@ impl From<Stat> for Process {
             started: stat.starttime,
             is_running: stat.state == 'R',
             is_zombie: stat.state == 'Z',
+            is_suspended: matches!(stat.state, 'T' | 't'),
             is_killed: stat.signal & bit(Signal::KILL) != 0,
             ignores_sigint: stat.sigignore & bit(Signal::INT) != 0,
             threads: stat.num_threads as u64,

@@ -44,6 +44,7 @@ pub fn find(pid: i32) -> Option<Process> {
         started: pbsd.pbi_start_tvsec * 1_000_000 + pbsd.pbi_start_tvusec,
         is_running: ptinfo.pti_numrunning > 0,
         is_zombie: false,
+        is_suspended: pbsd.pbi_status == libc::SSTOP,
         is_killed: false,
         ignores_sigint: false,
         threads: ptinfo.pti_threadnum as u64,

@@ -21,6 +21,8 @@ pub struct Process {
     pub started: u64,
     pub is_running: bool,
     pub is_zombie: bool,
+    /// By a signal or a debugger.
+    pub is_suspended: bool,
     /// SIGKILL is on its way.
     pub is_killed: bool,
     pub ignores_sigint: bool,

@@ -99,11 +99,16 @@ impl OutputPipe {
             Watch::Readiness(watch) => {
                 // This fails only as the runtime shuts down.
                 let _ = watch.readable().await;
-                let length = read(&self.pipe, &mut self.frames, observer);
-                if length != Ok(CAPACITY) {
-                    // The pipe is empty now, which tokio learns only from this error.
-                    let _ = watch.try_io(|| Err::<(), _>(io::ErrorKind::WouldBlock.into()));
-                }
+                let mut length = Err(Errno::AGAIN);
+                // Readiness is taken before the read, so what is written while the observer works
+                // still wakes us. The error is how tokio learns that the pipe was emptied.
+                let _ = watch.try_io(|| {
+                    length = read(&self.pipe, &mut self.frames, observer);
+                    match length {
+                        Ok(CAPACITY) => Ok(()),
+                        _ => Err(io::ErrorKind::WouldBlock.into()),
+                    }
+                });
                 length
             }
         };

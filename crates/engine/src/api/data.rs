@@ -1,0 +1,164 @@
+//! What a reply's text says, as data. Field names are those that `--json` prints.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use repld_session::{TaskId, Variable};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::gates::Gate;
+use super::pushes::Activity;
+use super::task_state::TaskState;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Data {
+    Status(Status),
+    Variables(Vec<Variable>),
+    Gates(Vec<Gate>),
+    History(History),
+    Timeline(Timeline),
+    Log(Vec<Activity>),
+    Completions(Vec<String>),
+    /// A cancel found nothing to interrupt.
+    Idle,
+    /// The browser's answer, or what a front made itself.
+    Json(Value),
+}
+
+impl Data {
+    pub fn to_public_json(&self) -> Value {
+        match self {
+            Self::Status(status) => json!(status),
+            Self::Variables(variables) => json!({"variables": variables}),
+            Self::Gates(gates) => json!({"gates": gates}),
+            Self::Timeline(timeline) => json!(timeline),
+            Self::Json(value) => value.clone(),
+            Self::History(_) | Self::Log(_) | Self::Completions(_) | Self::Idle => Value::Null,
+        }
+    }
+
+    /// About how many bytes it takes on the wire, where that can be many.
+    pub(super) fn size(&self) -> usize {
+        const ROW: usize = 200;
+        match self {
+            Self::History(history) => {
+                let sizes = history
+                    .cells
+                    .iter()
+                    .map(|cell| cell.code.len() + cell.output.len());
+                sizes.sum()
+            }
+            Self::Timeline(timeline) => timeline.cells.iter().map(|cell| cell.output.len()).sum(),
+            Self::Variables(variables) => variables.len() * ROW,
+            // Finding out would cost as much as sending it.
+            Self::Json(_) => usize::MAX / 2,
+            _ => 0,
+        }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Status {
+    pub gates: Vec<Gate>,
+    /// The flags that confine every session.
+    pub sandbox: Option<String>,
+    pub pid: u32,
+    pub project: PathBuf,
+    /// Other than the one that asks.
+    pub clients: usize,
+    pub sessions: Vec<SessionStatus>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct SessionStatus {
+    pub name: String,
+    pub state: SessionState,
+    pub pid: Option<i32>,
+    pub program: String,
+    /// What the program says that it is, or how it ended.
+    pub detail: String,
+    /// The flags that confine this session alone.
+    pub sandbox: Option<String>,
+    pub tasks: Vec<TaskStatus>,
+    pub checkpoints: Vec<CheckpointStatus>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SessionState {
+    Starting,
+    Idle,
+    Busy,
+    #[serde(rename = "waiting for input")]
+    Asking,
+    Stopping,
+    Ended,
+}
+
+impl fmt::Display for SessionState {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct TaskStatus {
+    pub task_id: String,
+    pub state: TaskState,
+    pub seconds: f64,
+    pub label: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct CheckpointStatus {
+    pub label: String,
+    pub pid: i32,
+    pub bytes: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct History {
+    pub language: Language,
+    pub cells: Vec<PastCell>,
+    /// No cell has been forgotten.
+    pub is_whole: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Language {
+    Python,
+    R,
+    /// That of a terminal program, which we do not know.
+    Other,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct PastCell {
+    pub code: String,
+    pub is_tool_call: bool,
+    pub succeeded: bool,
+    pub output: String,
+    pub images: Vec<PathBuf>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Timeline {
+    pub cells: Vec<TimelineCell>,
+    pub has_more: bool,
+    pub revision: u64,
+    pub status: Status,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct TimelineCell {
+    pub id: TaskId,
+    pub session: String,
+    pub by: String,
+    pub state: TaskState,
+    pub took: Option<String>,
+    pub code: String,
+    pub output: String,
+    /// The names of their files.
+    pub images: Vec<String>,
+}

@@ -1,0 +1,313 @@
+//! What a front asks. The comments on a tool's arguments are also its MCP and command-line help.
+
+use std::path::PathBuf;
+
+use repld_session::TaskId;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::MAIN;
+
+/// Seconds that an agent's call waits for its code, unless it says otherwise.
+pub(crate) const USUAL_TIMEOUT: u8 = 2;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    Exec(Exec),
+    GetTask(GetTask),
+    Cancel(Cancel),
+    Wait(Wait),
+    Session(SessionRequest),
+    Start(Start),
+    Screen(Screen),
+    Browser(Box<repld_browser::api::Operation>),
+    /// The same, answered with data and with nothing masked.
+    BrowserData(Box<repld_browser::api::Operation>),
+    Tool(ToolCall),
+    /// Pushes a terminal's bytes, and gives it these rows and columns, until the call is dropped.
+    Attach {
+        name: String,
+        size: (u16, u16),
+    },
+    Keys {
+        name: String,
+        keys: Vec<u8>,
+    },
+    Resize {
+        name: String,
+        size: (u16, u16),
+    },
+    Status,
+    /// The cells that this session's state came of.
+    History(String),
+    Timeline(TimelineRequest),
+    /// The images that a task has kept. Unlike `GetTask`, this marks nothing as seen.
+    Images(TaskId),
+    Gates,
+    /// A person's answer; without `text` they decline. Fronts must not let an agent or a session
+    /// send this.
+    AnswerGate {
+        gate_id: String,
+        text: Option<String>,
+    },
+    /// Names in main that begin with this.
+    Complete(String),
+    /// Recent tasks. With `follow`, all that happens is then pushed, for ever.
+    Log {
+        follow: bool,
+    },
+    /// Ends the sessions that this client started.
+    Leave,
+    /// Ends every session. The daemon exits after its reply.
+    Shutdown,
+}
+
+macro_rules! requests_from {
+    ($($arguments:ty => $variant:ident),*) => {$(
+        impl From<$arguments> for Request {
+            fn from(arguments: $arguments) -> Self {
+                Self::$variant(arguments)
+            }
+        }
+    )*};
+}
+requests_from!(
+    Exec => Exec,
+    GetTask => GetTask,
+    Cancel => Cancel,
+    Wait => Wait,
+    SessionRequest => Session,
+    Screen => Screen
+);
+
+impl Request {
+    /// The bytes that count towards `--max-input`.
+    pub fn input_size(&self) -> usize {
+        match self {
+            Self::Exec(exec) => exec.code.len(),
+            Self::Tool(tool) => tool.arguments.to_string().len(),
+            _ => 0,
+        }
+    }
+
+    /// Whether its reply ends with the events that the client has not seen.
+    pub(crate) fn brings_news(&self) -> bool {
+        matches!(
+            self,
+            Self::Exec(_)
+                | Self::GetTask(_)
+                | Self::Cancel(_)
+                | Self::Wait(_)
+                | Self::Session(_)
+                | Self::Start(_)
+                | Self::Screen(_)
+                | Self::Browser(_)
+                | Self::Tool(_)
+        )
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema, clap::Args)]
+#[serde(deny_unknown_fields)]
+pub struct Exec {
+    #[arg(
+        default_value = "-",
+        allow_negative_numbers = true,
+        hide_default_value = true
+    )]
+    #[arg(help = "The code; `-` or nothing reads it from stdin")]
+    pub code: String,
+    /// Seconds to wait. The code is not stopped then.
+    #[serde(default = "seconds::<USUAL_TIMEOUT>")]
+    #[arg(long, value_name = "S", default_value = "60", value_parser = parse_seconds)]
+    pub timeout: f64,
+    #[serde(default = "main")]
+    #[arg(long, short, value_name = "NAME", default_value = MAIN)]
+    pub session: String,
+    /// Run now on a side thread, to look at a running job.
+    #[serde(default)]
+    #[arg(long)]
+    pub parallel: bool,
+    /// The code answers another client's prompt.
+    #[serde(default)]
+    #[arg(long)]
+    pub answer: bool,
+}
+
+impl Exec {
+    pub fn new(session: &str, code: String, timeout: f64) -> Self {
+        Self {
+            code,
+            timeout,
+            session: session.into(),
+            parallel: false,
+            answer: false,
+        }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema, clap::Args)]
+#[serde(deny_unknown_fields)]
+pub struct GetTask {
+    #[arg(value_name = "ID")]
+    pub task_id: String,
+    /// Line range, such as "120:180" or "-20:".
+    #[arg(long, value_name = "A:B", allow_hyphen_values = true)]
+    pub lines: Option<String>,
+    /// Only lines that match this regular expression.
+    #[arg(long, value_name = "RE", allow_hyphen_values = true)]
+    pub grep: Option<String>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema, clap::Args)]
+#[serde(deny_unknown_fields)]
+pub struct Cancel {
+    #[arg(value_name = "ID")]
+    pub task_id: Option<String>,
+    /// Whatever this session is running.
+    #[arg(long, short, value_name = "NAME", conflicts_with = "task_id")]
+    pub session: Option<String>,
+    /// If the code does not stop, kill the session and lose its state.
+    #[serde(default)]
+    #[arg(long)]
+    pub force: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema, clap::Args)]
+#[serde(deny_unknown_fields)]
+pub struct Wait {
+    /// Without it: wait for any unseen event.
+    #[arg(value_name = "ID")]
+    pub task_id: Option<String>,
+    /// Seconds.
+    #[serde(default = "seconds::<30>")]
+    #[arg(long, value_name = "S", default_value = "inf", value_parser = parse_seconds)]
+    pub timeout: f64,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SessionRequest {
+    pub action: Action,
+    /// Default "main".
+    pub name: Option<String>,
+    pub kind: Option<Kind>,
+    /// A terminal program, such as "sqlite3 app.db"; with `kind`, the interpreter.
+    pub command: Option<String>,
+    /// The program's prompt. Rarely needed: for ssh or docker exec.
+    pub prompt: Option<String>,
+    /// A checkpoint's name.
+    pub label: Option<String>,
+}
+
+impl SessionRequest {
+    pub fn new(action: Action, name: Option<String>) -> Self {
+        Self {
+            action,
+            name,
+            ..Self::default()
+        }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema, clap::Args)]
+#[serde(deny_unknown_fields)]
+pub struct Screen {
+    #[arg(value_name = "NAME")]
+    pub session: String,
+    /// Key names such as "C-c", "Down", "Enter" or "Escape"; other text is typed.
+    #[serde(default)]
+    #[arg(value_name = "KEY")]
+    pub keys: Vec<String>,
+}
+
+/// A gist's tool, run as a task in main.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub gist: String,
+    pub function: String,
+    pub takes_dict: bool,
+    pub arguments: serde_json::Value,
+}
+
+/// The fuller form of a session's start or restart, which no tool offers.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Start {
+    pub name: String,
+    pub restart: bool,
+    /// By default what the session ran before, else Python.
+    pub program: Option<Wanted>,
+    /// Confines this session. It cannot be taken away again.
+    pub policy: Option<Box<repld_sandbox::Policy>>,
+    /// Seconds to wait for it. It goes on starting after that.
+    pub timeout: f64,
+}
+
+impl Default for Start {
+    fn default() -> Self {
+        Self {
+            name: main(),
+            restart: false,
+            program: None,
+            policy: None,
+            timeout: 10.0,
+        }
+    }
+}
+
+/// A program as it is asked for. Without a path, the usual interpreter is meant.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Wanted {
+    Python(Option<PathBuf>),
+    R(Option<PathBuf>),
+    Terminal {
+        command: Vec<String>,
+        prompt: Option<String>,
+        transcript: Option<PathBuf>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    #[default]
+    List,
+    Start,
+    Stop,
+    Restart,
+    Vars,
+    Checkpoint,
+    Rollback,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Python,
+    R,
+}
+
+/// One page of tasks, the newest first.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct TimelineRequest {
+    /// Only tasks that have changed since this revision. If none has, the reply waits a while.
+    pub after: u64,
+    pub before: Option<TaskId>,
+    pub session: Option<String>,
+}
+
+/// A timeout as it is typed. JSON has no infinity, so the largest number stands for it.
+pub fn parse_seconds(text: &str) -> Result<f64, &'static str> {
+    match text.parse::<f64>() {
+        Ok(seconds) if seconds >= 0.0 => Ok(seconds.min(f64::MAX)),
+        _ => Err("a timeout is a number of seconds, 0 or more"),
+    }
+}
+
+fn seconds<const N: u8>() -> f64 {
+    N.into()
+}
+
+fn main() -> String {
+    MAIN.into()
+}

@@ -1,0 +1,89 @@
+//! Whose prompt it is, and what becomes of input while one is open.
+
+use std::sync::Arc;
+
+use repld_session::{Asking, Command, TaskId};
+
+use super::{news, scheduling};
+use crate::clients::Caller;
+use crate::components::Components;
+use crate::tasks::Deed;
+
+/// The program wants input. Without `text`, the prompt is the last line of the task's output.
+pub fn open(parts: &mut Components, id: TaskId, asking: Asking, text: Option<String>) {
+    let Some(task) = parts.tasks.change(id) else {
+        return;
+    };
+    let text = text.unwrap_or_else(|| task.transcript().output().current_line());
+    task.ask(asking, text);
+    if let Some(session) = parts.sessions.get(task.session()) {
+        // Calls that wait in the queue are told what holds them.
+        for held in parts.tasks.among(session.queue().waiting()) {
+            held.wake_waiters();
+        }
+    }
+    parts.inbox.retract(id);
+    news::announce(parts, id);
+}
+
+/// The task no longer waits for input.
+pub fn close(parts: &mut Components, id: TaskId) {
+    let Some(task) = parts.tasks.change(id) else {
+        return;
+    };
+    task.resume();
+    let name = task.session().to_owned();
+    parts.inbox.retract(id);
+    scheduling::advance(parts, &name);
+}
+
+/// The task whose prompt input from `sender` meets: its own if it has one, else the oldest.
+pub fn facing(parts: &Components, name: &str, sender: &Caller) -> Option<TaskId> {
+    let own = parts
+        .prompts(name)
+        .find(|(_, prompt)| prompt.belongs_to(sender));
+    let (task, _) = own.or_else(|| parts.prompts(name).next())?;
+    Some(task.id())
+}
+
+/// The answer is never echoed or kept, as any answer may be a password.
+pub fn answer(parts: &mut Components, id: TaskId, text: String, sender: &Arc<Caller>) {
+    let Some(task) = parts.tasks.change(id) else {
+        return;
+    };
+    let Some(session) = parts.sessions.get_mut(task.session()) else {
+        return;
+    };
+    if task.prompt().is_some_and(|prompt| prompt.wants_secret()) {
+        session.add_secret(&text);
+    }
+    task.take_input_from(sender);
+    task.transcript_mut().output_mut().fresh_line();
+    if task.is_owned_by(sender) {
+        task.transcript_mut().mark_replied();
+    }
+    session.send(Command::Answer { task: id, text });
+    close(parts, id);
+}
+
+/// Keys go straight to a terminal, but a line that they end at a prompt is an answer too.
+pub fn follow_keys(parts: &mut Components, name: &str, keys: &str, typist: &Arc<Caller>) {
+    let Some(task) = facing(parts, name, typist).and_then(|id| parts.tasks.get_mut(id)) else {
+        return;
+    };
+    let Some(line) = task
+        .prompt_mut()
+        .and_then(|prompt| prompt.follow_keys(keys))
+    else {
+        return;
+    };
+    if let Some(session) = parts.sessions.get_mut(name) {
+        session.add_secret(&line);
+    }
+    if typist.front().is_person() {
+        // They see the terminal itself, so the next prompt is still for the client to hear of.
+        task.record(Deed::Answered, typist);
+    } else {
+        task.take_input_from(typist);
+    }
+}

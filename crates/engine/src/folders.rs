@@ -1,0 +1,62 @@
+//! Where an engine keeps its files.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use repld_sandbox::{Policy, Sandbox};
+
+#[derive(Clone)]
+pub struct Folders {
+    pub project: PathBuf,
+    /// For full outputs and images.
+    pub output: PathBuf,
+    /// For the inbox, which outlives the engine.
+    pub state: PathBuf,
+    /// Where repld keeps such things for any project. Confined code sees none of them, and gets
+    /// its own temp folder in place of the first.
+    pub private: Vec<PathBuf>,
+}
+
+impl Folders {
+    pub fn sandbox(&self, policy: Policy, environment: &BTreeMap<String, String>) -> Sandbox {
+        let clients_home = environment.get("HOME").map(PathBuf::from);
+        let homes = [clients_home, std::env::home_dir()].into_iter().flatten();
+        let mut private = self.private.clone();
+        if let Some(runtime) = environment.get("XDG_RUNTIME_DIR") {
+            private.push(Path::new(runtime).join("repld"));
+        }
+        Sandbox {
+            policy,
+            homes: homes.filter_map(|home| home.canonicalize().ok()).collect(),
+            protected: Vec::new(),
+            private,
+        }
+    }
+}
+
+/// Makes the file's folder, for the user alone. It may have been deleted since its last use.
+pub fn make_folder_of(file: &Path) -> io::Result<()> {
+    let folder = file.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(folder)
+}
+
+/// On an error no part of the file is left.
+pub fn write_file(file: &Path, bytes: &[u8]) -> io::Result<()> {
+    make_folder_of(file)?;
+    fs::write(file, bytes).inspect_err(|_| remove_file(file))
+}
+
+/// A file that cannot be removed costs only space.
+pub fn remove_file(file: &Path) {
+    match fs::remove_file(file) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => {
+            tracing::warn!("cannot remove {}: {error}", file.display());
+        }
+        _ => {}
+    }
+}

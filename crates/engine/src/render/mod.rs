@@ -1,0 +1,9 @@
+//! Puts the engine's state into words. Nothing here changes it.
+
+mod client;
+pub mod events;
+pub mod prompt;
+pub mod session;
+pub mod status;
+pub mod task;
+pub mod variables;

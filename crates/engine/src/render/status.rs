@@ -1,0 +1,149 @@
+//! Describes the daemon and its sessions: first as data, and from that as text.
+
+use std::path::Path;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use repld_sandbox::Policy;
+
+use crate::api::{CheckpointStatus, Gate, SessionState, SessionStatus, Status, TaskStatus};
+use crate::components::Components;
+use crate::sessions::{Life, Session};
+use crate::words::{clip, duration};
+
+const LISTED: usize = 20;
+
+/// The memory of checkpoints is left at 0, as it is slow to find out.
+pub fn survey(parts: &Components, project: &Path, policy: Option<&Policy>) -> Status {
+    let describe = |(name, session): (&str, &Session)| SessionStatus {
+        sandbox: session
+            .spec()
+            .policy()
+            .filter(|_| policy.is_none())
+            .map(Policy::to_string),
+        ..survey_session(parts, name, session)
+    };
+    Status {
+        gates: parts.gates.iter().cloned().collect(),
+        sandbox: policy.map(Policy::to_string),
+        pid: std::process::id(),
+        project: project.into(),
+        clients: parts.clients.count().saturating_sub(1),
+        sessions: parts.sessions.iter().map(describe).collect(),
+    }
+}
+
+fn survey_session(parts: &Components, name: &str, session: &Session) -> SessionStatus {
+    let program = session.spec().program.to_string();
+    let (state, pid, detail) = match session.life() {
+        Life::Starting => (SessionState::Starting, None, program.clone()),
+        Life::Live { pid, description } => {
+            let state = if parts.prompts(name).next().is_some() {
+                SessionState::Asking
+            } else if session.queue().running().next().is_some() {
+                SessionState::Busy
+            } else {
+                SessionState::Idle
+            };
+            (state, Some(*pid), format!("{description}, pid {pid}"))
+        }
+        Life::Stopping(_) => (SessionState::Stopping, None, program.clone()),
+        Life::Crashed { how } => (
+            SessionState::Ended,
+            None,
+            format!("{how}; it can be rolled back"),
+        ),
+        Life::Ended { how } => (SessionState::Ended, None, how.clone()),
+    };
+    let tasks = parts
+        .tasks
+        .among(session.open_tasks())
+        .map(|task| TaskStatus {
+            task_id: task.id().to_string(),
+            state: task.state(),
+            seconds: task.elapsed().as_secs_f64(),
+            label: task.code().label(),
+        });
+    let checkpoints = session.checkpoints().iter().map(|made| CheckpointStatus {
+        label: made.label().into(),
+        pid: made.pid(),
+        bytes: 0,
+    });
+    SessionStatus {
+        name: name.into(),
+        state,
+        pid,
+        program,
+        detail,
+        sandbox: None,
+        tasks: tasks.collect(),
+        checkpoints: checkpoints.collect(),
+    }
+}
+
+pub fn daemon(status: &Status) -> String {
+    format!(
+        "daemon {} for {}{}\n",
+        status.pid,
+        status.project.display(),
+        flags(&status.sandbox)
+    )
+}
+
+pub fn sessions(status: &Status) -> String {
+    if status.sessions.is_empty() {
+        return "No sessions; main starts on first use.".into();
+    }
+    let mut text: String = status.sessions.iter().map(session).collect();
+    for gate in status.gates.iter().take(LISTED) {
+        text += &format!(
+            "waiting for a person at gate {}\n",
+            clip(&gate.to_string(), 200)
+        );
+    }
+    text
+}
+
+fn session(session: &SessionStatus) -> String {
+    let SessionStatus {
+        name,
+        state,
+        detail,
+        tasks,
+        ..
+    } = session;
+    let mut text = format!("{name}: {state}; {detail}{}\n", flags(&session.sandbox));
+    for task in tasks.iter().take(LISTED) {
+        let elapsed = duration(Duration::from_secs_f64(task.seconds));
+        text += &format!(
+            "  {} {} {elapsed}: {}\n",
+            task.task_id, task.state, task.label
+        );
+    }
+    if tasks.len() > LISTED {
+        text += &format!("  and {} more\n", tasks.len() - LISTED);
+    }
+    for checkpoint in &session.checkpoints {
+        text += &format!(
+            "  checkpoint {}: {}\n",
+            checkpoint.label,
+            ByteSize(checkpoint.bytes)
+        );
+    }
+    text
+}
+
+fn flags(sandbox: &Option<String>) -> String {
+    sandbox
+        .as_ref()
+        .map(|flags| format!(" ({flags})"))
+        .unwrap_or_default()
+}
+
+pub fn gates(gates: &[Gate]) -> String {
+    if gates.is_empty() {
+        return "No gate is open.".into();
+    }
+    let lines: String = gates.iter().map(|gate| format!("{gate}\n")).collect();
+    lines + "Answer with `repld gate answer ID VALUE`."
+}

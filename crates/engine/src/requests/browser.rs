@@ -1,0 +1,78 @@
+//! Passes operations to the browser.
+
+use repld_browser::api::Operation;
+use repld_browser::{Answer, Settings};
+use repld_output::Mark;
+use repld_session::Outcome;
+
+use super::call::Call;
+use super::output;
+use super::reporting::{Ending, PREVIEW, Report};
+use crate::api::{Data, Detail, Hello, Reply};
+use crate::error::Error;
+use crate::flow::scheduling;
+use crate::shared::Shared;
+use crate::tasks::{Code, End, NewTask, Role};
+
+const NOT_A_SESSION: &str = "(browser)";
+
+/// With `as_data` the answer is data, with nothing masked. Otherwise it is text.
+pub async fn run(
+    shared: &Shared,
+    hello: &Hello,
+    operation: Operation,
+    as_data: bool,
+) -> Result<Answer, Error> {
+    if shared.policy.is_some() {
+        return Err(Error::NoBrowser);
+    }
+    let settings = Settings {
+        flags: hello.chrome.clone(),
+        environment: hello.environment.clone(),
+        profile: shared.folders.state.join("chrome"),
+    };
+    let browser = shared.browser.get()?;
+    Ok(browser.run(operation, settings, as_data).await?)
+}
+
+pub async fn for_data(call: &Call, operation: Operation) -> Result<Reply, Error> {
+    let answer = run(&call.shared, call.caller.hello(), operation, true).await?;
+    Ok(Reply::default().with_data(Data::Json(answer.data)))
+}
+
+pub async fn for_tool(call: &Call, operation: Operation) -> Result<Reply, Error> {
+    let answer = run(&call.shared, call.caller.hello(), operation, false).await?;
+    // A person's page takes any length, and asks again and again.
+    let is_whole = answer.text.len() <= PREVIEW || call.caller.front().is_person();
+    if is_whole && answer.png.is_none() {
+        return Ok(Reply::text(repld_output::clean(answer.text.as_bytes())));
+    }
+    Ok(as_task(call, answer))
+}
+
+/// As a task, an answer has a preview, a file and `get_task`, like any other output.
+fn as_task(call: &Call, answer: Answer) -> Reply {
+    let code = Code::described(NOT_A_SESSION);
+    let new = NewTask {
+        session: NOT_A_SESSION,
+        role: Role::Stray,
+        owner: &call.caller,
+        code,
+    };
+    let id = call.shared.lock().tasks.add(new);
+    output::write(&call.shared, id, answer.text.as_bytes());
+    if let Some(png) = answer.png {
+        output::add_image(&call.shared, id, png);
+    }
+    let mut parts = call.shared.lock();
+    scheduling::end(&mut parts, id, End::Ran(Outcome::Ok));
+    let report = Report::on_task(call, &mut parts, id, &Mark::default(), Ending::IfUnusual);
+    drop(parts);
+    let mut reply = report.finish();
+    if answer.text.len() > PREVIEW && call.caller.hello().detail == Detail::Preview {
+        reply
+            .notes
+            .say(format!("the rest is the output of task {id}"));
+    }
+    reply
+}

@@ -1,0 +1,95 @@
+//! One request of one client, and its ways of waiting.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use repld_session::TaskId;
+
+use crate::api::Push;
+use crate::clients::{Caller, Receipt};
+use crate::components::Components;
+use crate::error::Error;
+use crate::render;
+use crate::shared::Shared;
+
+pub struct Call {
+    pub shared: Arc<Shared>,
+    pub caller: Arc<Caller>,
+    pub id: u64,
+    pub wants_progress: bool,
+}
+
+/// A client's number of seconds. Anything past a year is as good as for ever.
+pub fn timeout(seconds: f64) -> Result<Duration, Error> {
+    const YEAR: f64 = 365.0 * 86400.0;
+    Duration::try_from_secs_f64(seconds.clamp(f64::MIN, YEAR))
+        .map_err(|_| Error::BadTimeout(seconds))
+}
+
+impl Call {
+    pub fn receipt(&self) -> Receipt {
+        Receipt {
+            connection: self.caller.connection(),
+            call: self.id,
+        }
+    }
+
+    /// Returns whether `holds` did in time. `doing` is what a client that asked for progress hears.
+    pub async fn wait_until(
+        &self,
+        patience: Duration,
+        doing: &str,
+        holds: impl Fn(&Components) -> bool,
+    ) -> bool {
+        self.wait_on(patience, self.shared.until(holds), || doing.into())
+            .await
+    }
+
+    /// Waits until the task has ended, or is held by a prompt.
+    pub async fn wait_for_task(&self, id: TaskId, patience: Duration) {
+        let next_stop = || {
+            let parts = self.shared.read();
+            let task = parts.tasks.get(id)?;
+            let has_stopped = task.has_ended() || parts.prompt_holding(id).is_some();
+            (!has_stopped).then(|| task.next_stop())
+        };
+        let stopped = async {
+            while let Some(stop) = next_stop() {
+                stop.await;
+            }
+        };
+        let progress = || {
+            self.shared
+                .read()
+                .tasks
+                .get(id)
+                .map(render::task::progress)
+                .unwrap_or_default()
+        };
+        self.wait_on(patience, stopped, progress).await;
+    }
+
+    async fn wait_on(
+        &self,
+        patience: Duration,
+        event: impl Future<Output = ()>,
+        progress: impl Fn() -> String,
+    ) -> bool {
+        let tell_progress = async {
+            for seconds in 1u32.. {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                self.caller.offer(Push::Progress {
+                    call: self.id,
+                    seconds: seconds.into(),
+                    message: progress(),
+                });
+            }
+        };
+        tokio::select! {
+            biased;
+            () = event => true,
+            () = tokio::time::sleep(patience) => false,
+            () = tell_progress, if self.wants_progress => false,
+        }
+    }
+}

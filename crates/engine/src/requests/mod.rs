@@ -1,0 +1,88 @@
+//! One handler for each request of a client, and for each report of a session.
+//!
+//! A handler does its work under the lock in the order in which requests arrive, and only then
+//! waits. Whatever is slow, it does [`aside`](repld_session::aside), without the lock.
+
+mod admission;
+mod attendance;
+mod browser;
+mod call;
+mod cancel;
+mod checkpoints;
+mod exec;
+mod feed;
+mod gates;
+mod history;
+mod origin;
+mod output;
+mod query;
+mod reporting;
+mod reports;
+mod screen;
+mod services;
+mod session;
+mod status;
+mod timeline;
+mod triggers;
+mod variables;
+mod wait;
+
+pub use admission::admit;
+pub use call::Call;
+pub use reports::Listener;
+pub use session::stop_all;
+
+use crate::api::{Reply, Request};
+use crate::error::Error;
+use crate::flow::news;
+
+/// Inputs start in the order in which these futures are first polled.
+pub async fn run(call: Call, request: Request) -> Reply {
+    let brings_news = request.brings_news() && !call.caller.front().is_person();
+    let mut reply = dispatch(&call, request).await.unwrap_or_else(Reply::from);
+    if brings_news {
+        news::add_digest(
+            &mut call.shared.lock(),
+            &mut reply,
+            &call.caller,
+            call.receipt(),
+        );
+    }
+    reply
+}
+
+async fn dispatch(call: &Call, request: Request) -> Result<Reply, Error> {
+    if let Some(refusal) = call
+        .caller
+        .hello()
+        .limits
+        .refuse_input(request.input_size())
+    {
+        return Err(Error::InputTooLarge(refusal));
+    }
+    match request {
+        Request::Exec(request) => exec::exec(call, request).await,
+        Request::Tool(request) => exec::call_tool(call, request).await,
+        Request::GetTask(request) => wait::get_task(call, &request),
+        Request::Wait(request) => wait::wait(call, request).await,
+        Request::Cancel(request) => cancel::cancel(call, request).await,
+        Request::Session(request) => session::act(call, request).await,
+        Request::Start(request) => session::start(call, request).await,
+        Request::Leave => Ok(session::leave(call).await),
+        Request::Shutdown => Ok(session::shut_down(call).await),
+        Request::Status => Ok(status::of_daemon(call)),
+        Request::Screen(request) => screen::screen(call, request).await,
+        Request::Attach { name, size } => screen::attach(call, &name, size).await,
+        Request::Keys { name, keys } => screen::press(call, &name, keys),
+        Request::Resize { name, size } => screen::resize(call, &name, size),
+        Request::Browser(operation) => browser::for_tool(call, *operation).await,
+        Request::BrowserData(operation) => browser::for_data(call, *operation).await,
+        Request::History(name) => history::history(call, &name),
+        Request::Timeline(request) => Ok(timeline::page(call, &request).await),
+        Request::Images(task) => timeline::images(call, task),
+        Request::Gates => Ok(gates::list(call)),
+        Request::AnswerGate { gate_id, text } => gates::answer(call, &gate_id, text.as_deref()),
+        Request::Complete(word) => variables::complete(call, word).await,
+        Request::Log { follow } => Ok(feed::log(call, follow).await),
+    }
+}

@@ -1,0 +1,74 @@
+//! The code in a session that asks something of the engine.
+
+use std::sync::Arc;
+
+use repld_sandbox::Sandbox;
+use repld_session::TaskId;
+
+use crate::clients::Caller;
+use crate::flow::scheduling;
+use crate::services::Refusal;
+use crate::shared::Shared;
+use crate::tasks::{Code, NewTask, Role};
+
+#[derive(Clone)]
+pub struct Origin {
+    pub shared: Arc<Shared>,
+    pub session: String,
+    pub task: TaskId,
+}
+
+impl Origin {
+    /// The client whose code this is.
+    pub fn owner(&self) -> Result<Arc<Caller>, Refusal> {
+        let parts = self.shared.read();
+        let session = parts
+            .sessions
+            .get(&self.session)
+            .ok_or_else(session_ending)?;
+        let task = parts
+            .tasks
+            .get(self.task)
+            .filter(|task| task.session() == self.session);
+        Ok(task
+            .map_or(&session.spec().starter, |task| task.owner())
+            .clone())
+    }
+
+    pub fn sandbox(&self) -> Result<Option<Sandbox>, Refusal> {
+        let parts = self.shared.read();
+        let session = parts
+            .sessions
+            .get(&self.session)
+            .ok_or_else(session_ending)?;
+        Ok(session.spec().launch.sandbox.clone())
+    }
+
+    /// `text` without the secrets that were typed in this session.
+    pub fn mask(&self, text: &str) -> String {
+        let secrets = self
+            .shared
+            .read()
+            .sessions
+            .get(&self.session)
+            .map(|session| session.secrets().clone());
+        secrets.unwrap_or_default().mask(text).into()
+    }
+
+    /// Makes a task that the session runs by itself, for whoever owns the code that asked.
+    pub fn begin_background(&self, role: Role, label: &str) -> Result<TaskId, Refusal> {
+        let owner = self.owner()?;
+        let code = Code::described(&self.mask(label));
+        let new = NewTask {
+            session: &self.session,
+            role,
+            owner: &owner,
+            code,
+        };
+        scheduling::begin_background(&mut self.shared.lock(), new).ok_or_else(session_ending)
+    }
+}
+
+fn session_ending() -> Refusal {
+    Refusal::new("RuntimeError", "the session is ending")
+}

@@ -1,0 +1,221 @@
+//! Assembles a reply about a task or a session: takes what is new, marks it as shown, and has
+//! [`render`] word it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use repld_output::{Excerpt, Mark};
+use repld_session::{Outcome, TaskId, aside_if_large};
+
+use super::call::Call;
+use crate::api::{Detail, Note, Reply, TaskState, Topic, Verdict};
+use crate::components::Components;
+use crate::error::Error;
+use crate::flow::output;
+use crate::render;
+use crate::sessions::{Modules, Spec};
+use crate::tasks::End;
+use crate::words::split_latest;
+
+pub const PREVIEW: usize = 4096;
+const IMAGES_PER_REPLY: usize = 4;
+/// Looking at a file takes about as long as reading this many bytes.
+const COST_OF_A_LOOK: usize = 1024;
+
+/// When a reply says that its task has ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    Always,
+    /// To the call that sent the code, its output says enough.
+    IfUnusual,
+}
+
+/// A reply that still needs what is on disk. It is begun under the lock, and finished without.
+#[must_use]
+pub struct Report<'a> {
+    call: &'a Call,
+    pub reply: Reply,
+    excerpt: Option<Excerpt>,
+    images: Vec<PathBuf>,
+    /// Of the task's session, if the output is to be searched for a sandbox's denial.
+    spec: Option<Arc<Spec>>,
+    /// The session's name, and the files that it has imported.
+    modules: Option<(String, Modules)>,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(call: &'a Call, reply: Reply) -> Self {
+        Self {
+            call,
+            reply,
+            excerpt: None,
+            images: Vec::new(),
+            spec: None,
+            modules: None,
+        }
+    }
+
+    /// A task's output from `since`, its images, and where it stands.
+    pub fn on_task(
+        call: &'a Call,
+        parts: &mut Components,
+        id: TaskId,
+        since: &Mark,
+        ending: Ending,
+    ) -> Self {
+        let may_take = parts
+            .tasks
+            .get(id)
+            .is_some_and(|task| output::may_take(parts, task, &call.caller));
+        let Some(task) = parts.tasks.get_mut(id) else {
+            return Self::new(call, Error::ForgottenTask(id).into());
+        };
+        let budget = match call.caller.hello().detail {
+            Detail::Preview => PREVIEW,
+            Detail::Whole | Detail::Transcript => u32::MAX as usize,
+        };
+        let transcript = task.transcript_mut();
+        let mut report = Self::new(call, Reply::default());
+        report.excerpt = Some(transcript.output_mut().excerpt(since, budget));
+        report.images = transcript.unshown_images();
+        if may_take {
+            transcript.mark_replied();
+            transcript.mark_images_shown();
+        }
+        report.add_standing(parts, id, ending);
+        report
+    }
+
+    /// Adds where a task stands, and what else has happened in its session.
+    pub fn add_standing(&mut self, parts: &mut Components, id: TaskId, ending: Ending) {
+        let caller = &*self.call.caller;
+        parts.tasks.put_away(id);
+        self.reply.task = parts.tasks.get_mut(id).map(|task| task.summary());
+        let Some(task) = parts.tasks.get(id) else {
+            return;
+        };
+        let name = task.session().to_owned();
+        let session = parts.sessions.get(&name);
+        self.spec = session.map(|session| session.spec().clone());
+        self.reply.verdict = render::task::verdict(parts, task);
+
+        let notes = &mut self.reply.notes;
+        let is_usual = matches!(task.end(), Some(End::Ran(Outcome::Ok | Outcome::Error)));
+        if ending == Ending::Always || !is_usual {
+            notes.extend([render::task::standing(parts, task, caller)]);
+        }
+        notes.extend(render::task::asides(task, caller));
+
+        let mut mentioned = vec![id];
+        if task.state() == TaskState::Queued {
+            mentioned.extend(session.and_then(|session| session.queue().front()));
+        }
+        let asking = parts.prompt_holding(id).map(|(asking, _)| asking.id());
+        mentioned.extend(asking);
+        let takes_remarks = task.has_input_of(caller) || output::may_take(parts, task, caller);
+        if let Some(task) = parts.tasks.get_mut(id).filter(|_| takes_remarks) {
+            notes.extend(
+                task.take_remarks()
+                    .into_iter()
+                    .map(|text| Note::new(Topic::Other, text)),
+            );
+        }
+        if let Some(asking) = asking {
+            self.show_prompt(parts, asking);
+        }
+        let gate = parts.gates.of_task(id).map(|(number, _)| number);
+        parts.inbox.mark_known(caller.reader(), gate.unwrap_or(id));
+        self.add_session_notes(parts, &name, &mentioned);
+    }
+
+    /// This reply shows that task's prompt.
+    pub fn show_prompt(&mut self, parts: &mut Components, id: TaskId) {
+        if let Some(prompt) = parts.tasks.get_mut(id).and_then(|task| task.prompt_mut()) {
+            self.reply.needs_confirming |= prompt.show(&self.call.caller, self.call.receipt());
+        }
+    }
+
+    /// The first of the tasks that are `mentioned` is the one that the reply is about.
+    pub fn add_session_notes(&mut self, parts: &mut Components, name: &str, mentioned: &[TaskId]) {
+        let caller = &*self.call.caller;
+        let Some(session) = parts
+            .sessions
+            .get(name)
+            .filter(|_| !caller.front().is_person())
+        else {
+            return;
+        };
+        let notes = &mut self.reply.notes;
+        if self.reply.verdict == Verdict::Running {
+            notes.extend(render::session::blocked(session));
+        }
+        notes.extend(render::session::still_running(
+            parts, session, mentioned, caller,
+        ));
+        self.modules = Some((name.into(), session.modules().clone()));
+
+        for (id, text) in output::take_late(parts, name, caller, mentioned.first().copied()) {
+            match caller.hello().detail {
+                Detail::Transcript => self.reply.output += &text,
+                Detail::Preview | Detail::Whole => {
+                    notes.extend([render::task::late_output(id, &text)])
+                }
+            }
+        }
+    }
+
+    /// The caller must not hold the lock.
+    pub fn finish(mut self) -> Reply {
+        if let Some(excerpt) = self.excerpt.take() {
+            let text = aside_if_large(excerpt.size(), || excerpt.read());
+            if self.reply.output.is_empty() {
+                self.reply.output = text;
+            } else {
+                self.reply.output += &text;
+            }
+        }
+        self.add_images();
+        self.add_denial();
+        self.add_changed_modules();
+        self.reply
+    }
+
+    fn add_images(&mut self) {
+        let deleted = self.images.extract_if(.., |path| !path.exists()).count();
+        let (earlier, shown) = split_latest(&self.images, IMAGES_PER_REPLY);
+        self.reply.images = shown.to_vec();
+        self.reply
+            .notes
+            .extend(render::task::unshown_images(earlier, deleted));
+    }
+
+    fn add_denial(&mut self) {
+        let output = &self.reply.output;
+        let end = &output[output.floor_char_boundary(output.len().saturating_sub(PREVIEW))..];
+        let policy = self.spec.as_ref().and_then(|spec| spec.policy());
+        if let Some(denial) = policy.and_then(|policy| policy.explain_denial(end)) {
+            self.reply.notes.add(Topic::Warning, denial);
+        }
+    }
+
+    /// Each is named once, until it is imported again.
+    fn add_changed_modules(&mut self) {
+        let Some((name, modules)) = self.modules.take() else {
+            return;
+        };
+        let changed = aside_if_large(modules.count() * COST_OF_A_LOOK, move || modules.changed());
+        if changed.count() == 0 {
+            return;
+        }
+        let mut parts = self.call.shared.lock();
+        let names = parts
+            .sessions
+            .get_mut(&name)
+            .map(|session| session.modules_mut().remove(&changed));
+        if let Some(names) = names.filter(|names| !names.is_empty()) {
+            self.reply
+                .notes
+                .extend([render::session::changed_modules(&names)]);
+        }
+    }
+}

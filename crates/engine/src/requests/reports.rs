@@ -1,0 +1,212 @@
+//! What the engine does when a session reports.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{Arc, Weak};
+
+use repld_session::{Observer, Outcome, Report, Signal, TaskId, aside_if_large};
+
+use super::admission::limit_hold_of_init;
+use super::origin::Origin;
+use super::{output, services};
+use crate::components::Components;
+use crate::flow::{self, checkpoints, lifecycle, news, prompts, scheduling};
+use crate::inbox::Draft;
+use crate::render;
+use crate::sessions::{ModuleFile, Spec};
+use crate::shared::Shared;
+use crate::tasks::{End, Role, Task};
+
+/// Hears one process of one session.
+pub struct Listener {
+    shared: Weak<Shared>,
+    name: String,
+    is_confined: bool,
+}
+
+impl Listener {
+    pub fn new(shared: Weak<Shared>, name: &str, spec: &Spec) -> Self {
+        Self {
+            shared,
+            name: name.into(),
+            is_confined: spec.policy().is_some(),
+        }
+    }
+}
+
+impl Observer for Listener {
+    fn report(&self, report: Report<'_>) {
+        let Some(shared) = self.shared.upgrade() else {
+            return;
+        };
+        let name = &self.name;
+        let task_for = |claimed| flow::output::task_for(&mut shared.lock(), name, claimed);
+        match report {
+            Report::Output { task, bytes } => {
+                if let Some(id) = task_for(task) {
+                    output::write(&shared, id, bytes);
+                }
+            }
+            Report::Image { task, png } => {
+                if let Some(id) = task_for(task) {
+                    output::add_image(&shared, id, png);
+                }
+            }
+            Report::FreshLine(task) => flow::output::fresh_line(&mut shared.lock(), name, task),
+            Report::Ready { pid, program } => hear_ready(&shared, name, pid, program),
+            Report::Signal(signal) => self.hear_signal(shared, signal),
+            Report::Checkpoint { task, pid } => {
+                checkpoints::hear_checkpoint(&mut shared.lock(), name, task, pid)
+            }
+            Report::Crashed(exit) => lifecycle::hear_exit(&mut shared.lock(), name, &exit, true),
+            Report::Exited(exit) => lifecycle::hear_exit(&mut shared.lock(), name, &exit, false),
+        }
+    }
+}
+
+impl Listener {
+    fn hear_signal(&self, shared: Arc<Shared>, signal: Signal) {
+        let name = &self.name;
+        let origin = |task| Origin {
+            shared: shared.clone(),
+            session: name.clone(),
+            task,
+        };
+        let mask = |text: &str| origin(TaskId::default()).mask(text);
+        match signal {
+            Signal::Notify { content, meta } => {
+                let size = content.len() + meta.values().map(String::len).sum::<usize>();
+                let draft = aside_if_large(size, || notification(&content, meta, mask));
+                news::publish(&mut shared.lock(), draft);
+            }
+            Signal::BackgroundError { task, text } => {
+                let draft = aside_if_large(text.len(), || {
+                    render::events::background_error(name, task, &mask(&text))
+                });
+                news::publish(&mut shared.lock(), draft);
+            }
+            Signal::Blocked { task, stack } => {
+                let stack = mask(&stack);
+                hear_blocked(&mut shared.lock(), name, task, stack);
+            }
+            Signal::Call { id, task, call } => services::serve(&origin(task), id, call),
+            Signal::Imported { path, .. } if self.is_confined && !is_projects(&shared, &path) => {}
+            signal => hear_change(&mut shared.lock(), name, signal),
+        }
+    }
+}
+
+/// Confined code must learn nothing of other files, not even whether they have changed.
+fn is_projects(shared: &Shared, path: &Path) -> bool {
+    path.canonicalize().is_ok_and(|real| {
+        real.starts_with(&shared.folders.project) && real.extension().is_some_and(|end| end == "py")
+    })
+}
+
+fn notification(
+    content: &str,
+    mut meta: BTreeMap<String, String>,
+    mask: impl Fn(&str) -> String,
+) -> Draft {
+    let kind = meta.remove("kind").unwrap_or_else(|| "notify".into());
+    let mut draft = Draft::new(&mask(&kind), &mask(content));
+    for (key, value) in meta {
+        draft = draft.with(&key, mask(&value));
+    }
+    draft
+}
+
+fn hear_ready(shared: &Arc<Shared>, name: &str, pid: i32, description: String) {
+    let mut parts = shared.lock();
+    let parts = &mut *parts;
+    let Some(session) = parts.sessions.get_mut(name) else {
+        return;
+    };
+    session.mark_ready(pid, description);
+    for task in parts
+        .tasks
+        .among(session.open_tasks())
+        .filter(|task| task.role() == Role::Init)
+    {
+        limit_hold_of_init(shared, task.id());
+    }
+}
+
+fn hear_blocked(parts: &mut Components, name: &str, id: TaskId, stack: String) {
+    // A reply that is still to come will say the same.
+    if !parts.tasks.get(id).is_some_and(Task::is_attended) {
+        news::publish(parts, render::events::loop_blocked(name, id, &stack));
+    }
+    if let Some(session) = parts.sessions.get_mut(name) {
+        session.set_blocked(Some((id, stack)));
+    }
+}
+
+/// The signals that only change what we know.
+fn hear_change(parts: &mut Components, name: &str, signal: Signal) {
+    let Some(session) = parts.sessions.get_mut(name) else {
+        return;
+    };
+    match signal {
+        // A program speaks only for the tasks that it has in hand.
+        Signal::Suspended { task }
+        | Signal::WantsInput { task, .. }
+        | Signal::Resumed { task }
+        | Signal::Remark { task, .. }
+        | Signal::ExitStatus { task, .. }
+        | Signal::Done { task, .. }
+            if !session.is_working_on(task) => {}
+        Signal::Suspended { task } => {
+            if let Some(task) = parts.tasks.get_mut(task) {
+                task.suspend();
+            }
+            scheduling::advance(parts, name);
+        }
+        Signal::WantsInput {
+            task,
+            asking,
+            prompt,
+        } => {
+            let prompt = prompt.map(|text| session.secrets().mask(&text).into());
+            prompts::open(parts, task, asking, prompt);
+        }
+        Signal::Resumed { task } => prompts::close(parts, task),
+        Signal::Remark { task, text } => {
+            if let Some(task) = parts.tasks.get_mut(task) {
+                task.add_remark(session.secrets().mask(&text).into());
+            }
+        }
+        Signal::ExitStatus { task, status } => {
+            if let Some(task) = parts.tasks.get_mut(task) {
+                task.set_exit_status(status);
+            }
+        }
+        // A task that is interrupted only so that its session can stop is lost with that session.
+        Signal::Done { outcome, .. } if outcome != Outcome::Ok && !session.life().is_running() => {}
+        Signal::Done { task, outcome } => {
+            scheduling::end(parts, task, End::Ran(outcome));
+            scheduling::advance(parts, name);
+        }
+        Signal::Withdraw { id } => session.remove_call(id),
+        Signal::Unblocked {} => session.set_blocked(None),
+        Signal::Imported {
+            name,
+            path,
+            modified,
+            size,
+        } => {
+            session.modules_mut().insert(
+                name,
+                ModuleFile {
+                    path,
+                    modified,
+                    size,
+                },
+            );
+        }
+        Signal::Notify { .. }
+        | Signal::BackgroundError { .. }
+        | Signal::Blocked { .. }
+        | Signal::Call { .. } => {}
+    }
+}

@@ -1,0 +1,62 @@
+//! Passwords that were typed, and must be shown nowhere.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use memchr::memmem;
+
+/// Masking a shorter text would spoil ordinary output, and where the masks fell would give it away.
+const MIN_CHARS: usize = 4;
+
+#[derive(Clone, Default)]
+pub struct Secrets {
+    /// Each as it was typed, and as it reads inside a quoted string.
+    spellings: Vec<String>,
+}
+
+impl Secrets {
+    /// Each line counts as a secret of its own.
+    pub fn add(&mut self, typed: &str) {
+        for secret in typed.lines().map(str::trim) {
+            if secret.chars().count() < MIN_CHARS {
+                continue;
+            }
+            let escaped = secret.replace('\\', r"\\");
+            let in_single_quotes = escaped.replace('\'', r"\'");
+            let in_double_quotes = escaped.replace('"', "\\\"");
+            for spelling in [secret.into(), escaped, in_single_quotes, in_double_quotes] {
+                if !self.spellings.contains(&spelling) {
+                    self.spellings.push(spelling);
+                }
+            }
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.spellings.is_empty()
+    }
+
+    /// Whether `text` is a secret and nothing else.
+    pub fn has(&self, text: &str) -> bool {
+        self.spellings.iter().any(|secret| secret == text.trim())
+    }
+
+    /// `text` with a `*` for each byte of a secret.
+    pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let mut masked = Cow::Borrowed(text);
+        for place in self.find_in(text) {
+            let stars = "*".repeat(place.len());
+            masked.to_mut().replace_range(place, &stars);
+        }
+        masked
+    }
+
+    pub(crate) fn find_in(&self, text: &str) -> Vec<Range<usize>> {
+        let mut places = Vec::new();
+        for secret in &self.spellings {
+            let starts = memmem::find_iter(text.as_bytes(), secret);
+            places.extend(starts.map(|start| start..start + secret.len()));
+        }
+        places
+    }
+}

@@ -1,0 +1,197 @@
+//! The arguments of those commands that are not simply a tool's.
+
+use clap::Args;
+use repld_engine::api::{Action, MAIN, Request, SessionRequest, Start, Wait, Wanted};
+
+/// What a command of the table asks for.
+pub enum Intent {
+    /// One request to the project's daemon.
+    Ask(Request),
+    /// These concern all of the project's daemons.
+    Status,
+    StopDaemons {
+        all: bool,
+    },
+    /// This outlasts any one daemon.
+    FollowEvents,
+}
+
+impl<T: Into<Request>> From<T> for Intent {
+    fn from(arguments: T) -> Self {
+        Self::Ask(arguments.into())
+    }
+}
+
+#[derive(Args)]
+pub struct WaitOrFollow {
+    #[command(flatten)]
+    wait: Wait,
+    /// Print one line per event, for ever
+    #[arg(long, conflicts_with_all = ["task_id", "timeout"])]
+    follow: bool,
+}
+
+impl From<WaitOrFollow> for Intent {
+    fn from(WaitOrFollow { wait, follow }: WaitOrFollow) -> Self {
+        if follow {
+            Self::FollowEvents
+        } else {
+            wait.into()
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Status {}
+
+impl From<Status> for Intent {
+    fn from(_: Status) -> Self {
+        Self::Status
+    }
+}
+
+#[derive(Args)]
+pub struct StartSession {
+    name: String,
+    /// Start R
+    #[arg(long, conflicts_with = "command")]
+    r: bool,
+    /// The program's prompt, where it cannot be worked out
+    #[arg(
+        long,
+        value_name = "TEXT",
+        requires = "command",
+        allow_hyphen_values = true
+    )]
+    prompt: Option<String>,
+    #[arg(last = true)]
+    command: Vec<String>,
+}
+
+impl From<StartSession> for Request {
+    fn from(
+        StartSession {
+            name,
+            r,
+            prompt,
+            command,
+        }: StartSession,
+    ) -> Self {
+        let program = if command.is_empty() {
+            r.then_some(Wanted::R(None))
+        } else {
+            Some(Wanted::Terminal {
+                command,
+                prompt,
+                transcript: None,
+            })
+        };
+        Self::Start(Start {
+            name,
+            program,
+            ..Start::default()
+        })
+    }
+}
+
+#[derive(Args)]
+struct Named {
+    name: Option<String>,
+    // As other commands name a session.
+    #[arg(long, short, hide = true, conflicts_with = "name")]
+    session: Option<String>,
+}
+
+impl Named {
+    fn name(self) -> Option<String> {
+        self.name.or(self.session)
+    }
+}
+
+#[derive(Args)]
+pub struct Restart {
+    #[command(flatten)]
+    which: Named,
+}
+
+impl From<Restart> for Request {
+    fn from(Restart { which }: Restart) -> Self {
+        let name = which.name().unwrap_or(MAIN.into());
+        Self::Start(Start {
+            name,
+            restart: true,
+            ..Start::default()
+        })
+    }
+}
+
+#[derive(Args)]
+pub struct Stop {
+    #[command(flatten)]
+    which: Named,
+    /// Every daemon of this project: of any sandbox policy, and from before its folder was moved
+    #[arg(long, conflicts_with_all = ["name", "session"])]
+    all: bool,
+}
+
+impl From<Stop> for Intent {
+    fn from(Stop { which, all }: Stop) -> Self {
+        match which.name() {
+            None => Self::StopDaemons { all },
+            name => SessionRequest::new(Action::Stop, name).into(),
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Vars {
+    #[command(flatten)]
+    which: Named,
+}
+
+impl From<Vars> for Request {
+    fn from(Vars { which }: Vars) -> Self {
+        SessionRequest::new(Action::Vars, which.name()).into()
+    }
+}
+
+#[derive(Args)]
+struct Labelled {
+    label: Option<String>,
+    #[arg(long, short, value_name = "NAME")]
+    session: Option<String>,
+}
+
+impl Labelled {
+    fn request(self, action: Action) -> Request {
+        SessionRequest {
+            label: self.label,
+            ..SessionRequest::new(action, self.session)
+        }
+        .into()
+    }
+}
+
+#[derive(Args)]
+pub struct Checkpoint {
+    #[command(flatten)]
+    which: Labelled,
+}
+
+impl From<Checkpoint> for Request {
+    fn from(Checkpoint { which }: Checkpoint) -> Self {
+        which.request(Action::Checkpoint)
+    }
+}
+
+#[derive(Args)]
+pub struct Rollback {
+    #[command(flatten)]
+    which: Labelled,
+}
+
+impl From<Rollback> for Request {
+    fn from(Rollback { which }: Rollback) -> Self {
+        which.request(Action::Rollback)
+    }
+}

@@ -4,6 +4,7 @@
 
 mod library;
 mod module;
+mod portable;
 mod schema;
 mod skipped;
 pub mod traffic;
@@ -11,6 +12,7 @@ mod validate;
 
 pub use library::{Gist, Library, folders};
 pub use module::Tool;
+pub use portable::{Portable, portable};
 pub use validate::{make_whole, validate};
 
 #[rustfmt::skip]

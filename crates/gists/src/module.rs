@@ -120,6 +120,7 @@ pub fn parse(text: &str) -> Module {
 
     module.find_tools(body, &names);
     module.drop_illegal_names();
+    module.report_schema_flaws();
     module
 }
 
@@ -179,6 +180,15 @@ impl Module {
                 "the tool {:?} needs a name of 1 to 64 ASCII letters, digits, _ and -",
                 tool.name
             ));
+        }
+    }
+
+    fn report_schema_flaws(&mut self) {
+        for tool in &self.tools {
+            for flaw in crate::portable(&tool.description, &tool.schema).flaws {
+                let problem = format!("the tool {:?} is offered, but {flaw}", tool.name);
+                self.problems.push(problem);
+            }
         }
     }
 

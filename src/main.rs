@@ -1,6 +1,7 @@
 //! The `repld` binary: the daemon, and the fronts that talk to it.
 
 mod activity;
+mod agents;
 mod bgcmd;
 mod cli;
 mod console;
@@ -33,7 +34,7 @@ fn main() -> ExitCode {
         _ => run_front(arguments),
     };
     result.unwrap_or_else(|error| {
-        runtime::say(&format!("repld: {error:#}"));
+        runtime::say(&format!("repld: {:#}", agents::host::blame_sandbox(error)));
         ExitCode::FAILURE
     })
 }

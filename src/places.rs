@@ -22,14 +22,19 @@ pub fn find_project(chosen: Option<&Path>) -> Result<PathBuf> {
         return Ok(folder.canonicalize()?);
     }
     let here = std::env::current_dir().context("cannot find the current folder")?;
+    Ok(project_around(&here))
+}
+
+/// The nearest folder upward from a real path that is marked as a project, else that path.
+pub fn project_around(here: &Path) -> PathBuf {
     let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
     let mut upward = here
         .ancestors()
         .take_while(|folder| Some(*folder) != home.as_deref());
-    Ok(upward
+    upward
         .find(|folder| PROJECT_MARKS.iter().any(|mark| folder.join(mark).exists()))
-        .unwrap_or(&here)
-        .into())
+        .unwrap_or(here)
+        .into()
 }
 
 #[derive(Clone)]
@@ -41,7 +46,7 @@ pub struct Places {
     key: String,
 }
 
-fn hash(bytes: &[u8]) -> u64 {
+pub fn hash(bytes: &[u8]) -> u64 {
     let mut hasher = fnv::FnvHasher::default();
     hasher.write(bytes);
     hasher.finish()
@@ -89,7 +94,7 @@ impl Places {
     }
 
     /// Depends on the user alone, because MCP clients strip the environment.
-    fn private_temp() -> Result<PathBuf> {
+    pub fn private_temp() -> Result<PathBuf> {
         let user = rustix::process::geteuid().as_raw();
         let folder = PathBuf::from(format!("/tmp/repld-{user}"));
         let made = std::fs::DirBuilder::new().mode(0o700).create(&folder);

@@ -7,6 +7,7 @@ use clap::Parser;
 use repld_engine::api::{Detail, Front, Hello, Limits};
 use repld_session::{Launch, python};
 
+use crate::agents::conversation;
 use crate::places::Places;
 
 #[derive(Parser)]
@@ -57,7 +58,10 @@ impl Settings {
                 value.to_string_lossy().into(),
             )
         });
-        let (conversation, name) = shell_identity().filter(|_| front == Front::Cli).unzip();
+        let (conversation, name) = (front == Front::Cli)
+            .then(conversation::of_shell)
+            .flatten()
+            .unzip();
         Ok(Hello {
             front,
             conversation,
@@ -71,23 +75,6 @@ impl Settings {
             folder,
         })
     }
-}
-
-/// The variable in which an agent names its conversation to the commands that it runs, and what
-/// to call those commands.
-const AGENT_VARIABLES: [(&str, &str); 2] = [
-    ("CLAUDE_CODE_SESSION_ID", "Claude Code's shell"),
-    ("CODEX_THREAD_ID", "Codex's shell"),
-];
-
-/// Which client a shell command is, and that client's name. Without one, all are one client.
-fn shell_identity() -> Option<(String, String)> {
-    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-    if let Some(chosen) = variable("REPLD_CLIENT") {
-        return Some((chosen.clone(), chosen));
-    }
-    let of_agent = |(key, name): &(&'static str, &str)| Some((variable(key)?, name.to_string()));
-    AGENT_VARIABLES.iter().find_map(of_agent)
 }
 
 /// For looking up programs as a session of the project would.

@@ -7,6 +7,7 @@ use clap::error::ErrorKind;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use repld_engine::api::MAIN;
 
+use crate::agents::hook;
 use crate::mcp::BridgeFlags;
 use crate::operations::{self, Intent};
 use crate::settings::Settings;
@@ -55,16 +56,17 @@ impl Arguments {
 pub enum Command {
     /// Register repld with an MCP client; bridge flags given here are written too
     Init {
-        #[arg(long, value_enum, default_value = "claude")]
-        client: repld_clients::Client,
-        /// Start it with `uv run`, for a project that has repld as a dependency
-        #[arg(long)]
-        local: bool,
+        #[command(flatten)]
+        choices: super::init::Choices,
         #[command(flatten)]
         bridge: BridgeFlags,
     },
     /// Serve MCP on stdin and stdout
     Bridge(BridgeFlags),
+    /// Answer an agent client's hook; `repld init` sets that up
+    Hook(hook::Arguments),
+    /// Wait for an event of this client's own work, and only say that it has come
+    Wake,
     #[command(flatten)]
     Operation(Operated),
     /// Join a terminal session; Ctrl-] detaches

@@ -14,11 +14,22 @@ use super::print::Printer;
 use crate::places::Places;
 use crate::settings::Settings;
 
+#[derive(clap::Args)]
+pub struct Choices {
+    #[arg(long, value_enum, default_value = "claude")]
+    client: Client,
+    /// Start it with `uv run`, for a project that has repld as a dependency
+    #[arg(long)]
+    local: bool,
+    /// Write no hooks, skill or approval
+    #[arg(long)]
+    server_only: bool,
+}
+
 pub fn run(
     places: &Places,
     settings: &Settings,
-    client: Client,
-    local: bool,
+    choices: Choices,
     matches: &ArgMatches,
     printer: Printer,
 ) -> Result<ExitCode> {
@@ -29,8 +40,9 @@ pub fn run(
     let outcome = repld_clients::register(
         &places.project,
         &Registration {
-            client,
-            local,
+            client: choices.client,
+            local: choices.local,
+            server_only: choices.server_only,
             bridge_args,
         },
     )?;

@@ -25,11 +25,12 @@ use clap::parser::ValueSource;
 use clap::{ArgMatches, FromArgMatches};
 use print::Printer;
 use repld_engine::api::{
-    Action, Detail, Front, Hello, Reply, Request, SessionRequest, Verdict, Wanted,
+    Action, Detail, Front, Hello, Reply, Request, SessionRequest, Turn, Verdict, Wanted,
 };
 use repld_sandbox::Policy;
 use shell::Shell;
 
+use crate::agents::hook;
 use crate::operations::Intent;
 use crate::places::{self, Places};
 use crate::runtime::block_on;
@@ -119,15 +120,16 @@ impl Invocation {
             Command::Operation(Operated(Intent::FollowEvents)) => {
                 block_on(self.shell().follow_events())
             }
-            Command::Init { client, local, .. } => init::run(
+            Command::Init { choices, .. } => init::run(
                 &self.places,
                 &self.settings,
-                client,
-                local,
+                choices,
                 &self.matches,
                 printer,
             ),
             Command::Bridge(flags) => block_on(mcp::serve(self.places, self.settings, flags)),
+            Command::Hook(arguments) => block_on(hook::run(arguments, self.places)),
+            Command::Wake => self.ask(Request::Turn(Turn::Idle)),
             Command::Gate { action: None } => self.ask(Request::Gates),
             Command::Gate {
                 action: Some(GateAction::Answer { id, value }),

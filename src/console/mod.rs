@@ -277,7 +277,9 @@ impl Console {
                     self.view.note(&format!("[{id} is no longer open]"));
                 }
             }
-            Some(Push::Event(_) | Push::Terminal(_) | Push::Progress { .. }) => {}
+            Some(
+                Push::Event(_) | Push::Terminal(_) | Push::Progress { .. } | Push::AwaitingWork,
+            ) => {}
             None => {
                 self.pushes = None;
                 self.cell = Cell::None;

@@ -14,12 +14,14 @@ use super::wire::{Reader, ToClient, ToDaemon, Writer, tell};
 
 const PUSH_QUEUE: usize = 256;
 
+/// Shared by all connections, so that an id names one call of this process.
+static LAST_CALL: AtomicU64 = AtomicU64::new(0);
+
 type Answer = Result<Reply, ConnectionError>;
 
 pub struct Connection {
     line: Arc<Line>,
     limits: Limits,
-    last_call: AtomicU64,
 }
 
 /// What the connection shares with its calls, and with the task that reads for them.
@@ -57,14 +59,7 @@ impl Connection {
         });
         let (push_sender, pushes) = mpsc::channel(PUSH_QUEUE);
         tokio::spawn(read(reader, line.clone(), push_sender));
-        (
-            Self {
-                line,
-                limits,
-                last_call: AtomicU64::new(0),
-            },
-            pushes,
-        )
+        (Self { line, limits }, pushes)
     }
 
     /// With `progress`, the daemon pushes word of a long call each second.
@@ -87,7 +82,7 @@ impl Connection {
 
     /// `message` gives what to send under the call's id, or why the call is refused.
     fn begin(&self, message: impl FnOnce(u64) -> Result<ToDaemon, String>) -> Pending {
-        let id = self.last_call.fetch_add(1, Ordering::Relaxed);
+        let id = LAST_CALL.fetch_add(1, Ordering::Relaxed);
         let (sender, answer) = oneshot::channel();
         let send = |message| {
             let sent = self.line.outgoing.send(&message);
@@ -128,6 +123,21 @@ impl Connection {
     pub fn withdraw(&self, id: u64) {
         self.line.take_waiting(id);
         tell(&self.line.outgoing, &ToDaemon::Withdraw { id });
+    }
+
+    /// Gives up on a call, whose code goes on. Its end then comes as an event.
+    pub fn abandon(&self, id: u64) {
+        self.line.take_waiting(id);
+        tell(&self.line.outgoing, &ToDaemon::Abandon { id });
+    }
+
+    /// Whether no call waits for its reply.
+    pub fn is_idle(&self) -> bool {
+        self.line
+            .waiting
+            .lock()
+            .as_ref()
+            .is_none_or(HashMap::is_empty)
     }
 
     pub fn hang_up(&self) {

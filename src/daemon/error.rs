@@ -32,6 +32,11 @@ pub enum ConnectionError {
          call starts afresh"
     )]
     Lost,
+    #[error(
+        "this shell is in a sandbox, from which the daemon cannot be reached or started. Use \
+         repld's MCP tools, which `repld init` sets up, or a shell outside the sandbox"
+    )]
+    Sandboxed,
     #[error("cannot reach the daemon: {0}")]
     Io(#[from] io::Error),
     #[error(transparent)]

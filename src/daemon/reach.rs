@@ -13,6 +13,7 @@ use super::pulse::is_suspended;
 use super::record::Record;
 use super::wire::{self, Greeting, Reader, Writer};
 use super::{claim, start};
+use crate::agents::host;
 use crate::places::Places;
 
 /// Covers a daemon that is ending its sessions before it makes way for a new one.
@@ -36,6 +37,9 @@ pub async fn reach(places: &Places) -> Result<Greeted, ConnectionError> {
             if let Some(greeted) = find(&socket).await? {
                 return Ok(greeted);
             }
+            if host::is_ended_with_its_command() {
+                return Err(ConnectionError::Sandboxed);
+            }
             let Some(claim) = claim::take(&socket)? else {
                 tokio::time::sleep(RETRY).await;
                 continue;
@@ -52,8 +56,10 @@ pub async fn reach(places: &Places) -> Result<Greeted, ConnectionError> {
 
 /// The daemon at this socket, if one is running.
 pub async fn find(socket: &Path) -> Result<Option<Greeted>, ConnectionError> {
-    let Ok(stream) = UnixStream::connect(socket).await else {
-        return Ok(None);
+    let stream = match UnixStream::connect(socket).await {
+        Ok(stream) => stream,
+        Err(error) if is_forbidden(&error) => return Err(ConnectionError::Sandboxed),
+        Err(_) => return Ok(None),
     };
     let (mut reader, writer) = wire::split(stream)?;
     let greeting = tokio::select! {
@@ -70,6 +76,11 @@ pub async fn find(socket: &Path) -> Result<Option<Greeted>, ConnectionError> {
         // It was on its way out.
         Err(_) => Ok(None),
     }
+}
+
+/// A file's mode refuses with EACCES. EPERM comes from a sandbox's filter.
+fn is_forbidden(error: &std::io::Error) -> bool {
+    error.raw_os_error() == Some(libc::EPERM)
 }
 
 async fn explain_silence(socket: &Path) -> ConnectionError {

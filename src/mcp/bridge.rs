@@ -92,6 +92,9 @@ impl ServerHandler for Bridge {
         if self.has_browser {
             instructions += tools::BROWSER_INSTRUCTIONS;
         }
+        if let Some(quirks) = self.link.client().quirks {
+            instructions += quirks.waking_advice;
+        }
         let mut info = server::info(capabilities, &self.link.settings.sandbox);
         info.instructions = Some(instructions + &self.gists.instructions());
         info
@@ -150,7 +153,7 @@ impl ServerHandler for Bridge {
             while tools.changed().await.is_ok() && peer.notify_tool_list_changed().await.is_ok() {}
         });
         if !self.link.settings.sandbox.inherits()
-            && let Err(error) = self.link.connection(&context.peer).await
+            && let Err(error) = self.link.connect_early(&context.peer).await
         {
             tracing::info!("no daemon yet, which the first call will say: {error:#}");
         }
@@ -161,8 +164,10 @@ impl ServerHandler for Bridge {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
+        let tools = [tools::list(self.has_browser), self.gists.list()].concat();
+        let fit = |tool| tools::fit_for_client(tool, self.link.client().quirks);
         Ok(ListToolsResult::with_all_items(
-            [tools::list(self.has_browser), self.gists.list()].concat(),
+            tools.into_iter().map(fit).collect(),
         ))
     }
 
@@ -171,7 +176,12 @@ impl ServerHandler for Bridge {
         call: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let request = self.request_for(&call.name, call.arguments.unwrap_or_default())?;
+        let quirks = self.link.client().quirks;
+        let mut arguments = call.arguments.unwrap_or_default();
+        if let Some(name) = quirks.and_then(|quirks| quirks.own_argument) {
+            arguments.remove(name);
+        }
+        let request = self.request_for(&call.name, arguments)?;
         let runs_code = matches!(request, Ok(Request::Exec(_) | Request::Tool(_)));
         let mut reply = match request {
             Ok(request) => self.link.call(request, &context).await,
@@ -193,11 +203,16 @@ impl ServerHandler for Bridge {
             .as_ref()
             .filter(|_| runs_code && takes_tasks())
             .and_then(|tasks| tasks.adopt(&mut reply));
-        if task.is_some() {
+        if let Some(task) = task {
             // Its events stay in the inbox, for a reply that has room for them.
             self.link.confirm(&context.id, false);
+            return Ok(CallToolResponse::Task(task));
         }
-        Ok(task.map_or_else(|| tools::result(reply).into(), CallToolResponse::Task))
+        let mut result = tools::result(reply);
+        if quirks.is_some_and(|quirks| quirks.needs_structured_content) {
+            result.structured_content = Some(json!({}));
+        }
+        Ok(result.into())
     }
 
     async fn list_resources(

@@ -1,6 +1,7 @@
 //! Puts a gate to the person through their MCP client.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use repld_engine::api::{Gate, GateKind, Request};
 use rmcp::model::{ClientResult, ElicitRequest, ElicitationAction, ServerRequest};
@@ -11,6 +12,9 @@ use tokio::sync::oneshot;
 
 use crate::daemon::Connection;
 
+/// No person declines sooner. Nothing else tells a client's own decline from theirs.
+const TIME_TO_READ: Duration = Duration::from_millis(1500);
+
 pub fn is_offered(peer: &Peer<RoleServer>) -> bool {
     let info = peer.peer_info();
     let offer = info
@@ -19,63 +23,59 @@ pub fn is_offered(peer: &Peer<RoleServer>) -> bool {
     offer.is_some_and(|modes| modes.form.is_some() || modes.url.is_none())
 }
 
-/// If the person only closes the dialog, the gate stays open for the other ways to answer.
+/// If the person only closes the dialog, the gate stays open for the other ways to answer. So it
+/// does if an agent's client declines by itself, as Codex does when it is never to ask.
 pub async fn ask(
     gate: Gate,
     peer: Peer<RoleServer>,
     daemon: Arc<Connection>,
     closed: oneshot::Receiver<()>,
+    is_agent_client: bool,
 ) -> Option<()> {
-    let field = match gate.question.kind {
-        GateKind::Ask => json!({"type": "string", "title": "Answer"}),
-        GateKind::Confirm => json!({"type": "boolean", "title": "Yes"}),
-        GateKind::Choose => {
-            json!({"type": "string", "title": "Choice", "enum": gate.question.options})
-        }
-    };
-    let schema = json!({"type": "object", "properties": {"answer": field}, "required": ["answer"]});
-    let params = serde_json::from_value(
-        json!({"mode": "form", "message": gate.question.prompt, "requestedSchema": schema}),
-    )
-    .ok()?;
-    let request = ServerRequest::ElicitRequest(ElicitRequest::new(params));
+    let shown = Instant::now();
+    let options = PeerRequestOptions::no_options();
     let mut asked = peer
-        .send_cancellable_request(request, PeerRequestOptions::no_options())
+        .send_cancellable_request(form(&gate)?, options)
         .await
         .ok()?;
     let response = tokio::select! {
         response = &mut asked.rx => response,
-        _ = closed => return asked.cancel(Some("The question is no longer open.".into())).await.ok(),
+        _ = closed => return asked.cancel(Some("The question has closed.".into())).await.ok(),
     };
     let Ok(Ok(ClientResult::ElicitResult(result))) = response else {
         return None;
     };
-    let text = match (
-        result.action,
-        result
-            .content
-            .as_ref()
-            .and_then(|content| content.get("answer")),
-    ) {
-        (ElicitationAction::Accept, Some(Value::String(text)))
-            if !text.is_empty() || gate.question.kind == GateKind::Ask =>
-        {
-            Some(text.clone())
+    let text = match result.action {
+        ElicitationAction::Accept => Some(answer_in(&result.content?, &gate)?),
+        ElicitationAction::Decline if is_agent_client && shown.elapsed() < TIME_TO_READ => {
+            return None;
         }
-        (ElicitationAction::Accept, Some(Value::Bool(yes))) => Some(yes.to_string()),
-        (ElicitationAction::Decline, _) => None,
+        ElicitationAction::Decline => None,
         _ => return None,
     };
-    daemon
-        .call(
-            Request::AnswerGate {
-                gate_id: gate.gate_id,
-                text,
-            },
-            false,
-        )
-        .reply()
-        .await
-        .ok()
-        .map(drop)
+    let gate_id = gate.gate_id;
+    let answered = daemon.ask(Request::AnswerGate { gate_id, text }).await;
+    answered.ok().map(drop)
+}
+
+fn form(gate: &Gate) -> Option<ServerRequest> {
+    let question = &gate.question;
+    let field = match question.kind {
+        GateKind::Ask => json!({"type": "string", "title": "Answer"}),
+        GateKind::Confirm => json!({"type": "boolean", "title": "Yes"}),
+        GateKind::Choose => json!({"type": "string", "title": "Choice", "enum": question.options}),
+    };
+    let schema = json!({"type": "object", "properties": {"answer": field}, "required": ["answer"]});
+    let params = json!({"mode": "form", "message": question.prompt, "requestedSchema": schema});
+    let request = ElicitRequest::new(serde_json::from_value(params).ok()?);
+    Some(ServerRequest::ElicitRequest(request))
+}
+
+fn answer_in(content: &Value, gate: &Gate) -> Option<String> {
+    match &content["answer"] {
+        Value::String(text) if text.is_empty() && gate.question.kind != GateKind::Ask => None,
+        Value::String(text) => Some(text.clone()),
+        Value::Bool(yes) => Some(yes.to_string()),
+        _ => None,
+    }
 }

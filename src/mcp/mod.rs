@@ -1,12 +1,15 @@
 //! `repld bridge`: MCP on stdio, translated to the daemon's requests.
 
 mod bridge;
+mod client;
+mod connections;
 mod elicitation;
 mod flags;
 mod gists;
 mod lines;
 mod link;
 mod policy;
+mod pushes;
 mod resources;
 mod server;
 mod tasks;

@@ -3,27 +3,50 @@
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use repld_clients::Quirks;
 use repld_engine::api::{Hint, Notes, Reply, TaskState, Verdict};
 use rmcp::model::{CallToolResult, ContentBlock, MetaObject, Tool, ToolAnnotations};
 use serde_json::json;
 
 use crate::operations::{Effect, OPERATIONS, Operation};
 
+/// Codex shows only the first 250 characters at first, so the first line must stand alone.
 pub const INSTRUCTIONS: &str = "\
-repld runs live sessions that keep their state between calls. exec runs Python in the project's own environment, with \
-the project importable; load things once and reuse them. Top-level await works, the last expression is shown, and plots \
-come back as images.
-Code that outlasts its timeout runs on as a task: do other work, or call wait. Its end, and any notify(text, kind=...) \
-from code, arrives as a <channel> event and at the end of your next reply; the same event_id is a repeat.
-Built in: defer(coro_or_fn) for background work; @every(seconds), @watch(glob) and @webhook(name), which push what \
-the function returns; ask/confirm/choose, which only a person can answer. A person may share the namespace.
-session(action=\"start\", name, command) starts any REPL (gdb, psql, bash, node); exec(session=name) then types into it. \
-exec(session=\"r\") runs R.
+repld runs live sessions that keep their state. exec runs Python in the project's environment: \
+load things once and reuse them. Code that outlasts its timeout runs on as a task, and its end \
+comes as an event: do other work, or call wait.
+The project is importable, top-level await works, the last expression is shown, and plots come \
+back as images.
+Events, also from notify(text, kind=...), end your next reply and may come as <channel> too; the \
+same event_id is a repeat.
+Built in: defer(coro_or_fn) for background work; @every(seconds), @watch(glob) and \
+@webhook(name), which push what the function returns; ask/confirm/choose, which only a person can \
+answer. A person may share the namespace.
+session(action=\"start\", name, command) starts any REPL (gdb, psql, bash, node); \
+exec(session=name) then types into it. exec(session=\"r\") runs R.
 Save code worth reusing as gists/NAME.py.
 Long output is cut to head and tail; get_task reads the rest. Read repld://docs/guide for more.";
 
 pub const BROWSER_INSTRUCTIONS: &str = "
-browser_* tools work in the person's logged-in Chrome. In code: tab = await browser.get(glob); tab.network(); await tab.fetch(url).";
+browser_* tools work in the person's logged-in Chrome. In code: tab = await browser.get(glob); \
+tab.network(); await tab.fetch(url).";
+
+/// An agent needs these without a search: one to begin, and one to read why it was woken.
+const ALWAYS_LOADED: [&str; 2] = ["exec", "wait"];
+
+/// Every tool passes through here, as one that a client rejects can cost it all the others.
+pub fn fit_for_client(mut tool: Tool, quirks: Option<&Quirks>) -> Tool {
+    let description = tool.description.as_deref().unwrap_or_default();
+    let portable = repld_gists::portable(description, &tool.input_schema);
+    tool.description = Some(portable.description.into());
+    tool.input_schema = portable.schema.into();
+    if let Some(key) = quirks.and_then(|quirks| quirks.always_load_key)
+        && ALWAYS_LOADED.contains(&&*tool.name)
+    {
+        tool.meta = Some(MetaObject(rmcp::model::object(json!({key: true}))));
+    }
+    tool
+}
 
 pub fn list(has_browser: bool) -> Vec<Tool> {
     let describe = |operation: &Operation| {

@@ -12,11 +12,12 @@ use repld_session::socket::{self, Writer};
 use rmcp::model::{
     CallToolRequest, CallToolResult, ClientJsonRpcMessage, ClientNotification, ClientRequest,
     ContentBlock, ErrorCode, JsonRpcMessage, JsonRpcRequest, RequestId, ServerJsonRpcMessage,
-    ServerResult,
+    ServerResult, TASKS_EXTENSION_ID,
 };
 use rmcp::transport::Transport;
 use rmcp::{ErrorData, RoleServer};
 use serde::Deserialize;
+use serde_json::Value;
 use tokio::io::{AsyncRead, BufReader};
 use tokio::net::unix::pipe;
 
@@ -81,9 +82,12 @@ impl Stdio {
 
     fn parse(&self, line: &[u8]) -> Result<ClientJsonRpcMessage, Refusal> {
         let envelope = Envelope::read(line);
+        if let Some(link) = self.link.as_ref().filter(|link| !link.knows_client()) {
+            meet_client(link, line);
+        }
         let message = match envelope.method.as_deref() {
             // This answer, unlike rmcp's, makes a newer client fall back to `initialize`.
-            Some("server/discover") if !self.is_modern => {
+            Some("server/discover") if !self.offers_modern(line) => {
                 return Err(envelope.refuse(ErrorCode::METHOD_NOT_FOUND, "Use initialize.".into()));
             }
             // The general parser tries every kind of message in turn.
@@ -106,6 +110,14 @@ impl Stdio {
         })
     }
 
+    fn offers_modern(&self, discovery: &[u8]) -> bool {
+        let message: Value = serde_json::from_slice(discovery).unwrap_or_default();
+        let offer = &message["params"]["_meta"]["io.modelcontextprotocol/clientCapabilities"];
+        let has_tasks = offer["extensions"].get(TASKS_EXTENSION_ID).is_some();
+        let link = self.link.as_ref();
+        self.is_modern && !link.is_some_and(|link| link.prefers_older_revision(has_tasks))
+    }
+
     /// A tool's call gets a result, which the model is shown.
     fn refuse_as_too_long(&self, outline: &[u8]) -> Refusal {
         let envelope = Envelope::read(outline);
@@ -122,14 +134,23 @@ impl Stdio {
         }
     }
 
-    /// The reply to a request that is cancelled reaches no one, even if it has been made.
     fn hear_cancel(&self, message: &ClientJsonRpcMessage) {
         if let JsonRpcMessage::Notification(notice) = message
             && let ClientNotification::CancelledNotification(cancelled) = &notice.notification
             && let (Some(id), Some(link)) = (&cancelled.params.request_id, &self.link)
         {
-            link.confirm(id, false);
+            link.hear_cancel(id, cancelled.params.reason.as_deref());
         }
+    }
+}
+
+/// The answer to a handshake depends on who asks, which rmcp says only after it.
+fn meet_client(link: &Link, line: &[u8]) {
+    let message: Value = serde_json::from_slice(line).unwrap_or_default();
+    let params = &message["params"];
+    let modern = &params["_meta"]["io.modelcontextprotocol/clientInfo"];
+    if let Some(name) = params.get("clientInfo").unwrap_or(modern)["name"].as_str() {
+        link.meet(name);
     }
 }
 

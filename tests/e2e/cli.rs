@@ -206,7 +206,8 @@ fn doctor_tries_the_command_that_a_client_would_run() {
     project.write("my sub/é.py", "");
     project.shell("cd 'my sub'; repld init --init é.py; repld init --client codex --init é.py");
     assert_has!(project.read(".mcp.json"), "my sub/é.py");
-    assert_has!(verdict(), "ok", ".mcp.json", "config.toml");
+    let report = project.run(&["doctor"]).out;
+    assert_has!(report, "ok   clients: .mcp.json", "config.toml");
 }
 
 #[test]

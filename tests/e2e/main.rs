@@ -15,6 +15,7 @@ mod faults;
 mod gates;
 mod gists;
 mod harness;
+mod hooks;
 mod input;
 mod lifecycle;
 mod limits;

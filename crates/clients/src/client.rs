@@ -1,6 +1,10 @@
-//! What differs from one client to the next.
+//! The clients, and where each keeps its configuration.
+
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+
+use crate::json::Dialect;
 
 /// An MCP client whose project config we can write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
@@ -11,62 +15,118 @@ pub enum Client {
     Cursor,
     Vscode,
     Gemini,
+    Opencode,
 }
 
 pub(crate) enum Format {
-    /// Servers are listed under the key `servers`; a `typed` entry names its transport.
-    Json {
-        servers: &'static str,
-        typed: bool,
-    },
+    Json(Dialect),
     Toml,
 }
 
 impl Client {
-    pub fn config_file(self) -> &'static str {
+    /// As typed after `--client`. It is also the name of the client's program.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Claude => "claude",
+            Self::Codex => "codex",
+            Self::Cursor => "cursor",
+            Self::Vscode => "vscode",
+            Self::Gemini => "gemini",
+            Self::Opencode => "opencode",
+        }
+    }
+
+    /// The file that lists the project's servers, from the project's folder.
+    pub fn config_file(self, project: &Path) -> &'static str {
         match self {
             Self::Claude => ".mcp.json",
             Self::Codex => ".codex/config.toml",
             Self::Cursor => ".cursor/mcp.json",
             Self::Vscode => ".vscode/mcp.json",
             Self::Gemini => ".gemini/settings.json",
+            Self::Opencode if project.join("opencode.jsonc").exists() => "opencode.jsonc",
+            Self::Opencode => "opencode.json",
+        }
+    }
+
+    /// The user's own file, for a client that keeps it in the same form as the project's.
+    pub(crate) fn user_config_file(self) -> Option<PathBuf> {
+        let home = std::env::home_dir()?;
+        match (self, std::env::var_os("CODEX_HOME")) {
+            (Self::Codex, Some(folder)) => Some(Path::new(&folder).join("config.toml")),
+            (Self::Codex | Self::Gemini, _) => Some(home.join(self.config_file(&home))),
+            _ => None,
         }
     }
 
     pub(crate) fn format(self) -> Format {
         match self {
-            Self::Claude | Self::Cursor => Format::Json {
-                servers: "mcpServers",
-                typed: true,
-            },
-            Self::Vscode => Format::Json {
-                servers: "servers",
-                typed: true,
-            },
-            Self::Gemini => Format::Json {
-                servers: "mcpServers",
-                typed: false,
-            },
             Self::Codex => Format::Toml,
+            _ => Format::Json(self.dialect()),
         }
     }
 
-    pub(crate) fn next_step(self) -> &'static str {
+    /// What the client's parser forgives in its JSON files.
+    pub(crate) fn dialect(self) -> Dialect {
         match self {
-            Self::Claude => {
-                "start `claude` in this project and approve the server. To have events pushed to it, start it with \
-                 `--dangerously-load-development-channels server:repld`."
+            Self::Claude | Self::Codex => Dialect::Strict,
+            Self::Gemini => Dialect::Comments,
+            Self::Cursor | Self::Vscode | Self::Opencode => Dialect::CommentsAndTrailingCommas,
+        }
+    }
+
+    /// Whether the client reads this file of its own if it begins with a byte order mark.
+    pub(crate) fn takes_bom(self, file: &Path) -> bool {
+        let is_json = file.extension().is_some_and(|ending| ending == "json");
+        !(is_json && matches!(self, Self::Codex | Self::Gemini))
+    }
+
+    /// The key under which servers are listed.
+    pub(crate) fn servers_key(self) -> &'static str {
+        match self {
+            Self::Claude | Self::Cursor | Self::Gemini => "mcpServers",
+            Self::Codex => "mcp_servers",
+            Self::Vscode => "servers",
+            Self::Opencode => "mcp",
+        }
+    }
+
+    pub fn hooks_file(self) -> Option<&'static str> {
+        match self {
+            Self::Claude => Some(".claude/settings.json"),
+            Self::Codex => Some(".codex/hooks.json"),
+            Self::Gemini => Some(".gemini/settings.json"),
+            Self::Cursor | Self::Vscode | Self::Opencode => None,
+        }
+    }
+
+    pub(crate) fn skill_file(self) -> &'static str {
+        match self {
+            Self::Claude => ".claude/skills/repld/SKILL.md",
+            _ => ".agents/skills/repld/SKILL.md",
+        }
+    }
+
+    pub(crate) fn next_step(self, has_hooks: bool) -> &'static str {
+        match self {
+            Self::Claude => "start `claude` in this project and approve the server.",
+            Self::Codex if has_hooks => {
+                "start `codex` in this project, and trust the folder and then its hooks, or Codex \
+                 skips them."
             }
             Self::Codex => {
                 "start `codex` in this project and trust the folder, or Codex skips this file."
             }
             Self::Cursor => "open this project in Cursor and enable repld in its MCP settings.",
             Self::Vscode => {
-                "open this project in VS Code and start repld from the command \"MCP: List Servers\"."
+                "open this project in VS Code and start repld from the command \"MCP: List \
+                 Servers\"."
             }
             Self::Gemini => {
-                "start `gemini` in this project and trust the folder, or the server stays disconnected."
+                "start `gemini` in this project and trust the folder, or the server stays \
+                 disconnected. `repld help clients` has the settings that let repld wake it."
             }
+            Self::Opencode => "start `opencode` in this project.",
         }
     }
 }

@@ -3,11 +3,11 @@
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::Error;
+use crate::{Client, Error};
 
 const BOM: &str = "\u{feff}";
 
@@ -29,88 +29,149 @@ pub(crate) struct Flaw {
 impl Flaw {
     /// A flaw at byte `offset` of `text`.
     pub fn at(text: &[u8], offset: usize, cause: impl Into<String>) -> Self {
+        let breaks = text.iter().take(offset).filter(|&&byte| byte == b'\n');
         Self {
-            line: 1 + text
-                .iter()
-                .take(offset)
-                .filter(|&&byte| byte == b'\n')
-                .count(),
+            line: 1 + breaks.count(),
             cause: cause.into(),
         }
     }
-}
 
-pub(crate) enum Edit {
-    Keep,
-    Write {
-        path: PathBuf,
-        text: String,
-        change: Change,
-    },
-}
-
-impl Edit {
-    /// `revise` gets the text without its BOM (empty if there is no file), and returns `None` to keep it.
-    pub fn plan(
-        path: &Path,
-        revise: impl FnOnce(&str) -> Result<Option<String>, Flaw>,
-    ) -> Result<Self, Error> {
-        let path = path.to_owned();
-        let (bytes, change) = match fs::read(&path) {
-            Ok(bytes) => (bytes, Change::Updated),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => (Vec::new(), Change::Created),
-            Err(cause) => return Err(Error::Io { path, cause }),
-        };
-        let broken = |Flaw { line, cause }| Error::Broken {
-            path: path.clone(),
-            line,
-            cause,
-        };
-        let old = str::from_utf8(&bytes)
-            .map_err(|e| broken(Flaw::at(&bytes, e.valid_up_to(), "not UTF-8 text")))?;
-        let (bom, old) = old.strip_prefix(BOM).map_or(("", old), |rest| (BOM, rest));
-        let Some(mut new) = revise(old).map_err(broken)? else {
-            return Ok(Self::Keep);
-        };
-        if old.contains("\r\n") && old.matches("\r\n").count() == old.matches('\n').count() {
-            new = new.replace("\r\n", "\n").replace('\n', "\r\n");
+    fn within(self, path: &Path) -> Error {
+        Error::Broken {
+            path: path.to_owned(),
+            line: self.line,
+            cause: self.cause,
         }
-        Ok(Self::Write {
-            path,
-            text: format!("{bom}{new}"),
-            change,
+    }
+}
+
+/// `parse` gets the text without its BOM, or an empty one if there is no file.
+pub(crate) fn read<T>(
+    path: &Path,
+    client: Client,
+    parse: impl FnOnce(&str) -> Result<T, Flaw>,
+) -> Result<T, Error> {
+    let draft = Draft::open(path, client)?;
+    if draft.bom == Bom::ToRemove {
+        let cause = "the client rejects its byte order mark, which `repld init` removes";
+        return Err(Flaw::at(b"", 0, cause).within(path));
+    }
+    parse(&draft.text).map_err(|flaw| flaw.within(path))
+}
+
+#[derive(PartialEq)]
+enum Bom {
+    Absent,
+    Kept,
+    ToRemove,
+}
+
+/// A file's next text.
+pub(crate) struct Draft {
+    path: PathBuf,
+    /// Without its BOM. `None` if there is no file.
+    old: Option<String>,
+    bom: Bom,
+    text: String,
+}
+
+impl Draft {
+    pub fn open(path: &Path, client: Client) -> Result<Self, Error> {
+        let bytes = match fs::read(path) {
+            Ok(bytes) => Some(bytes),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            Err(cause) => return Err(Error::io(path, cause)),
+        };
+        let content = bytes.as_deref().unwrap_or_default();
+        let whole = str::from_utf8(content)
+            .map_err(|error| Flaw::at(content, error.valid_up_to(), "not UTF-8").within(path))?;
+        let text = whole.strip_prefix(BOM).unwrap_or(whole);
+        Ok(Self {
+            path: path.to_owned(),
+            old: bytes.is_some().then(|| text.to_owned()),
+            bom: match whole.starts_with(BOM) {
+                false => Bom::Absent,
+                true if client.takes_bom(path) => Bom::Kept,
+                true => Bom::ToRemove,
+            },
+            text: text.to_owned(),
         })
     }
 
-    pub fn apply(self) -> Result<Change, Error> {
-        match self {
-            Self::Keep => Ok(Change::Unchanged),
-            Self::Write { path, text, change } => replace(&path, &text)
-                .map(|()| change)
-                .map_err(|cause| Error::Io { path, cause }),
+    /// Keeps the file's line ends.
+    pub fn revise(
+        &mut self,
+        revise: impl FnOnce(&str) -> Result<String, Flaw>,
+    ) -> Result<Change, Error> {
+        let mut new = revise(&self.text).map_err(|flaw| flaw.within(&self.path))?;
+        let breaks = self.text.matches('\n').count();
+        if breaks > 0 && self.text.matches("\r\n").count() == breaks {
+            new = new.replace("\r\n", "\n").replace('\n', "\r\n");
+        }
+        let change = match self.old {
+            _ if new == self.text && self.bom != Bom::ToRemove => Change::Unchanged,
+            Some(_) => Change::Updated,
+            None => Change::Created,
+        };
+        self.text = new;
+        Ok(change)
+    }
+
+    fn is_changed(&self) -> bool {
+        self.bom == Bom::ToRemove || self.text != self.old.as_deref().unwrap_or_default()
+    }
+
+    /// Refuses a change that links would take out of `folder`.
+    pub fn keep_inside(&self, folder: &Path) -> Result<(), Error> {
+        let target = resolve(&self.path);
+        if self.is_changed() && !target.starts_with(resolve(folder)) {
+            let path = self.path.clone();
+            return Err(Error::Outside { path, target });
+        }
+        Ok(())
+    }
+
+    pub fn save(&self) -> Result<(), Error> {
+        if !self.is_changed() {
+            return Ok(());
+        }
+        let bom = if self.bom == Bom::Kept { BOM } else { "" };
+        replace(&resolve(&self.path), &format!("{bom}{}", self.text))
+            .map_err(|cause| Error::io(&self.path, cause))
+    }
+}
+
+/// Follows every link. `canonicalize` would fail on what is yet to be made. A cycle has already
+/// failed the read.
+fn resolve(path: &Path) -> PathBuf {
+    let mut real = PathBuf::new();
+    for part in path.components() {
+        if part == Component::ParentDir {
+            real.pop();
+            continue;
+        }
+        real.push(part);
+        if let Ok(target) = fs::read_link(&real) {
+            real.pop();
+            real = resolve(&real.join(target));
         }
     }
+    real
 }
 
 /// Writes by rename, so that a client which watches the file never reads half of it.
 fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let mut path = path.to_owned();
-    // `canonicalize` would fail on a link whose target is yet to be made. A cycle has already failed the read.
-    while let Ok(target) = fs::read_link(&path) {
-        path.pop();
-        path.push(target);
-    }
     let folder = path.parent().unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
     // The umask narrows this mode, as for any new file.
     let mut file = tempfile::Builder::new()
         .permissions(Permissions::from_mode(0o666))
         .tempfile_in(folder)?;
-    if let Ok(old) = fs::metadata(&path) {
+    if let Ok(old) = fs::metadata(path) {
         file.as_file().set_permissions(old.permissions())?;
     }
     file.write_all(text.as_bytes())?;
     file.as_file().sync_all()?;
-    file.persist(&path)?;
+    file.persist(path)?;
     Ok(())
 }

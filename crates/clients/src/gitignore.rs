@@ -3,33 +3,31 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::Error;
-use crate::file::Edit;
-
-pub(crate) const PATTERN: &str = "__pycache__/";
-/// Nested, so that a rule for the top folder alone does not count, with names that no other rule is likely to match.
+const PATTERN: &str = "__pycache__/";
+/// Nested, so that a rule for the top folder alone does not count, and with names that no other
+/// rule is likely to match.
 const PROBE: &str = "repld-probe/__pycache__/repld-probe";
 
-pub(crate) fn plan(project: &Path) -> Result<Edit, Error> {
-    // Git also knows the parent folders' rules and the user's own.
+/// Git also knows the parent folders' rules and the user's own.
+pub(crate) fn is_ignored_by_git(project: &Path) -> bool {
     let probe = Command::new("git")
         .current_dir(project)
         .args(["check-ignore", "-q", PROBE])
         .output();
-    if probe.is_ok_and(|probe| probe.status.success()) {
-        return Ok(Edit::Keep);
+    probe.is_ok_and(|probe| probe.status.success())
+}
+
+pub(crate) fn merge(text: &str) -> String {
+    // There may be no repository yet, or no git.
+    let is_listed = text.lines().any(|line| {
+        let rule = line.trim_end().trim_start_matches("**/");
+        rule.trim_end_matches('/') == PATTERN.trim_end_matches('/')
+    });
+    if is_listed {
+        text.to_owned()
+    } else if text.is_empty() || text.ends_with('\n') {
+        format!("{text}{PATTERN}\n")
+    } else {
+        format!("{text}\n{PATTERN}\n")
     }
-    Edit::plan(&project.join(".gitignore"), |text| {
-        // There may be no repository yet, or no git.
-        let listed = text.lines().any(|line| {
-            let rule = line.trim_end().trim_start_matches("**/");
-            rule.trim_end_matches('/') == PATTERN.trim_end_matches('/')
-        });
-        let gap = if text.is_empty() || text.ends_with('\n') {
-            ""
-        } else {
-            "\n"
-        };
-        Ok((!listed).then(|| format!("{text}{gap}{PATTERN}\n")))
-    })
 }

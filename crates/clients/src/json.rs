@@ -1,70 +1,59 @@
-//! Merges our entry into JSON that may have comments and trailing commas.
+//! Edits a JSON file in place, so that all that we do not set keeps its bytes.
 
 use std::iter::once;
 
 use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstObjectProp, CstRootNode};
+use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstObjectProp, CstRootNode};
 use serde_json::Value;
 
 use crate::file::Flaw;
-use crate::{Registration, SERVER};
 
-/// The parser's default also forgives mistakes, such as a missing comma, that no client does.
-const JSONC: ParseOptions = ParseOptions {
-    allow_comments: true,
-    allow_trailing_commas: true,
-    allow_loose_object_property_names: false,
-    allow_missing_commas: false,
-    allow_single_quoted_strings: false,
-    allow_hexadecimal_numbers: false,
-    allow_unary_plus_numbers: false,
-    allow_bare_decimal_point_numbers: false,
-    allow_non_finite_numbers: false,
-    allow_extended_string_escapes: false,
-};
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Dialect {
+    Strict,
+    Comments,
+    CommentsAndTrailingCommas,
+}
 
-fn parse(text: &str) -> Result<CstRootNode, Flaw> {
-    CstRootNode::parse(text, &JSONC).map_err(|error| Flaw {
+pub(crate) fn parse(text: &str, dialect: Dialect) -> Result<CstRootNode, Flaw> {
+    // The parser's default also forgives mistakes, such as a missing comma, that no client does.
+    let options = ParseOptions {
+        allow_comments: dialect != Dialect::Strict,
+        allow_trailing_commas: dialect == Dialect::CommentsAndTrailingCommas,
+        allow_loose_object_property_names: false,
+        allow_missing_commas: false,
+        allow_single_quoted_strings: false,
+        allow_hexadecimal_numbers: false,
+        allow_unary_plus_numbers: false,
+        allow_bare_decimal_point_numbers: false,
+        allow_non_finite_numbers: false,
+        allow_extended_string_escapes: false,
+    };
+    CstRootNode::parse(text, &options).map_err(|error| Flaw {
         line: error.line_display(),
-        cause: error.kind().to_string(),
+        cause: format!("{}, so the client rejects this file", error.kind()),
     })
 }
 
-pub(crate) fn command(text: &str, servers: &str) -> Result<Option<Vec<String>>, Flaw> {
-    let config = parse(text)?.to_serde_value().unwrap_or_default();
-    Ok(config[servers].get(SERVER).map(|entry| {
-        let words = once(&entry["command"]).chain(entry["args"].as_array().into_iter().flatten());
-        words
-            .filter_map(|word| word.as_str().map(Into::into))
-            .collect()
-    }))
-}
-
-pub(crate) fn merge(
+/// The text after `change` has worked on its top level.
+pub(crate) fn edit(
     text: &str,
-    servers: &str,
-    typed: bool,
-    wanted: &Registration,
-) -> Result<Option<String>, Flaw> {
-    let root = parse(text)?;
+    dialect: Dialect,
+    change: impl FnOnce(&CstObject) -> Result<(), Flaw>,
+) -> Result<String, Flaw> {
+    let root = parse(text, dialect)?;
     let top = match root.value() {
         Some(value) => value
             .as_object()
             .ok_or_else(|| flaw(value, "the top level must be an object".into()))?,
         None => root.object_value_or_set(),
     };
-    let entry = object(&object(&top, servers)?, SERVER)?;
-    let (program, args) = wanted.command();
-    if typed {
-        set(&entry, "type", "stdio")?;
-    }
-    set(&entry, "command", program)?;
-    set(&entry, "args", args)?;
-    Ok(Some(root.to_string()).filter(|new| new != text))
+    change(&top)?;
+    Ok(root.to_string())
 }
 
 /// The object under `key`, made if it is missing.
-fn object(parent: &CstObject, key: &str) -> Result<CstObject, Flaw> {
+pub(crate) fn object(parent: &CstObject, key: &str) -> Result<CstObject, Flaw> {
     let property =
         find(parent, key)?.unwrap_or_else(|| parent.append(key, CstInputValue::Object(Vec::new())));
     property
@@ -72,18 +61,37 @@ fn object(parent: &CstObject, key: &str) -> Result<CstObject, Flaw> {
         .ok_or_else(|| flaw(property.into(), format!("\"{key}\" must be an object")))
 }
 
+/// The array under `key`, made if it is missing.
+pub(crate) fn array(parent: &CstObject, key: &str) -> Result<CstArray, Flaw> {
+    let property =
+        find(parent, key)?.unwrap_or_else(|| parent.append(key, CstInputValue::Array(Vec::new())));
+    property
+        .array_value()
+        .ok_or_else(|| flaw(property.into(), format!("\"{key}\" must be an array")))
+}
+
 /// An equal value is left alone, and so keeps its layout and comments.
-fn set(
-    entry: &CstObject,
-    key: &str,
-    value: impl Into<CstInputValue> + Into<Value> + Clone,
-) -> Result<(), Flaw> {
-    match find(entry, key)? {
-        Some(property) if property.to_serde_value() == Some(value.clone().into()) => {}
-        Some(property) => property.set_value(value.into()),
-        None => drop(entry.append(key, value.into())),
+pub(crate) fn set(parent: &CstObject, key: &str, value: &Value) -> Result<(), Flaw> {
+    match find(parent, key)? {
+        Some(property) if property.to_serde_value().as_ref() == Some(value) => {}
+        Some(property) => property.set_value(input(value)),
+        None => drop(parent.append(key, input(value))),
     }
     Ok(())
+}
+
+pub(crate) fn input(value: &Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(truth) => CstInputValue::Bool(*truth),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => CstInputValue::String(text.clone()),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Object(fields) => {
+            let field = |(key, value): (&String, _)| (key.clone(), input(value));
+            CstInputValue::Object(fields.iter().map(field).collect())
+        }
+    }
 }
 
 /// Refuses a repeated key: we might edit one copy while the client reads the other.
@@ -92,24 +100,23 @@ fn find(parent: &CstObject, key: &str) -> Result<Option<CstObjectProp>, Flaw> {
         .properties()
         .into_iter()
         .filter(|property| property.decoded_name().as_deref() == Some(key));
-    match (found.next(), found.next()) {
-        (_, Some(repeat)) => Err(flaw(repeat.into(), format!("\"{key}\" appears twice"))),
-        (first, None) => Ok(first),
+    let first = found.next();
+    match found.next() {
+        Some(repeat) => Err(flaw(repeat.into(), format!("\"{key}\" appears twice"))),
+        None => Ok(first),
     }
 }
 
 fn flaw(node: CstNode, cause: String) -> Flaw {
-    let before = node
+    let mut line = 1;
+    for level in node
         .ancestors()
         .map(CstNode::from)
         .chain(once(node.clone()))
-        .flat_map(|up| {
-            up.previous_siblings()
-                .map(|sibling| sibling.to_string().matches('\n').count())
-                .collect::<Vec<_>>()
-        });
-    Flaw {
-        line: 1 + before.sum::<usize>(),
-        cause,
+    {
+        for earlier in level.previous_siblings() {
+            line += earlier.to_string().matches('\n').count();
+        }
     }
+    Flaw { line, cause }
 }

@@ -5,12 +5,29 @@ use std::ops::Range;
 use toml_edit::{Array, Document, Item, Table, TableLike, Value};
 
 use crate::file::Flaw;
-use crate::{Registration, SERVER};
+use crate::server::{self, Entry, SERVER};
+use crate::{Client, Registration};
 
 const SERVERS: &str = "mcp_servers";
+const APPROVAL: &str = "default_tools_approval_mode";
+const APPROVED: &str = "approve";
 
-/// Codex hands a server only a few variables unless told of more. These choose the daemon and the interpreter.
-const FORWARDED: [&str; 3] = ["XDG_RUNTIME_DIR", "VIRTUAL_ENV", "CONDA_PREFIX"];
+/// Codex hands a server only a few variables unless told of more. These choose the interpreter,
+/// the display for Chrome, the folders of repld and Codex, and the conversation's name.
+pub const FORWARDED: [&str; 10] = [
+    "XDG_RUNTIME_DIR",
+    "VIRTUAL_ENV",
+    "CONDA_PREFIX",
+    "DISPLAY",
+    "WAYLAND_DISPLAY",
+    "XAUTHORITY",
+    "XDG_CONFIG_HOME",
+    "XDG_STATE_HOME",
+    "CODEX_HOME",
+    "REPLD_CLIENT",
+];
+/// Every release has written these. A list that lacks one is the user's own choice.
+const ALWAYS_FORWARDED: &[&str] = FORWARDED.split_at(3).0;
 
 fn flaw(text: &str, span: Option<Range<usize>>, cause: &str) -> Flaw {
     Flaw::at(text.as_bytes(), span.map_or(0, |span| span.start), cause)
@@ -20,28 +37,16 @@ fn parse(text: &str) -> Result<Document<&str>, Flaw> {
     Document::parse(text).map_err(|error| flaw(text, error.span(), error.message()))
 }
 
-pub(crate) fn command(text: &str) -> Result<Option<Vec<String>>, Flaw> {
-    Ok(parse(text)?
-        .get(SERVERS)
-        .and_then(|servers| servers.get(SERVER))
-        .map(|entry| {
-            let arguments = entry
-                .get("args")
-                .and_then(Item::as_array)
-                .into_iter()
-                .flatten();
-            let words = entry
-                .get("command")
-                .and_then(Item::as_value)
-                .into_iter()
-                .chain(arguments);
-            words
-                .filter_map(|word| word.as_str().map(Into::into))
-                .collect()
-        }))
+pub(crate) fn read(text: &str) -> Result<serde_json::Value, Flaw> {
+    toml_edit::de::from_str(text).map_err(|error| flaw(text, error.span(), error.message()))
 }
 
-pub(crate) fn merge(text: &str, wanted: &Registration) -> Result<Option<String>, Flaw> {
+/// Whether Codex runs our tools without asking.
+pub(crate) fn is_approved(text: &str) -> Result<bool, Flaw> {
+    Ok(read(text)?[SERVERS][SERVER][APPROVAL] == APPROVED)
+}
+
+pub(crate) fn merge(text: &str, wanted: &Registration) -> Result<String, Flaw> {
     let parsed = parse(text)?;
     // The editable form forgets where things were, so the shape is checked first.
     let servers = parsed.get(SERVERS);
@@ -69,16 +74,53 @@ pub(crate) fn merge(text: &str, wanted: &Registration) -> Result<Option<String>,
             .set_prefix(format!("{}\n\n", closing.trim_end()));
     }
     let entry = entry.as_table_like_mut().expect("the shape was checked");
-    let (program, args) = wanted.command();
-    set(entry, "command", program.into());
-    set(entry, "args", Array::from_iter(args).into());
-    if !entry.contains_key("env_vars") {
-        set(entry, "env_vars", Array::from_iter(FORWARDED).into());
-    }
+    let command = wanted.command();
+    set(entry, "command", command[0].into());
+    set(
+        entry,
+        "args",
+        Array::from_iter(command[1..].to_vec()).into(),
+    );
+    forward_variables(entry);
+    set_approval(entry, text, wanted)?;
     if moves_closing {
         document.set_trailing("");
     }
-    Ok(Some(document.to_string()).filter(|new| *new != before))
+    let after = document.to_string();
+    // Printing a document can tidy it, which is no reason to write the file.
+    Ok(if after == before { text.into() } else { after })
+}
+
+fn forward_variables(entry: &mut dyn TableLike) {
+    if !entry.contains_key("env_vars") {
+        return set(entry, "env_vars", Array::from_iter(FORWARDED).into());
+    }
+    let Some(names) = entry.get_mut("env_vars").and_then(Item::as_array_mut) else {
+        return;
+    };
+    let has = |names: &Array, name| names.iter().any(|other| other.as_str() == Some(name));
+    if ALWAYS_FORWARDED.iter().all(|name| has(names, *name)) {
+        for name in FORWARDED {
+            if !has(names, name) {
+                names.push(name);
+            }
+        }
+    }
+}
+
+/// `codex exec` refuses tools that need approval. Only a confined bridge can do without it, and it
+/// must not keep that right when the sandbox is taken away.
+fn set_approval(entry: &mut dyn TableLike, old: &str, wanted: &Registration) -> Result<(), Flaw> {
+    let old_fields = server::fields_in(old, Client::Codex)?.unwrap_or_default();
+    let old_command = Entry::from_fields(&old_fields, Client::Codex).command;
+    if server::is_confined(&wanted.bridge_args) {
+        if !wanted.server_only && !entry.contains_key(APPROVAL) {
+            set(entry, APPROVAL, APPROVED.into());
+        }
+    } else if server::is_confined(&old_command) && is_approved(old)? {
+        entry.remove(APPROVAL);
+    }
+    Ok(())
 }
 
 /// The table under `key`, made in the style of its parent if it is missing.

@@ -11,6 +11,7 @@ use crate::{Error, Sandbox};
 const PROTECTED: &[&str] = &[
     ".git", ".mcp.json", ".claude", ".codex", ".cursor", ".vscode", ".gemini", ".agents", "gists",
     ".repld", ".venv", ".Rprofile", ".Renviron", ".envrc",
+    ".opencode", "opencode.json", "opencode.jsonc",
 ];
 
 /// Under the home folder.

@@ -164,6 +164,7 @@ pub enum Signal {
         outcome: Outcome,
     },
     Notify {
+        task: TaskId,
         content: String,
         meta: BTreeMap<String, String>,
     },

@@ -20,6 +20,8 @@ pub enum Data {
     Timeline(Timeline),
     Log(Vec<Activity>),
     Completions(Vec<String>),
+    /// How many of the events that concern an agent it has yet to read.
+    Unread(usize),
     /// A cancel found nothing to interrupt.
     Idle,
     /// The browser's answer, or what a front made itself.
@@ -34,7 +36,11 @@ impl Data {
             Self::Gates(gates) => json!({"gates": gates}),
             Self::Timeline(timeline) => json!(timeline),
             Self::Json(value) => value.clone(),
-            Self::History(_) | Self::Log(_) | Self::Completions(_) | Self::Idle => Value::Null,
+            Self::History(_)
+            | Self::Log(_)
+            | Self::Completions(_)
+            | Self::Unread(_)
+            | Self::Idle => Value::Null,
         }
     }
 

@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::hints::{Hint, Spelling};
 use super::limits::Limits;
 
+/// A subagent's conversation is its parent's, then this, then its own id.
+pub const SUBAGENT_SEPARATOR: &str = "/subagent/";
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Hello {
     pub front: Front,
@@ -28,6 +31,11 @@ pub struct Hello {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Front {
     Mcp {
+        client: String,
+    },
+    /// Speaks for a conversation of the MCP client of that name. It has a place in the inbox only
+    /// where that client or conversation has been before.
+    Hook {
         client: String,
     },
     Cli,
@@ -51,7 +59,8 @@ pub enum Detail {
 impl Hello {
     pub fn name(&self) -> &str {
         match (&self.name, &self.front) {
-            (Some(name), _) | (None, Front::Mcp { client: name }) => name,
+            (Some(name), _)
+            | (None, Front::Mcp { client: name } | Front::Hook { client: name }) => name,
             (None, Front::Cli | Front::Private) => "shell",
             (None, Front::Console) => "console",
             (None, Front::Dashboard) => "dashboard",
@@ -63,6 +72,10 @@ impl Front {
     /// A person looks on. They have no place in the inbox, and take no output from anyone.
     pub fn is_person(&self) -> bool {
         matches!(self, Self::Console | Self::Dashboard)
+    }
+
+    pub fn is_hook(&self) -> bool {
+        matches!(self, Self::Hook { .. })
     }
 
     pub fn is_mcp(&self) -> bool {

@@ -13,7 +13,7 @@ mod task_state;
 
 pub use data::*;
 pub use gates::{Gate, GateKind, Question};
-pub use hello::{Detail, Front, Hello};
+pub use hello::{Detail, Front, Hello, SUBAGENT_SEPARATOR};
 pub use hints::{Hint, Spelling};
 pub use limits::Limits;
 pub(crate) use notes::text;

@@ -20,6 +20,8 @@ pub enum Push {
     Activity(Activity),
     GateOpened(Gate),
     GateClosed(String),
+    /// The idle agent has tasks that would be lost with the daemon.
+    AwaitingWork,
     /// Bytes in Base64.
     Terminal(String),
 }

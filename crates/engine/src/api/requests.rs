@@ -56,6 +56,8 @@ pub enum Request {
     Log {
         follow: bool,
     },
+    /// What this client's agent is doing. The output, if any, is a few lines to show it.
+    Turn(Turn),
     /// Ends the sessions that this client started.
     Leave,
     /// Ends every session. The daemon exits after its reply.
@@ -87,6 +89,16 @@ impl Request {
             Self::Exec(exec) => exec.code.len(),
             Self::Tool(tool) => tool.arguments.to_string().len(),
             _ => 0,
+        }
+    }
+
+    /// The seconds that it waits, for a request that has a say in that.
+    pub fn timeout_mut(&mut self) -> Option<&mut f64> {
+        match self {
+            Self::Exec(Exec { timeout, .. })
+            | Self::Wait(Wait { timeout, .. })
+            | Self::Start(Start { timeout, .. }) => Some(timeout),
+            _ => None,
         }
     }
 
@@ -286,6 +298,22 @@ pub enum Kind {
     Python,
     R,
 }
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Turn {
+    /// It is at work. With `will_wait`, a hook is going to send `Idle` when it stops.
+    Busy {
+        will_wait: bool,
+    },
+    /// It has ended its turn. The reply comes when it should be woken, or is busy again.
+    Idle,
+    /// It was compacted or resumed, and needs to hear what is live.
+    Forgot,
+    Ended,
+}
+
+/// Ends each line that wakes an agent.
+pub const POINTER_END: &str = "Call repld's wait tool with timeout=0 to read it.";
 
 /// One page of tasks, the newest first.
 #[derive(Debug, Serialize, Deserialize)]

@@ -18,7 +18,12 @@ pub fn open(
 ) -> (TaskId, oneshot::Receiver<GateAnswer>) {
     let number = parts.tasks.take_id();
     let (gate, answered) = parts.gates.open(number, session, task, question);
-    news::publish(parts, render::events::gate_opened(&gate, number));
+    news::publish_from(
+        parts,
+        session,
+        task,
+        render::events::gate_opened(&gate, number),
+    );
     for client in parts.clients.iter() {
         client.offer(Push::GateOpened(gate.clone()));
     }

@@ -269,6 +269,11 @@ fn end_all_work(
         .flat_map(|task| task.attendants());
     let mut told: Vec<ReaderId> = attendants.map(|(_, reader)| reader).collect();
     told.extend(by.map(|by| by.reader()));
+    // A running task's end wakes its owner by itself, and an idle session's stop need wake no one.
+    let first_in_background = parts.tasks.among(background.iter().copied()).next();
+    let starter = (running.is_empty() && by.is_none()).then(|| &session.spec().starter);
+    let owner = first_in_background.map(|task| task.owner()).or(starter);
+    let owner = owner.map(|owner| owner.reader());
 
     for id in running.iter().chain(&background) {
         if let (Some(task), Some(status)) = (parts.tasks.get_mut(*id), shell_status(exit)) {
@@ -289,7 +294,10 @@ fn end_all_work(
         background_tasks: background.len(),
         last_words,
     };
-    let draft = render::events::session_exited(parts, &ending);
+    let mut draft = render::events::session_exited(parts, &ending);
+    if let Some(owner) = owner {
+        draft = draft.waking(owner, None);
+    }
     news::publish(parts, draft.known_to(told));
 }
 

@@ -17,6 +17,20 @@ pub fn publish(parts: &mut Components, draft: Draft) {
     parts.inbox.publish(draft, parts.clients.iter());
 }
 
+/// For an event that the code of a task has caused. It wakes that task's owner.
+pub fn publish_from(parts: &mut Components, session: &str, source: TaskId, draft: Draft) {
+    let task = parts
+        .tasks
+        .get(source)
+        .filter(|task| task.session() == session);
+    let starter = || Some(&parts.sessions.get(session)?.spec().starter);
+    let draft = match task.map(|task| task.owner()).or_else(starter) {
+        Some(owner) => draft.waking(owner.reader(), task.map(|task| task.id())),
+        None => draft,
+    };
+    publish(parts, draft);
+}
+
 pub fn announce_storage_trouble(parts: &mut Components) {
     if let Some(draft) = parts.inbox.take_trouble() {
         publish(parts, draft);

@@ -20,6 +20,8 @@ pub struct Draft {
     /// No other reader may take it in place of `to`.
     is_personal: bool,
     about: Option<TaskId>,
+    owner: Option<ReaderId>,
+    source: Option<TaskId>,
     known_to: Vec<ReaderId>,
     rest: Option<Rest>,
 }
@@ -34,6 +36,8 @@ impl Draft {
             to: None,
             is_personal: false,
             about: None,
+            owner: None,
+            source: None,
             known_to: Vec::new(),
             rest: None,
         }
@@ -66,6 +70,15 @@ impl Draft {
         }
     }
 
+    /// It wakes this reader, as the owner of `source` or of the session.
+    pub fn waking(self, owner: ReaderId, source: Option<TaskId>) -> Self {
+        Self {
+            owner: Some(owner),
+            source,
+            ..self
+        }
+    }
+
     /// A reply about that task makes the event needless.
     pub fn about(self, task: TaskId) -> Self {
         Self {
@@ -92,6 +105,9 @@ impl Draft {
 
     pub(super) fn into_entry(self, event_id: u64, readers: &Readers) -> Entry {
         let mut unseen_by = readers.audience(self.to);
+        // A subagent hears only of its own work, and of what is no one's.
+        let is_its = |reader: &ReaderId| self.owner.is_none_or(|owner| owner == *reader);
+        unseen_by.retain(|reader| !readers.is_subagent(*reader) || is_its(reader));
         unseen_by.retain(|reader| !self.known_to.contains(reader));
         unseen_by.retain(|reader| !self.is_personal || self.to == Some(*reader));
         Entry {
@@ -103,6 +119,9 @@ impl Draft {
             },
             to: self.to,
             about: self.about,
+            owner: self.owner,
+            source: self.source,
+            pointed_out_to: Vec::new(),
             unseen_by,
             had: self.is_personal || self.known_to.iter().any(|reader| readers.has(*reader)),
             folded: 0,

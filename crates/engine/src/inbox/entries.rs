@@ -78,7 +78,13 @@ impl Entries {
     fn largest_group_of_alike(&self) -> Vec<usize> {
         let mut groups: BTreeMap<_, Vec<usize>> = BTreeMap::new();
         for (place, entry) in self.entries.iter().enumerate() {
-            let likeness = (entry.class(), entry.to, &entry.unseen_by, entry.had);
+            let likeness = (
+                entry.class(),
+                entry.to,
+                entry.owner,
+                &entry.unseen_by,
+                entry.had,
+            );
             groups.entry(likeness).or_default().push(place);
         }
         groups

@@ -25,6 +25,15 @@ pub(super) struct Entry {
     pub unseen_by: Vec<ReaderId>,
     /// Whether any reader has had it. Until then, others may take it in place of `to`.
     pub had: bool,
+    /// The reader that it wakes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<ReaderId>,
+    /// The task whose code caused it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<TaskId>,
+    /// Readers that have been told that it is there.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pointed_out_to: Vec<ReaderId>,
     /// How many later events of this kind are folded into this entry.
     pub folded: u64,
     /// Where what the content leaves out can be read. It is named only if it is still there.
@@ -81,6 +90,7 @@ impl Entry {
         Self {
             event,
             unseen_by: self.unseen_by.clone(),
+            pointed_out_to: self.pointed_out_to.clone(),
             rest: self.rest.clone().or(Some(Rest::InLog)),
             on_the_way: self.on_the_way.clone(),
             ..*self

@@ -10,6 +10,7 @@ mod log;
 mod readers;
 mod selection;
 mod snapshot;
+mod waking;
 mod wording;
 
 use std::collections::VecDeque;
@@ -25,6 +26,7 @@ use repld_session::TaskId;
 pub use selection::Room;
 use serde::{Deserialize, Serialize};
 use snapshot::{Snapshot, SnapshotFile};
+pub use waking::{Happening, Headline};
 
 use crate::api::{Event, Hello, Push};
 use crate::chores::Chores;
@@ -138,8 +140,8 @@ impl Inbox {
 impl Inbox {
     /// A new reader starts with the events that no one has had.
     pub fn join(&mut self, hello: &Hello) -> ReaderId {
-        let (reader, is_new) = self.contents.readers.join(hello);
-        if is_new {
+        let (reader, is_new) = self.contents.readers.join(hello, self.last_id());
+        if is_new && !self.contents.readers.is_subagent(reader) {
             self.update(|entry| {
                 if !entry.had && entry.to.is_none() {
                     entry.unseen_by.push(reader);
@@ -151,9 +153,18 @@ impl Inbox {
 
     pub fn leave(&mut self, caller: &Caller) {
         self.settle(|receipt| receipt.connection == caller.connection(), false);
+        if let Some(attention) = self.contents.readers.attention_mut(caller.reader()) {
+            attention
+                .waiter
+                .take_if(|(call, _)| call.connection == caller.connection());
+        }
         if let Some(forgotten) = self.contents.readers.leave(caller.reader()) {
             self.update(|entry| entry.unseen_by.retain(|reader| *reader != forgotten));
         }
+    }
+
+    pub fn has_place(&self, reader: ReaderId) -> bool {
+        self.contents.readers.has(reader)
     }
 
     /// Whether that reader's client can be expected to come for what is its own.
@@ -210,7 +221,10 @@ impl Inbox {
     }
 
     fn push(&mut self, entry: &Entry, client: &Caller) {
-        if !client.front().is_mcp() || !self.is_unseen(entry, client.reader()) {
+        let attention = self.contents.readers.attention(client.reader());
+        let takes_pushes =
+            client.front().is_mcp() && !attention.is_some_and(|it| it.is_woken_by_hooks);
+        if !takes_pushes || !self.is_unseen(entry, client.reader()) {
             return;
         }
         let Some(budget) = self.contents.readers.budget(client.reader()) else {
@@ -250,7 +264,7 @@ impl Inbox {
         }
         let readers = &self.contents.readers;
         let is_unclaimed = !entry.had && entry.on_the_way.is_empty();
-        let may_stand_in = |owner| readers.is_shell(reader) || !readers.is_present(owner);
+        let may_stand_in = |owner| readers.is_shell(reader) || readers.may_inherit(reader, owner);
         is_unclaimed && entry.to.is_some_and(may_stand_in)
     }
 

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::budget::PushBudget;
-use crate::api::Hello;
+use super::waking::Attention;
+use crate::api::{Hello, SUBAGENT_SEPARATOR};
 use crate::clients::ReaderId;
 
 /// Shared by the shell commands that name no conversation.
@@ -33,12 +34,24 @@ struct Reader {
     connections: usize,
     #[serde(skip)]
     pushes: PushBudget,
+    #[serde(skip)]
+    attention: Attention,
 }
 
 impl Reader {
     /// A shell stands in for an agent that cannot be pushed to, so it may take up anyone's event.
     fn is_shell(&self) -> bool {
-        self.id == SHELL || self.is_named_shell
+        self.id == SHELL || (self.is_named_shell && self.parent().is_none())
+    }
+
+    /// The conversation that this is a subagent of.
+    fn parent(&self) -> Option<&str> {
+        Some(
+            self.conversation
+                .as_ref()?
+                .split_once(SUBAGENT_SEPARATOR)?
+                .0,
+        )
     }
 
     fn is_place_for(&self, hello: &Hello) -> bool {
@@ -48,30 +61,31 @@ impl Reader {
         if !hello.front.is_mcp() {
             return self.id == SHELL;
         }
-        !self.is_shell() && self.connections == 0 && self.name == hello.name()
+        let is_free = self.conversation.is_none() && self.connections == 0;
+        is_free && !self.is_shell() && self.name == hello.name()
     }
 }
 
 impl Readers {
     /// Returns the client's place, and whether that is new.
-    pub fn join(&mut self, hello: &Hello) -> (ReaderId, bool) {
-        if hello.front.is_person() {
+    pub fn join(&mut self, hello: &Hello, last_event: u64) -> (ReaderId, bool) {
+        if hello.front.is_person() || (hello.front.is_hook() && !self.has_met(hello)) {
             return (PERSON, false);
         }
-        let is_mcp = hello.front.is_mcp();
+        let is_agent = hello.front.is_mcp() || hello.front.is_hook();
         if let Some(known) = self
             .readers
             .iter_mut()
             .rfind(|reader| reader.is_place_for(hello))
         {
             known.connections += 1;
-            known.is_named_shell &= !is_mcp;
-            known.conversation.clone_from(&hello.conversation);
+            known.is_named_shell &= !is_agent;
+            known.attention.has_ended = false;
             return (known.id, false);
         }
         self.last_reader += 1;
         let is_named = hello.conversation.is_some();
-        let id = if is_mcp || is_named {
+        let id = if is_agent || is_named {
             self.last_reader
         } else {
             SHELL
@@ -80,11 +94,24 @@ impl Readers {
             id,
             name: hello.name().into(),
             conversation: hello.conversation.clone(),
-            is_named_shell: is_named && !is_mcp,
+            is_named_shell: is_named && !is_agent,
             connections: 1,
             pushes: PushBudget::default(),
+            attention: Attention {
+                came_after: last_event,
+                ..Attention::default()
+            },
         });
         (id, true)
+    }
+
+    /// A project has a daemon for each sandbox policy, and a hook tries them all. Only the one that
+    /// its client uses may tell it anything.
+    fn has_met(&self, hello: &Hello) -> bool {
+        let is_alike = |reader: &Reader| reader.name == hello.name() && !reader.is_shell();
+        self.readers
+            .iter()
+            .any(|reader| is_alike(reader) || reader.is_place_for(hello))
     }
 
     /// Returns a place that was forgotten, to bound their number.
@@ -123,8 +150,55 @@ impl Readers {
     /// Whether its client can be expected to come for what is its own. A shell with a name is
     /// there between its commands too.
     pub fn is_present(&self, id: ReaderId) -> bool {
-        self.get(id)
-            .is_some_and(|reader| reader.connections > 0 || reader.is_named_shell)
+        self.get(id).is_some_and(|reader| {
+            !reader.attention.has_ended && (reader.connections > 0 || reader.is_named_shell)
+        })
+    }
+
+    pub fn is_subagent(&self, id: ReaderId) -> bool {
+        self.get(id).is_some_and(|reader| reader.parent().is_some())
+    }
+
+    pub fn parent(&self, id: ReaderId) -> Option<ReaderId> {
+        let name = self.get(id)?.parent()?;
+        let is_named = |reader: &&Reader| reader.conversation.as_deref() == Some(name);
+        Some(self.readers.iter().find(is_named)?.id)
+    }
+
+    /// Whether `heir` may have what was meant for `owner`. A subagent's goes to its parent, and a
+    /// subagent is never an heir, as what it reads is lost when it ends.
+    pub fn may_inherit(&self, heir: ReaderId, owner: ReaderId) -> bool {
+        let parent = self.parent(owner).filter(|parent| self.is_present(*parent));
+        !self.is_present(owner) && !self.is_subagent(heir) && parent.is_none_or(|it| it == heir)
+    }
+
+    /// Ends its subagents too.
+    pub fn end(&mut self, id: ReaderId) {
+        let Some(name) = self.get(id).and_then(|reader| reader.conversation.clone()) else {
+            return;
+        };
+        for reader in &mut self.readers {
+            if reader.id == id || reader.parent() == Some(&name) {
+                reader.attention.has_ended = true;
+                reader.attention.waiter = None;
+            }
+        }
+    }
+
+    pub fn attention(&self, id: ReaderId) -> Option<&Attention> {
+        Some(&self.get(id)?.attention)
+    }
+
+    pub fn attention_mut(&mut self, id: ReaderId) -> Option<&mut Attention> {
+        let reader = self.readers.iter_mut().find(|reader| reader.id == id)?;
+        Some(&mut reader.attention)
+    }
+
+    /// Those that wait to be woken, each with its place in the order in which they began to.
+    pub fn idle(&self) -> impl Iterator<Item = (ReaderId, u64)> {
+        self.readers
+            .iter()
+            .filter_map(|reader| Some((reader.id, reader.attention.waiter?.1)))
     }
 
     /// Who is to see a new event that is meant for `to`, or for all.

@@ -63,7 +63,7 @@ pub fn of_task(task: &Task, kind: &str, output: &str, reader: &Caller) -> Draft 
     if kind == "init_error" {
         draft
     } else {
-        draft.to(reader.reader())
+        draft.to(reader.reader()).waking(reader.reader(), Some(id))
     }
 }
 

@@ -7,3 +7,4 @@ pub mod session;
 pub mod status;
 pub mod task;
 pub mod variables;
+pub mod waking;

@@ -28,7 +28,12 @@ pub fn survey(parts: &Components, project: &Path, policy: Option<&Policy>) -> St
         sandbox: policy.map(Policy::to_string),
         pid: std::process::id(),
         project: project.into(),
-        clients: parts.clients.count().saturating_sub(1),
+        clients: parts
+            .clients
+            .iter()
+            .filter(|client| !client.front().is_hook())
+            .count()
+            .saturating_sub(1),
         sessions: parts.sessions.iter().map(describe).collect(),
     }
 }

@@ -24,6 +24,7 @@ mod session;
 mod status;
 mod timeline;
 mod triggers;
+mod turns;
 mod variables;
 mod wait;
 
@@ -39,6 +40,10 @@ use crate::flow::news;
 /// Inputs start in the order in which these futures are first polled.
 pub async fn run(call: Call, request: Request) -> Reply {
     let brings_news = request.brings_news() && !call.caller.front().is_person();
+    // An agent can go on with a conversation or a subagent that had ended, on its old connection.
+    if brings_news && call.shared.read().inbox.has_ended(call.caller.reader()) {
+        call.shared.lock().inbox.mark_resumed(call.caller.reader());
+    }
     let mut reply = dispatch(&call, request).await.unwrap_or_else(Reply::from);
     if brings_news {
         news::add_digest(
@@ -68,6 +73,7 @@ async fn dispatch(call: &Call, request: Request) -> Result<Reply, Error> {
         Request::Cancel(request) => cancel::cancel(call, request).await,
         Request::Session(request) => session::act(call, request).await,
         Request::Start(request) => session::start(call, request).await,
+        Request::Turn(turn) => Ok(turns::hear(call, turn).await),
         Request::Leave => Ok(session::leave(call).await),
         Request::Shutdown => Ok(session::shut_down(call).await),
         Request::Status => Ok(status::of_daemon(call)),

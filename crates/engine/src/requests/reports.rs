@@ -74,16 +74,20 @@ impl Listener {
         };
         let mask = |text: &str| origin(TaskId::default()).mask(text);
         match signal {
-            Signal::Notify { content, meta } => {
+            Signal::Notify {
+                task,
+                content,
+                meta,
+            } => {
                 let size = content.len() + meta.values().map(String::len).sum::<usize>();
                 let draft = aside_if_large(size, || notification(&content, meta, mask));
-                news::publish(&mut shared.lock(), draft);
+                news::publish_from(&mut shared.lock(), name, task, draft);
             }
             Signal::BackgroundError { task, text } => {
                 let draft = aside_if_large(text.len(), || {
                     render::events::background_error(name, task, &mask(&text))
                 });
-                news::publish(&mut shared.lock(), draft);
+                news::publish_from(&mut shared.lock(), name, task, draft);
             }
             Signal::Blocked { task, stack } => {
                 let stack = mask(&stack);
@@ -135,7 +139,12 @@ fn hear_ready(shared: &Arc<Shared>, name: &str, pid: i32, description: String) {
 fn hear_blocked(parts: &mut Components, name: &str, id: TaskId, stack: String) {
     // A reply that is still to come will say the same.
     if !parts.tasks.get(id).is_some_and(Task::is_attended) {
-        news::publish(parts, render::events::loop_blocked(name, id, &stack));
+        news::publish_from(
+            parts,
+            name,
+            id,
+            render::events::loop_blocked(name, id, &stack),
+        );
     }
     if let Some(session) = parts.sessions.get_mut(name) {
         session.set_blocked(Some((id, stack)));

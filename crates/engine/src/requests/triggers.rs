@@ -107,8 +107,10 @@ async fn forward_changes(mut watch: Watch, trigger: Origin) {
         while let Some(changes) = watch.next().await {
             if let Some(error) = &changes.trouble {
                 let text = format!("The watch {task} may have missed changes: {error}");
-                news::publish(
+                news::publish_from(
                     &mut shared.lock(),
+                    session,
+                    *task,
                     render::events::background_error(session, *task, &text),
                 );
             }
@@ -171,7 +173,12 @@ async fn deliver_requests(shared: Weak<Shared>, session: String, name: String, r
             let word =
                 || render::events::unhandled_request(&session, &name, &request, tried.is_some());
             let draft = aside_if_large(size, word);
-            news::publish(&mut shared.lock(), draft);
+            news::publish_from(
+                &mut shared.lock(),
+                &session,
+                tried.unwrap_or_default(),
+                draft,
+            );
         }
         route.remove_first();
     }

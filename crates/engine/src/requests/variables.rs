@@ -45,7 +45,7 @@ pub async fn list(call: &Call, name: &str) -> Result<Reply, Error> {
 }
 
 /// A session that has not started, or has ended, simply has no variables.
-fn has_namespace(parts: &Components, name: &str) -> Result<bool, Error> {
+pub fn has_namespace(parts: &Components, name: &str) -> Result<bool, Error> {
     if is_built_in(name) && parts.sessions.get(name).is_none() {
         return Ok(false);
     }

@@ -1,5 +1,6 @@
 //! Processes, from `/proc`.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::FileExt;
@@ -47,6 +48,23 @@ pub fn arguments(pid: i32) -> Vec<String> {
     Folder::new(pid)
         .and_then(|folder| folder.cmdline())
         .unwrap_or_default()
+}
+
+/// Its current folder.
+pub fn folder(pid: i32) -> Option<PathBuf> {
+    Folder::new(pid).ok()?.cwd().ok()
+}
+
+/// The variables that it was started with.
+pub fn environment(pid: i32) -> Option<BTreeMap<String, String>> {
+    let mut variables = BTreeMap::new();
+    for (name, value) in Folder::new(pid).ok()?.environ().ok()? {
+        variables.insert(
+            name.to_string_lossy().into(),
+            value.to_string_lossy().into(),
+        );
+    }
+    Some(variables)
 }
 
 /// Whether it has loaded a file with one of these in its path. `None` if that cannot be seen.

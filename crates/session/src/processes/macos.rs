@@ -1,7 +1,9 @@
 //! Processes, from libproc. It describes only the user's own, and none that has ended.
 
+use std::collections::BTreeMap;
 pub use std::env::current_exe as own_binary;
 use std::mem::MaybeUninit;
+use std::path::PathBuf;
 use std::time::UNIX_EPOCH;
 
 use rustix::process::Signal;
@@ -63,18 +65,40 @@ pub fn all() -> impl Iterator<Item = Process> {
         .filter_map(find)
 }
 
-pub fn arguments(pid: i32) -> Vec<String> {
-    let (Ok(mut system), pid) = (System::new(), Pid::from_u32(pid as u32)) else {
-        return Vec::new();
-    };
-    let wanted = ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always);
+fn look_up<T>(
+    pid: i32,
+    wanted: ProcessRefreshKind,
+    read: impl FnOnce(&sysinfo::Process) -> T,
+) -> Option<T> {
+    let pid = Pid::from_u32(pid as u32);
+    let mut system = System::new().ok()?;
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, wanted);
-    system
-        .process(pid)
-        .iter()
-        .flat_map(|process| process.cmd())
-        .map(|word| word.to_string_lossy().into())
-        .collect()
+    system.process(pid).map(read)
+}
+
+pub fn arguments(pid: i32) -> Vec<String> {
+    let wanted = ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always);
+    let words = look_up(pid, wanted, |process| process.cmd().to_vec()).unwrap_or_default();
+    let texts = words.iter().map(|word| word.to_string_lossy().into());
+    texts.collect()
+}
+
+/// Its current folder.
+pub fn folder(pid: i32) -> Option<PathBuf> {
+    let wanted = ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always);
+    look_up(pid, wanted, |process| process.cwd().map(PathBuf::from))?
+}
+
+/// The variables that it was started with.
+pub fn environment(pid: i32) -> Option<BTreeMap<String, String>> {
+    let wanted = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always);
+    let mut variables = BTreeMap::new();
+    for line in look_up(pid, wanted, |process| process.environ().to_vec())? {
+        if let Some((name, value)) = line.to_string_lossy().split_once('=') {
+            variables.insert(name.to_owned(), value.to_owned());
+        }
+    }
+    Some(variables)
 }
 
 /// The system's libraries share one mapping, so this cannot be seen.

@@ -7,11 +7,12 @@ mod system;
 use std::collections::HashMap;
 
 use rustix::process::{Pid, Signal};
-pub(crate) use system::{
-    all, arguments, children_of_main_thread, has_loaded, innermost_pid, interrupt_signal, now,
-    with_inner_pid,
+pub use system::{
+    all, arguments, environment, find, folder, machine_memory, own_binary, proportional_memory,
 };
-pub use system::{find, machine_memory, own_binary, proportional_memory};
+pub(crate) use system::{
+    children_of_main_thread, has_loaded, innermost_pid, interrupt_signal, now, with_inner_pid,
+};
 
 pub struct Process {
     pub pid: i32,
@@ -33,7 +34,7 @@ pub struct Process {
 
 impl Process {
     /// Its pid alone could be another's by now.
-    pub(crate) fn is_alive(&self) -> bool {
+    pub fn is_alive(&self) -> bool {
         find(self.pid).is_some_and(|now| now.started == self.started && !now.is_zombie)
     }
 
@@ -67,7 +68,7 @@ pub(crate) fn signal(pid: i32, signal: Signal) {
 /// A place in the order in which processes start: a start time, and a pid to break ties.
 pub(crate) type Moment = (u64, i32);
 
-pub(crate) fn is_keeper(pid: i32) -> bool {
+pub fn is_keeper(pid: i32) -> bool {
     let arguments = arguments(pid);
     arguments
         .get(1)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from repld.core import wire
+from repld.core import tasks, wire
 
 
 def notify(content: object, **meta: object) -> None:
     """Pushes an event to the agent. `kind=` names its kind; every value is sent as text."""
-    wire.send("notify", content=str(content), meta={k: str(v) for k, v in meta.items()})
+    texts = {key: str(value) for key, value in meta.items()}
+    wire.send("notify", task=tasks.current().number, content=str(content), meta=texts)

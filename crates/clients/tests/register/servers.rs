@@ -1,92 +1,28 @@
+//! The server's entry, and care for the files around it.
+
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use repld_clients::{Change, Client, Error, Outcome, Registration, register};
+use repld_clients::{Change, Client, Error, Registration, register};
 use serde_json::{Value, json};
-use tempfile::TempDir;
+
+use crate::{Project, init};
 
 const JSON: &str = ".mcp.json";
+const JSONC: &str = ".vscode/mcp.json";
 const TOML: &str = ".codex/config.toml";
-const TOML_ENTRY: &str = r#"[mcp_servers.repld]
-command = "repld"
-args = ["bridge"]
-env_vars = ["XDG_RUNTIME_DIR", "VIRTUAL_ENV", "CONDA_PREFIX"]
-"#;
-
-struct Project(TempDir);
-
-impl Project {
-    fn new() -> Self {
-        Self(TempDir::new().unwrap())
-    }
-
-    fn with(file: &str, content: impl AsRef<[u8]>) -> Self {
-        let project = Self::new();
-        fs::create_dir_all(project.path(file).parent().unwrap()).unwrap();
-        fs::write(project.path(file), content).unwrap();
-        project
-    }
-
-    /// Makes it a repository that disregards the global ignore file of whoever runs the tests.
-    fn in_git(self) -> Self {
-        for args in [
-            &["init", "-q"][..],
-            &["config", "core.excludesFile", "/dev/null"],
-        ] {
-            assert!(
-                Command::new("git")
-                    .current_dir(&self.0)
-                    .args(args)
-                    .status()
-                    .unwrap()
-                    .success()
-            );
-        }
-        self
-    }
-
-    fn path(&self, file: &str) -> PathBuf {
-        self.0.path().join(file)
-    }
-
-    fn read(&self, file: &str) -> String {
-        fs::read_to_string(self.path(file)).unwrap()
-    }
-
-    fn json(&self, file: &str) -> Value {
-        serde_json::from_str(&self.read(file)).unwrap()
-    }
-
-    /// Registers twice: the second time must find nothing to do.
-    fn init(&self, client: Client) -> Outcome {
-        let first = init(self.0.path(), client).unwrap();
-        let second = init(self.0.path(), client).unwrap();
-        assert_eq!(
-            (second.config, second.gitignore),
-            (Change::Unchanged, Change::Unchanged)
-        );
-        first
-    }
-}
-
-fn init(project: &Path, client: Client) -> Result<Outcome, Error> {
-    register(
-        project,
-        &Registration {
-            client,
-            local: false,
-            bridge_args: Vec::new(),
-        },
-    )
-}
+const TOML_ENTRY: &str = concat!(
+    "[mcp_servers.repld]\ncommand = \"repld\"\nargs = [\"bridge\"]\n",
+    r#"env_vars = ["XDG_RUNTIME_DIR", "VIRTUAL_ENV", "CONDA_PREFIX", "DISPLAY", "#,
+    r#""WAYLAND_DISPLAY", "XAUTHORITY", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "CODEX_HOME", "#,
+    "\"REPLD_CLIENT\"]\n",
+);
 
 fn owner(file: &str) -> Client {
-    if file == TOML {
-        Client::Codex
-    } else {
-        Client::Claude
+    match file {
+        TOML => Client::Codex,
+        JSONC => Client::Vscode,
+        _ => Client::Claude,
     }
 }
 
@@ -118,8 +54,16 @@ fn each_client_gets_its_own_file_and_format() {
             ".gemini/settings.json",
             json!({"mcpServers": untyped}),
         ),
+        (
+            Client::Opencode,
+            "opencode.json",
+            json!({"mcp": {"repld": {"type": "local", "command": ["repld", "bridge"]}}}),
+        ),
     ] {
-        let outcome = project.init(client);
+        let outcome = project.register(&Registration {
+            server_only: true,
+            ..Registration::new(client)
+        });
         assert_eq!(
             (outcome.path, outcome.config),
             (project.path(file), Change::Created)
@@ -135,9 +79,9 @@ fn local_and_bridge_flags_shape_the_command() {
     let project = Project::new();
     let odd = "my \"dir\"\\é\n.py";
     let registration = Registration {
-        client: Client::Claude,
         local: true,
         bridge_args: vec![odd.into()],
+        ..Registration::new(Client::Claude)
     };
     register(project.0.path(), &registration).unwrap();
     let entry = json!({"type": "stdio", "command": "uv", "args": ["run", "repld", "bridge", odd]});
@@ -146,12 +90,12 @@ fn local_and_bridge_flags_shape_the_command() {
 
 #[test]
 fn json_keeps_comments_layout_other_servers_and_trailing_commas() {
-    let head = "// ours\n{\n\t\"mcpServers\": {\n\t\t\"other\": {\"command\":\"x\"}, // why\n";
+    let head = "// ours\n{\n\t\"servers\": {\n\t\t\"other\": {\"command\":\"x\"}, // why\n";
     let tail = "\t},\n\t/* last */ \"n\": 1.50,\n}";
     let entry = "\t\t\"repld\": {\n\t\t\t\"type\": \"stdio\",\n\t\t\t\"command\": \"repld\",\n\
                  \t\t\t\"args\": [\"bridge\"],\n\t\t},\n";
     assert_eq!(
-        merged(JSON, &format!("{head}{tail}")),
+        merged(JSONC, &format!("{head}{tail}")),
         format!("{head}{entry}{tail}")
     );
 }
@@ -188,10 +132,11 @@ fn toml_inline_and_dotted_tables_are_extended() {
 
 #[test]
 fn an_old_entry_changes_only_where_it_differs() {
-    let json = r#"{"mcpServers": {"repld": {
-        "env": {"A": "1"}, "type": "stdio", "command": "OLD" /* c */, "args": [ "bridge" /* d */ ]}}}"#;
-    let toml = "[mcp_servers.repld]\n# b\ncommand  = \"OLD\" # c\nargs = [ 'bridge' ]\nenv_vars = ['A']\nenv.B = '1'\n";
-    for (file, before) in [(JSON, json), (TOML, toml)] {
+    let json = r#"{"servers": {"repld": {"env": {"A": "1"}, "type": "stdio",
+        "command": "OLD" /* c */, "args": [ "bridge" /* d */ ]}}}"#;
+    let toml = "[mcp_servers.repld]\n# b\ncommand  = \"OLD\" # c\n\
+                args = [ 'bridge' ]\nenv_vars = ['A']\nenv.B = '1'\n";
+    for (file, before) in [(JSONC, json), (TOML, toml)] {
         assert_eq!(merged(file, before), before.replace("OLD", "repld"));
     }
 }
@@ -220,7 +165,7 @@ fn empty_files_are_filled() {
         );
         assert_eq!(merged(TOML, blank).trim(), TOML_ENTRY.trim());
     }
-    assert!(merged(JSON, "// later").starts_with("// later\n{"));
+    assert!(merged(JSONC, "// later").starts_with("// later\n{"));
 }
 
 #[test]
@@ -229,10 +174,18 @@ fn broken_files_are_refused_untouched_with_line_and_cause() {
         (JSON, &b"{\n\"a\": 1 \"b\": 2}"[..], 2, "comma"),
         (JSON, b"{\n\n'a': 1}", 3, "quoted"),
         (JSON, b"{\"a\": 1", 1, "Unterminated"),
+        (JSON, b"{\n// why\n}", 2, "Comments"),
+        (JSON, b"{\n\"a\": 1,}", 2, "Trailing"),
+        (
+            ".claude/settings.json",
+            b"{\"hooks\": {\n\"Stop\": {}}}",
+            2,
+            "must be an array",
+        ),
         (JSON, b"\n[]", 2, "top level must be an object"),
         (
             JSON,
-            b"{/*\n*/\n\"mcpServers\": []}",
+            b"{\n\n\"mcpServers\": []}",
             3,
             "\"mcpServers\" must be an object",
         ),
@@ -348,5 +301,5 @@ fn the_report_says_what_changed_and_what_comes_next() {
             && first.contains("Next: start `codex`")
     );
     let again = project.init(Client::Codex).to_string();
-    assert!(again.contains("already has") && !again.contains(".gitignore"));
+    assert!(again.starts_with("Kept") && !again.contains(".gitignore"));
 }

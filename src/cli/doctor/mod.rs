@@ -1,22 +1,20 @@
 //! `repld doctor`: checks what repld relies on, and names the fix for what is amiss.
 
+mod clients;
+mod handshake;
+
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use clap::{Parser, ValueEnum};
-use repld_clients::Client;
-use repld_engine::api::{Data, Front, Hello, Reply, Verdict};
+use anyhow::{Result, anyhow, ensure};
+use repld_engine::api::{Data, Hello, Reply, Verdict};
 use repld_sandbox::Policy;
 use repld_session::{Launch, terminal};
 use serde_json::json;
 
-use super::arguments::Arguments;
+use crate::agents::host;
 use crate::places::Places;
 use crate::settings;
-
-/// repld-tool runs this one by itself.
-const OLD_INIT_FILE: &str = "repld_init.py";
 
 pub fn run(places: &Places, hello: &Hello) -> Reply {
     let launch = settings::launch(places, hello);
@@ -45,7 +43,7 @@ pub fn run(places: &Places, hello: &Hello) -> Reply {
         ),
         ("sandbox", false, check_sandbox(places, &launch)),
         ("browser", false, check_browser(hello)),
-        ("clients", false, check_clients(places, &launch)),
+        ("clients", false, clients::check(places, &launch)),
         ("shell", false, check_shell()),
     ];
     let (mut text, mut data) = (String::new(), Vec::new());
@@ -140,85 +138,11 @@ fn check_browser(hello: &Hello) -> Result<String> {
     Ok(program.display().to_string())
 }
 
-fn check_clients(places: &Places, launch: &Launch) -> Result<String> {
-    let (mut registered, mut flaws) = (Vec::new(), Vec::new());
-    for client in Client::value_variants() {
-        let checked = match repld_clients::registered_command(&places.project, *client) {
-            Ok(None) => continue,
-            Ok(Some(command)) => {
-                check_command(&command, places, launch).context(client.config_file())
-            }
-            Err(error) => Err(error.into()),
-        };
-        flaws.extend(checked.err().map(|error| format!("{error:#}")));
-        registered.push(client.config_file());
-    }
-    ensure!(flaws.is_empty(), "{}", flaws.join("\n     "));
-    ensure!(
-        !registered.is_empty(),
-        "no client's config in this project has a server named repld. Run `repld init`"
-    );
-    Ok(registered.join(", "))
-}
-
-fn check_command(command: &[String], places: &Places, launch: &Launch) -> Result<()> {
-    let program = command
-        .first()
-        .context("it has no command. Run `repld init`")?;
-    launch.find(Path::new(program), "").map_err(|_| {
-        anyhow!("{program} is not on PATH, so a client cannot start it. Add its folder, or use `repld init --local`")
-    })?;
-    // What a wrapper of the user's passes on, or a client makes of a variable, cannot be known.
-    let bridge = command
-        .iter()
-        .position(|word| word == "bridge")
-        .unwrap_or(command.len());
-    let start = command[..bridge]
-        .iter()
-        .rposition(|word| Path::new(word).ends_with("repld"));
-    let Some(ours) = start
-        .map(|start| &command[start..])
-        .filter(|words| !words.concat().contains('$'))
-    else {
-        return Ok(());
-    };
-    let Arguments {
-        settings, command, ..
-    } = Arguments::try_parse_from(ours).map_err(|error| {
-        let text = error.to_string();
-        anyhow!(
-            "{}. `repld init` writes it anew",
-            text.lines()
-                .next()
-                .unwrap_or_default()
-                .trim_start_matches("error: ")
-        )
-    })?;
-    ensure!(
-        matches!(command, Some(super::arguments::Command::Bridge(_))),
-        "its args lack `bridge`. `repld init` writes it anew"
-    );
-    ensure!(
-        settings.init.is_some() || !places.project.join(OLD_INIT_FILE).exists(),
-        "{OLD_INIT_FILE} is not run, as no file runs unasked. Use `repld init --init {OLD_INIT_FILE}`"
-    );
-    settings.hello(places, Front::Cli).map(drop)
-}
-
 fn check_shell() -> Result<String> {
-    let is_marked = [
-        "CODEX_SANDBOX",
-        "CODEX_SANDBOX_NETWORK_DISABLED",
-        "SANDBOX_RUNTIME",
-        "REPLD_SANDBOXED",
-    ]
-    .iter()
-    .any(|name| std::env::var_os(name).is_some());
-    if is_marked || std::fs::read_to_string("/proc/1/comm").is_ok_and(|name| name.trim() == "bwrap")
-    {
-        bail!(
-            "this shell is in an agent's sandbox, so a daemon started here may die with the command. Start it outside with `repld --no-display`, or use MCP"
-        );
-    }
+    ensure!(
+        !host::is_sandboxed_shell(),
+        "this shell is in an agent's sandbox, from which the daemon cannot be reached or started. \
+         Use repld's MCP tools"
+    );
     Ok("a daemon started here outlives the command".into())
 }

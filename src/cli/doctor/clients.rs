@@ -1,0 +1,131 @@
+//! Checks each client's config, and the server that it starts, as that client would.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::{Parser, ValueEnum};
+use repld_clients::{Client, Entry, Quirks};
+use repld_engine::api::Front;
+use repld_session::Launch;
+use serde_json::Value;
+
+use super::handshake::{self, Server};
+use crate::cli::arguments::{Arguments, Command};
+use crate::places::Places;
+use crate::runtime::block_on;
+
+/// repld-tool runs this one by itself.
+const OLD_INIT_FILE: &str = "repld_init.py";
+
+pub fn check(places: &Places, launch: &Launch) -> Result<String> {
+    let mut findings = Vec::new();
+    let mut is_flawed = false;
+    for client in Client::value_variants() {
+        let finding = match Entry::read(&places.project, *client) {
+            Ok(None) => continue,
+            Ok(Some(entry)) => {
+                let file = client.config_file(&places.project);
+                let finding = check_entry(*client, entry, places, launch).context(file);
+                finding.map(|finding| format!("{file}: {finding}"))
+            }
+            Err(error) => Err(error.into()),
+        };
+        is_flawed |= finding.is_err();
+        findings.push(finding.unwrap_or_else(|error| format!("{error:#}")));
+    }
+    ensure!(
+        !findings.is_empty(),
+        "no client's config in this project has a server named repld. Run `repld init`"
+    );
+    let report = findings.join("\n     ");
+    ensure!(!is_flawed, "{report}");
+    Ok(report)
+}
+
+fn check_entry(client: Client, entry: Entry, places: &Places, launch: &Launch) -> Result<String> {
+    ensure!(!entry.is_disabled, "its `enabled` is false");
+    let missing_hooks = repld_clients::missing_hooks(&places.project, client)?;
+    let entry = match entry.expanded(client, &places.project, &launch.environment) {
+        Ok(entry) => entry,
+        Err(variable) => return Ok(format!("not tried, as only the client can know {variable}")),
+    };
+    let launch = Launch {
+        folder: places.project.join(entry.folder.as_deref().unwrap_or(".")),
+        environment: entry.server_environment(client, &launch.environment),
+        ..launch.clone()
+    };
+    let (program, arguments) = entry
+        .command
+        .split_first()
+        .context("it has no command. Run `repld init`")?;
+    let program = launch.find(Path::new(program), "").map_err(|_| {
+        anyhow!(
+            "{program} is not on PATH, so a client cannot start it. Add its folder, or use \
+             `repld init --local`"
+        )
+    })?;
+    check_flags(&entry.command, places)?;
+    let server = Server {
+        program: &program,
+        arguments,
+        folder: &launch.folder,
+        environment: &launch.environment,
+    };
+    let name = Quirks::of(client).map_or(client.name(), |quirks| quirks.mcp_name);
+    let tools = block_on(handshake::list_tools(server, name))?;
+    check_tools(&tools)?;
+    if missing_hooks.is_empty() {
+        return Ok(format!("{} tools", tools.len()));
+    }
+    Ok(format!(
+        "{} tools; no {} hook, which `repld init --client {}` adds to keep the agent informed",
+        tools.len(),
+        missing_hooks.join(", "),
+        client.name()
+    ))
+}
+
+/// The bridge would take a missing file, and fail at each call.
+fn check_flags(command: &[String], places: &Places) -> Result<()> {
+    let launcher = command.iter().take_while(|word| *word != "bridge");
+    let start = launcher
+        .enumerate()
+        .filter(|(_, word)| Path::new(word).ends_with("repld"))
+        .last();
+    // What a wrapper of the user's passes on cannot be known.
+    let Some((start, _)) = start else {
+        return Ok(());
+    };
+    let arguments = Arguments::try_parse_from(&command[start..]).map_err(|error| {
+        let text = error.to_string();
+        let first_line = text.lines().next().unwrap_or_default();
+        let cause = first_line.trim_start_matches("error: ");
+        anyhow!("{cause}. `repld init` writes it anew")
+    })?;
+    ensure!(
+        matches!(arguments.command, Some(Command::Bridge(_))),
+        "its args lack `bridge`. `repld init` writes it anew"
+    );
+    ensure!(
+        arguments.settings.init.is_some() || !places.project.join(OLD_INIT_FILE).exists(),
+        "{OLD_INIT_FILE} is not run, as no file runs unasked. Use \
+         `repld init --init {OLD_INIT_FILE}`"
+    );
+    arguments.settings.hello(places, Front::Cli).map(drop)
+}
+
+fn check_tools(tools: &[Value]) -> Result<()> {
+    ensure!(
+        tools.iter().any(|tool| tool["name"] == "exec"),
+        "its server has no exec tool, so it is not repld's bridge"
+    );
+    for tool in tools {
+        let schema = tool["inputSchema"].as_object().cloned().unwrap_or_default();
+        ensure!(
+            repld_gists::portable("", &schema).schema == schema,
+            "clients may reject all tools over the schema of {}. Upgrade the repld that it runs",
+            tool["name"]
+        );
+    }
+    Ok(())
+}

@@ -64,3 +64,29 @@ venv() {
     fi
     echo "$recipe" >"$dir/recipe"
 }
+
+# The agent clients that tests/agents drives, the Node that they need, and the tests' own Python.
+agent_clients() {
+    local packages=(
+        @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 @google/gemini-cli@0.72.0
+        opencode-ai@1.19.5 @modelcontextprotocol/sdk@1.32.3
+    )
+    programs bwrap:bubblewrap git:git socat:socat tmux:tmux
+    venv agents "$tools_python" pip pytest psutil jsonschema 'mcp-types>=2,<3'
+    [[ -x $envs/node/bin/node ]] || install_node
+    if [[ ! -f $envs/clients/recipe || $(<"$envs/clients/recipe") != "${packages[*]}" ]]; then
+        echo "Making $envs/clients (${packages[*]})" >&2
+        PATH=$envs/node/bin:$PATH npm install --loglevel error --prefix "$envs/clients" \
+            --no-audit --no-fund --no-update-notifier "${packages[@]}"
+        echo "${packages[*]}" >"$envs/clients/recipe"
+    fi
+}
+
+install_node() {
+    if command -v micromamba >/dev/null; then
+        micromamba create --quiet --yes --prefix "$envs/node" --channel conda-forge nodejs=24 >&2
+    else
+        programs npm:npm
+        npm install --silent --global --prefix "$envs/node" node@24
+    fi
+}

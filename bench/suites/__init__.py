@@ -3,12 +3,24 @@
 from collections.abc import Callable
 
 from ..harness import Options
-from . import browser, capture, checkpoints, daemon, events, gists, kernel, sandboxed, terminal
+from . import (
+    agents,
+    browser,
+    capture,
+    checkpoints,
+    daemon,
+    events,
+    gists,
+    kernel,
+    sandboxed,
+    terminal,
+)
 
 SUITES: dict[str, Callable[[Options], str]] = {
     "kernel": kernel.run,
     "daemon": daemon.run,
     "events": events.run,
+    "agents": agents.run,
     "terminal": terminal.run,
     "sandboxed": sandboxed.run,
     "browser": browser.run,

@@ -23,6 +23,8 @@ mod error;
 mod flow;
 mod folders;
 mod inbox;
+#[cfg(test)]
+mod model;
 mod render;
 mod requests;
 mod services;

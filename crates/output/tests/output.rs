@@ -2,7 +2,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use image::{ImageFormat, RgbaImage};
-use repld_output::{LineRange, Mark, Output, clean, fit_png};
+use repld_output::{LineRange, Mark, Output, Secrets, clean, fit_png};
 use tempfile::TempDir;
 
 const CAP: u64 = 64 * 1024;
@@ -244,4 +244,44 @@ fn only_large_images_are_scaled() {
     let scaled = image::load_from_memory(&fit_png(png, 60).unwrap()).unwrap();
     assert_eq!((scaled.width(), scaled.height()), (60, 20));
     assert!(fit_png(b"not a PNG".to_vec(), 60).is_err());
+}
+
+#[test]
+fn a_secret_is_masked_however_it_is_split_or_coloured() {
+    let mut secrets = Secrets::default();
+    secrets.add("hun'ter\\2");
+    secrets.add("abc");
+    let printed = "abc hun\x1b[1m'ter\\2 and \"hun'ter\\\\2\"\n";
+    for size in 1..printed.len() {
+        let (_dir, mut output) = output("", CAP);
+        for piece in printed.as_bytes().chunks(size) {
+            output.write_masked(piece, &secrets);
+            output.close();
+        }
+        assert_eq!(saved(&mut output), "abc ********* and \"**********\"\n");
+    }
+}
+
+#[test]
+fn a_compaction_keeps_head_and_tail_unless_the_text_has_changed_meanwhile() {
+    const LARGE_CAP: u64 = 5 << 20;
+    let (dir, mut output) = output("", LARGE_CAP);
+    let mut total = 0;
+    let mut grow_until_due = |output: &mut Output| loop {
+        output.write(numbered(total + 1..=total + 1000).as_bytes());
+        total += 1000;
+        if let Some(compaction) = output.compaction() {
+            return (compaction, total);
+        }
+    };
+    let overtaken = grow_until_due(&mut output).0.run();
+    let (compaction, total) = grow_until_due(&mut output);
+    output.adopt(&overtaken);
+    drop(overtaken);
+    assert!(output.disk_bytes() > LARGE_CAP);
+
+    output.adopt(&compaction.run());
+    assert!(output.disk_bytes() < LARGE_CAP / 2);
+    assert_marker_is_exact(&saved(&mut output), total);
+    assert_eq!(fs::read_dir(dir.path().join("task")).unwrap().count(), 1);
 }

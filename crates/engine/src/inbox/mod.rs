@@ -10,6 +10,8 @@ mod log;
 mod readers;
 mod selection;
 mod snapshot;
+#[cfg(test)]
+mod tests;
 mod waking;
 mod wording;
 

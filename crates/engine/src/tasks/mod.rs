@@ -3,6 +3,8 @@
 mod code;
 mod prompt;
 mod task;
+#[cfg(test)]
+mod tests;
 mod transcript;
 
 use std::collections::{BTreeMap, VecDeque};

@@ -142,6 +142,8 @@ impl Peer {
     }
 
     fn begin(&mut self, id: u64, request: Request, progress: bool) {
+        // Its name alone, as its text may be private.
+        tracing::debug!("call {id} is {}", <&str>::from(&request));
         let stop = matches!(request, Request::Shutdown).then(|| StopOnDrop(self.daemon.clone()));
         let call = AssertUnwindSafe(self.client.call(id, request, progress)).catch_unwind();
         let writer = self.writer.clone();

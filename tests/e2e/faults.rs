@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use rustix::process::{Pid, Signal};
+
 use crate::assert_has;
 use crate::harness::*;
 
@@ -38,23 +40,6 @@ fn processes_in(project: &Project) -> Vec<(i64, String)> {
     all.filter(is_ours).filter_map(describe).collect()
 }
 
-fn kill_if_there(pid: Option<i64>) {
-    let pid = pid.and_then(|pid| rustix::process::Pid::from_raw(pid as i32));
-    pid.map(|pid| rustix::process::kill_process(pid, rustix::process::Signal::KILL));
-}
-
-/// A daemon that this client starts has a runtime folder of 1 MiB, on a mount of its own.
-fn cramped_client(project: &Project, name: &str) -> Mcp {
-    let mut command = project.program("bwrap");
-    command
-        .args(["--dev-bind", "/", "/", "--size", "1048576", "--tmpfs"])
-        .arg(project.home.path().join("run"));
-    let mut mcp =
-        Mcp::spawn(command.args(["--die-with-parent", REPLD, "bridge", "--chrome-port", "0"]));
-    mcp.initialize(name, json!({}));
-    mcp
-}
-
 fn runtime_folder(project: &Project, daemon: &Value) -> PathBuf {
     format!(
         "/proc/{daemon}/root{}/run/repld",
@@ -68,34 +53,58 @@ fn fill(folder: &Path) -> std::io::Result<()> {
         .and_then(|()| std::fs::write(folder.join("filler"), vec![0; 2 << 20]))
 }
 
-/// Returns whether the client's own bridge is to be killed.
-fn perhaps_cause_a_fault(project: &Project, random: &mut fastrand::Rng) -> bool {
-    let status = || {
-        serde_json::from_str::<Value>(&project.run(&["status", "--json"]).out).unwrap_or_default()
-    };
-    match random.u8(..80) {
-        0 => kill_if_there(status()["pid"].as_i64()),
-        1..4 => kill_if_there(status()["sessions"][random.usize(..7)]["pid"].as_i64()),
-        4..6 => drop(std::fs::remove_dir_all(runtime_folder(
-            project,
-            &status()["pid"],
-        ))),
-        6..8 => drop(fill(&runtime_folder(project, &status()["pid"]))),
-        8 => {
-            let all = processes_in(project).into_iter();
-            kill_if_there(
-                random
-                    .choice(
-                        all.filter(|(_, words)| words.contains("--user-data-dir"))
-                            .collect::<Vec<_>>(),
-                    )
-                    .map(|(pid, _)| pid),
-            );
+const DAEMON: &str = "the daemon";
+const CHROME: &str = "Chrome";
+
+/// Causes faults, and remembers what it killed.
+struct Saboteur<'a> {
+    project: &'a Project,
+    /// [`DAEMON`], [`CHROME`], or a session's name.
+    victims: Mutex<Vec<String>>,
+}
+
+impl Saboteur<'_> {
+    fn kill(&self, victim: Option<&str>, pid: Option<i64>) {
+        let pid = pid.and_then(|pid| Pid::from_raw(pid as i32));
+        if let Some((victim, pid)) = victim.zip(pid) {
+            self.victims.lock().unwrap().push(victim.into());
+            // Another client's fault may have ended it already.
+            rustix::process::kill_process(pid, Signal::KILL).ok();
         }
-        9..12 => return true,
-        _ => {}
     }
-    false
+
+    fn kills_of(&self, targets: [&str; 2]) -> usize {
+        let victims = self.victims.lock().unwrap();
+        let is_target = |victim: &&String| targets.contains(&victim.as_str());
+        victims.iter().filter(is_target).count()
+    }
+
+    /// Returns whether the client's own bridge is to be killed.
+    fn perhaps_strike(&self, random: &mut fastrand::Rng) -> bool {
+        let project = self.project;
+        let status = || {
+            let printed = project.run(&["status", "--json"]).out;
+            serde_json::from_str::<Value>(&printed).unwrap_or_default()
+        };
+        let folder = || runtime_folder(project, &status()["pid"]);
+        match random.u8(..80) {
+            0 => self.kill(Some(DAEMON), status()["pid"].as_i64()),
+            1..4 => {
+                let session = &status()["sessions"][random.usize(..7)];
+                self.kill(session["name"].as_str(), session["pid"].as_i64());
+            }
+            4..6 => drop(std::fs::remove_dir_all(folder())),
+            6..8 => drop(fill(&folder())),
+            8 => {
+                let mut chromes = processes_in(project);
+                chromes.retain(|(_, words)| words.contains("--user-data-dir"));
+                self.kill(Some(CHROME), random.choice(chromes).map(|(pid, _)| pid));
+            }
+            9..12 => return true,
+            _ => {}
+        }
+        false
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -148,58 +157,52 @@ impl Kind {
     }
 }
 
-/// Returns how many of its calls got an answer rather than an error.
-fn work_among_faults(project: &Project, number: usize, notified: &Mutex<BTreeSet<String>>) -> u64 {
+/// Asks until it has each answer. Every error must name its cause, and needs a kill of its own to
+/// excuse it: a full or deleted folder, or trouble in another session, excuses none.
+fn work_among_faults(saboteur: &Saboteur, number: usize, notified: &Mutex<BTreeSet<String>>) {
     use Kind::*;
     let kind = [Python, Bash, Python, Sqlite, Python, Bash, Python, Browser][number];
-    let (name, mut random) = (
-        format!("s{number}"),
-        fastrand::Rng::with_seed(number as u64),
-    );
-    let mut mcp = cramped_client(project, &name);
-    let (mut answers, mut place) = (0, None);
-    for _ in 0..scaled(25) {
+    let name = format!("s{number}");
+    let (program, causes) = match kind {
+        Browser => (CHROME, ["daemon", "Chrome", "tab"]),
+        _ => (name.as_str(), ["daemon", "SIGKILL", "no session"]),
+    };
+    let mut random = fastrand::Rng::with_seed(number as u64);
+    let mut mcp = saboteur.project.mcp_on_small_disk(&name, "run");
+    let (mut answers, mut errors, mut place) = (0, Vec::new(), None);
+    while answers < scaled(25) {
         let value = random.u64(1_000_000..9_000_000);
         let started = place.get_or_insert_with(|| kind.start(&mut mcp, &name));
         let call = kind.ask_to_double(&mut mcp, started, value);
-        if perhaps_cause_a_fault(project, &mut random) {
+        if saboteur.perhaps_strike(&mut random) {
             drop(mcp);
-            mcp = cramped_client(project, &name);
+            mcp = saboteur.project.mcp_on_small_disk(&name, "run");
             continue;
         }
         let reply = mcp.finish(call);
         if reply.is_error {
-            let causes: &[_] = if kind == Browser {
-                &["daemon", "Chrome", "tab"]
-            } else {
-                &["daemon", "SIGKILL", "no session"]
-            };
-            assert!(
-                causes.iter().any(|cause| reply.text.contains(cause)),
-                "{reply:?}"
-            );
+            let names_cause = causes.iter().any(|cause| reply.text.contains(cause));
+            assert!(names_cause, "{reply:?}");
+            errors.push(reply.text);
+            let kills = saboteur.kills_of([DAEMON, program]);
+            assert!(errors.len() <= kills, "{kills} kills, but {errors:#?}");
             place = None;
-        } else {
-            assert_eq!(
-                reply.text.lines().next(),
-                Some(&*(value * 2).to_string()),
-                "{reply:?}"
-            );
-            notified
-                .lock()
-                .unwrap()
-                .extend((kind == Python).then(|| format!("event {value}")));
-            answers += 1;
+            continue;
         }
+        let doubled = (value * 2).to_string();
+        assert_eq!(reply.text.lines().next(), Some(&*doubled), "{reply:?}");
+        if kind == Python {
+            notified.lock().unwrap().insert(format!("event {value}"));
+        }
+        answers += 1;
     }
-    println!("{name}: {answers} answers");
-    answers
+    println!("{name}: {answers} answers, {} errors", errors.len());
 }
 
 #[test]
 fn a_full_runtime_folder_loses_nothing_silently() {
     let project = Project::new();
-    let mut mcp = cramped_client(&project, "test");
+    let mut mcp = project.mcp_on_small_disk("test", "run");
     mcp.ok("1");
     let folder = runtime_folder(&project, &project.status()["pid"]);
     assert_eq!(
@@ -223,31 +226,27 @@ fn a_full_runtime_folder_loses_nothing_silently() {
 }
 
 #[test]
-fn each_call_gets_its_answer_or_a_clear_error() {
+fn each_call_is_answered_unless_a_kill_explains_it() {
     let (project, notified) = (Project::new(), Mutex::new(BTreeSet::new()));
-    let mut listener = cramped_client(&project, "listener");
+    let mut listener = project.mcp_on_small_disk("listener", "run");
     listener.ok("1");
     let deaf = project.mcp_as("deaf", &[]);
-    rustix::process::kill_process(
-        rustix::process::Pid::from_child(&deaf.process.0),
-        rustix::process::Signal::STOP,
-    )
-    .unwrap();
+    signal(deaf.process.0.id() as i32, Signal::STOP);
+    let saboteur = Saboteur {
+        project: &project,
+        victims: Mutex::default(),
+    };
     let mut heard = String::new();
-    let answers: u64 = std::thread::scope(|scope| {
-        let (project, notified) = (&project, &notified);
+    std::thread::scope(|scope| {
+        let (saboteur, notified) = (&saboteur, &notified);
         let clients: Vec<_> = (0..8)
-            .map(|number| scope.spawn(move || work_among_faults(project, number, notified)))
+            .map(|number| scope.spawn(move || work_among_faults(saboteur, number, notified)))
             .collect();
         while !clients.iter().all(|client| client.is_finished()) {
             heard += &listener.call("wait", json!({"timeout": 0.1})).text;
         }
-        clients
-            .into_iter()
-            .map(|client| client.join().unwrap())
-            .sum()
     });
-    assert!(answers > scaled(50), "{answers}");
+    println!("killed: {:?}", saboteur.victims.lock().unwrap());
     // A listener that falls far behind is given a count, and the log's path.
     if let Some((_, rest)) = heard.split_once("one per line in ") {
         heard += &std::fs::read_to_string(rest.split_inclusive(".jsonl").next().unwrap()).unwrap();

@@ -159,3 +159,30 @@ fn a_webhook_takes_requests_at_a_secret_address() {
     mcp.ok("hook.cancel()");
     eventually("its end", || post(&url, "3") == "404");
 }
+
+#[test]
+fn a_request_that_was_accepted_is_handled_or_kept() {
+    let slow = "import time\n@webhook('ci')\ndef hook(r):\n    open('begun', 'w')\n    \
+        while not os.path.exists('go'): time.sleep(0.005)\n    return r.json()\nprint(hook.url)";
+    for is_restarted in [false, true] {
+        let (project, mut mcp) = session();
+        mcp.ok("import os");
+        let url = mcp.ok(slow);
+        for number in 0..8 {
+            assert_eq!(post(&url, &format!("\"request {number}\"")), "200");
+        }
+        project.await_file("begun");
+        let mut heard = if is_restarted {
+            mcp.action("restart", "main").text
+        } else {
+            mcp.ok("@webhook('ci')\ndef hook(r): return r.json()")
+        };
+        project.write("go", "");
+        for number in 0..8 {
+            eventually("each request", || {
+                heard += &mcp.call("wait", json!({"timeout": 0.1})).text;
+                heard.contains(&format!("request {number}"))
+            });
+        }
+    }
+}

@@ -11,6 +11,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, Signal};
+
 pub use chrome::Chrome;
 pub use mcp::Mcp;
 pub use serde_json::{Value, json};
@@ -63,12 +65,12 @@ pub fn is_alive(pid: i32) -> bool {
     std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
 }
 
+pub fn signal(pid: i32, signal: Signal) {
+    rustix::process::kill_process(Pid::from_raw(pid).unwrap(), signal).unwrap();
+}
+
 pub fn kill(pid: i32) {
-    rustix::process::kill_process(
-        rustix::process::Pid::from_raw(pid).unwrap(),
-        rustix::process::Signal::KILL,
-    )
-    .unwrap();
+    signal(pid, Signal::KILL);
 }
 
 /// Ends its process when a test does.
@@ -268,6 +270,18 @@ impl Project {
 
     pub fn mcp_as(&self, client: &str, flags: &[&str]) -> Mcp {
         let mut mcp = Mcp::spawn(self.command(&["bridge"]).args(flags));
+        mcp.initialize(client, json!({}));
+        mcp
+    }
+
+    /// For a daemon that this client starts, that folder of the home is a disk of 1 MiB.
+    pub fn mcp_on_small_disk(&self, client: &str, folder: &str) -> Mcp {
+        let mut command = self.program("bwrap");
+        command
+            .args(["--dev-bind", "/", "/", "--size", "1048576", "--tmpfs"])
+            .arg(self.home.path().join(folder))
+            .args(["--die-with-parent", REPLD, "bridge", "--chrome-port", "0"]);
+        let mut mcp = Mcp::spawn(&mut command);
         mcp.initialize(client, json!({}));
         mcp
     }

@@ -11,7 +11,7 @@ use super::MAIN;
 /// Seconds that an agent's call waits for its code, unless it says otherwise.
 pub(crate) const USUAL_TIMEOUT: u8 = 2;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, strum::IntoStaticStr)]
 pub enum Request {
     Exec(Exec),
     GetTask(GetTask),

@@ -13,12 +13,14 @@ from . import (
     gists,
     kernel,
     sandboxed,
+    stalls,
     terminal,
 )
 
 SUITES: dict[str, Callable[[Options], str]] = {
     "kernel": kernel.run,
     "daemon": daemon.run,
+    "stalls": stalls.run,
     "events": events.run,
     "agents": agents.run,
     "terminal": terminal.run,

@@ -1,7 +1,9 @@
 //! The pages of `docs/`, for `repld help` and the guide resource.
 
 macro_rules! pages {
-    ($($topic:literal),* $(,)?) => { &[$(($topic, include_str!(concat!("../docs/", $topic, ".md")))),*] };
+    ($($topic:literal),* $(,)?) => {
+        &[$(($topic, include_str!(concat!("../docs/", $topic, ".md")))),*]
+    };
 }
 
 pub const PAGES: &[(&str, &str)] = pages![

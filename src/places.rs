@@ -42,7 +42,8 @@ pub struct Places {
     pub project: PathBuf,
     /// A project has a daemon for each policy.
     pub policy: Option<Policy>,
-    /// Names the daemon's files. It must stay the same from release to release, or the inbox is left behind.
+    /// Names the daemon's files. It must stay the same from release to release, or the inbox is
+    /// left behind.
     key: String,
 }
 
@@ -133,10 +134,8 @@ impl Places {
         let runtime = variable("XDG_RUNTIME_DIR").filter(|folder| folder.is_dir());
         let state =
             variable("XDG_STATE_HOME").or_else(|| Some(std::env::home_dir()?.join(".local/state")));
-        let (runtime, state) = (
-            runtime.and_then(|base| usable(base.join("repld"))),
-            state.and_then(|base| usable(base.join("repld"))),
-        );
+        let runtime = runtime.and_then(|base| usable(base.join("repld")));
+        let state = state.and_then(|base| usable(base.join("repld")));
         let temp = Self::private_temp()?;
         // Another client's daemon may have had the usual variables where this one has not.
         let usual = [

@@ -37,8 +37,8 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// With only the command that `first` names, if any. Copying the global flags into every command takes longer
-    /// than a call to the daemon.
+    /// With only the command that `first` names, if any. Copying the global flags into every
+    /// command takes longer than a call to the daemon.
     pub fn grammar_for(first: Option<&OsString>) -> clap::Command {
         let whole = Self::command();
         let Some(named) = first.and_then(|name| whole.find_subcommand(name)) else {

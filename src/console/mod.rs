@@ -284,7 +284,10 @@ impl Console {
                 self.pushes = None;
                 self.cell = Cell::None;
                 self.questions.clear();
-                self.view.note("[the daemon has ended, and with it every session; the next cell starts afresh]");
+                self.view.note(
+                    "[the daemon has ended, and with it every session; the next cell starts \
+                     afresh]",
+                );
             }
         }
     }

@@ -7,7 +7,8 @@ use rustyline::ExternalPrinter;
 
 const PATIENCE: Duration = Duration::from_millis(500);
 
-/// rustyline's printer blocks until the next prompt if a line is entered just as it prints, and that prompt is ours to offer.
+/// rustyline's printer blocks until the next prompt if a line is entered just as it prints, and
+/// that prompt is ours to offer.
 pub struct Printer {
     texts: Sender<String>,
     printed: Receiver<()>,

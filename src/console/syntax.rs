@@ -1,7 +1,5 @@
 //! As much of Python's syntax as colouring and the Enter key need.
 
-use std::fmt::Write;
-
 #[derive(Clone, Copy, PartialEq)]
 enum Token {
     Keyword,
@@ -70,14 +68,18 @@ pub fn highlight(code: &str) -> String {
                 continue;
             }
         };
-        let _ = write!(coloured, "\x1b[{colour}m{text}\x1b[0m");
+        coloured += &format!("\x1b[{colour}m{text}\x1b[0m");
     }
     coloured
 }
 
-/// As at Python's own prompt: an open bracket or string goes on, and a block ends with an empty line.
+/// As at Python's own prompt: an open bracket or string goes on, and a block ends with an empty
+/// line.
 pub fn is_complete(code: &str) -> bool {
-    let (mut depth, mut last, mut statement, mut offset) = (0, "", code, 0);
+    let mut depth = 0;
+    let mut last = "";
+    let mut statement = code;
+    let mut offset = 0;
     for (token, text) in tokens(code) {
         offset += text.len();
         match (token, text) {

@@ -11,7 +11,8 @@ use super::syntax;
 pub struct View {
     printer: Option<Printer>,
     colour: bool,
-    /// Each task's unfinished last line, which may grow, be redrawn or turn out to be a prompt; and whether it is new.
+    /// Each task's unfinished last line, which may grow, be redrawn or turn out to be a prompt; and
+    /// whether it is new.
     partial: HashMap<String, (String, bool)>,
     /// The last thing printed was the unfinished line of `last_task`, which can be drawn over.
     pub can_redraw: bool,

@@ -1,4 +1,5 @@
-//! The right to be a project's daemon: a file lock, and the socket that only its holder may replace.
+//! The right to be a project's daemon: a file lock, and the socket that only its holder may
+//! replace.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -42,7 +43,8 @@ pub fn give_up(socket: &Path) {
     fs::remove_file(socket.with_extension("lock")).ok();
 }
 
-/// Resolves once the socket's file has gone, as when /tmp is cleaned. Never, if that cannot be watched.
+/// Resolves once the socket's file has gone, as when /tmp is cleaned. Never, if that cannot be
+/// watched.
 pub async fn deleted(socket: &Path) {
     match until_gone(socket).await {
         Ok(()) => tokio::time::sleep(SETTLE).await,

@@ -52,9 +52,11 @@ pub fn daemon(places: &Places, claim: Claim) -> Result<Log, ConnectionError> {
     Ok(Log { path, start })
 }
 
-/// Goes on as an orphan in a session of its own, where nothing that ends the client's processes finds it.
+/// Goes on as an orphan in a session of its own, where nothing that ends the client's processes
+/// finds it.
 fn detach() -> io::Result<()> {
-    // SAFETY: the caller is a fresh fork with one thread, and neither side runs anything but system calls.
+    // SAFETY: the caller is a fresh fork with one thread, and neither side runs anything but system
+    // calls.
     match unsafe { libc::fork() } {
         0 => Ok(rustix::process::setsid().map(drop)?),
         -1 => Err(io::Error::last_os_error()),

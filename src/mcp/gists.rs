@@ -42,7 +42,8 @@ impl Gists {
         gists
     }
 
-    /// Where the system has no watches left, changes still show whenever tools are listed or called.
+    /// Where the system has no watches left, changes still show whenever tools are listed or
+    /// called.
     async fn follow(self: Arc<Self>, folder: std::path::PathBuf) -> Option<()> {
         let base = folder.ancestors().skip(1).find(|base| base.is_dir())?;
         let mut watch = Watch::saves(

@@ -25,7 +25,13 @@ pub struct Flags {
     pub interpreter: Interpreter,
     #[arg(long, value_enum, default_value = "pager")]
     pub oversized_output: Oversized,
-    #[arg(long, env = "MCP_REPL_PAGER_PAGE_CHARS", default_value_t = 3500, value_parser = clap::value_parser!(u32).range(16..), hide = true)]
+    #[arg(
+        long,
+        env = "MCP_REPL_PAGER_PAGE_CHARS",
+        default_value_t = 3500,
+        hide = true
+    )]
+    #[arg(value_parser = clap::value_parser!(u32).range(16..))]
     pub page_chars: u32,
     /// A sandbox setting in Codex's spelling
     #[arg(long, value_name = "KEY=VALUE")]
@@ -45,7 +51,9 @@ impl Flags {
         let sandbox_flag_at = matches
             .index_of("sandbox")
             .filter(|_| matches.value_source("sandbox") == Some(ValueSource::CommandLine));
-        let (sandbox, mut roots, mut domains) = (&mut flags.sandbox, Vec::new(), Vec::new());
+        let sandbox = &mut flags.sandbox;
+        let mut roots = Vec::new();
+        let mut domains = Vec::new();
         sandbox.sandbox.get_or_insert(Mode::WorkspaceWrite);
         for (setting, at) in flags
             .config

@@ -69,14 +69,22 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let description = format!(
-            "Run {} in a session that keeps its state. Plots come back as images, and help as text. Waits `timeout_ms` \
-             (default 60000); if it is then busy, send empty input to wait for more. Start `input` with \\u0003 to \
-             interrupt, or with \\u0004 for a new session. {}",
+            "Run {} in a session that keeps its state. Plots come back as images, and help as \
+             text. Waits `timeout_ms` (default 60000); if it is then busy, send empty input to \
+             wait for more. Start `input` with \\u0003 to interrupt, or with \\u0004 for a new \
+             session. {}",
             self.0.flags.interpreter.title(),
             self.0.flags.oversized_output.advice(),
         );
-        let properties = json!({"input": {"type": "string"}, "timeout_ms": {"type": ["integer", "null"], "minimum": 0}});
-        let schema = json!({"type": "object", "properties": properties, "required": ["input"], "additionalProperties": false});
+        let schema = json!({
+            "type": "object",
+            "properties": {
+                "input": {"type": "string"},
+                "timeout_ms": {"type": ["integer", "null"], "minimum": 0},
+            },
+            "required": ["input"],
+            "additionalProperties": false,
+        });
         let is_confined =
             self.0.flags.sandbox.sandbox != Some(repld_sandbox::Mode::DangerFullAccess);
         let hints = ToolAnnotations::new()

@@ -53,10 +53,8 @@ pub fn ending(what: &str, text: &str) -> String {
 
 pub fn truncated(reader: &Reader, path: &Path) -> Result<String> {
     let ends = reader.ends(INLINE * 3 / 5, INLINE / 4)?;
-    let (total, newline) = (
-        ends.total_lines,
-        if ends.head.ends_with('\n') { "" } else { "\n" },
-    );
+    let total = ends.total_lines;
+    let newline = if ends.head.ends_with('\n') { "" } else { "\n" };
     let shown = format!(
         "shown lines 1-{} and {}-{total} of {total} total",
         ends.head_last_line, ends.tail_first_line

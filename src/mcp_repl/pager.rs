@@ -3,8 +3,9 @@
 use anyhow::Result;
 use repld_output::Reader;
 
-const HELP: &str = "[pager] empty input or :next [N] goes on; :/TEXT searches, then :n and :p; :seek OFFSET or N%; \
-                    :tail; :q leaves. Any other input leaves the pager and runs.";
+const HELP: &str = "[pager] empty input or :next [N] goes on; :/TEXT searches, then :n and :p; \
+                    :seek OFFSET or N%; :tail; :q leaves. Any other input leaves the pager and \
+                    runs.";
 
 pub struct Pager {
     reader: Reader,
@@ -42,7 +43,8 @@ impl Pager {
 
     /// The text blocks of the reply, or `None` if the input is not for the pager.
     pub fn obey(&mut self, input: &str) -> Result<Option<Vec<String>>> {
-        let (input, size) = (input.trim(), self.reader.size());
+        let input = input.trim();
+        let size = self.reader.size();
         let (command, argument) = input
             .split_once(' ')
             .map_or((input, ""), |(command, argument)| {
@@ -117,7 +119,8 @@ impl Pager {
     }
 
     fn footer(&self, from: usize) -> String {
-        let (size, place) = (self.reader.size(), self.place);
+        let size = self.reader.size();
+        let place = self.place;
         let standing = format!(
             "{:.1}%, @{from}..{place}/{size}",
             100.0 * place as f64 / size as f64

@@ -3,7 +3,8 @@
 use crate::harness::*;
 use crate::{assert_has, assert_lacks};
 
-/// A project with a wrapper script such as people have, whose folder is also the project, so that it is stopped.
+/// A project with a wrapper script such as people have, whose folder is also the project, so that
+/// it is stopped.
 fn wrapped() -> Project {
     let project = Project::new();
     project.ok(&["link", "bin"]);

@@ -40,7 +40,8 @@ pub fn converse(mcp: &mut Mcp, steps: &[(&str, Then)]) {
     }
 }
 
-/// Also interrupts `forever`, which must make the file `busy` or take long, and runs the first step again.
+/// Also interrupts `forever`, which must make the file `busy` or take long, and runs the first step
+/// again.
 #[track_caller]
 fn check(project: &Project, command: &str, steps: &[(&str, Then)], forever: &str) {
     let mut mcp = project.mcp();

@@ -41,7 +41,7 @@ pub enum Operation {
         r#type: Option<String>,
         #[serde(default)]
         include_assets: bool,
-        /// Instead: a SELECT on this tab's requests, messages or console (see repld://docs/browser).
+        /// Instead: a SELECT on the tab's requests, messages or console (repld://docs/browser).
         sql: Option<String>,
         #[schemars(skip)]
         since: Option<f64>,

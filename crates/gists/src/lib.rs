@@ -15,6 +15,9 @@ pub use module::Tool;
 pub use portable::{Portable, portable};
 pub use validate::{make_whole, validate};
 
+const TOOL_PREFIX: &str = "_tool_";
+const TOOL_LIST: &str = "__repld_tools__";
+
 #[rustfmt::skip]
 const KEYWORDS: &[&str] = &[
     "False", "None", "True", "and", "as", "assert", "async", "await", "break", "class", "continue",

@@ -9,9 +9,7 @@ use serde_json::{Map, Value, json};
 use crate::schema::Names;
 use crate::skipped::Skipped;
 use crate::validate::{unchecked_pattern, unknown_type};
-
-pub const TOOL_PREFIX: &str = "_tool_";
-pub const TOOL_LIST: &str = "__repld_tools__";
+use crate::{TOOL_LIST, TOOL_PREFIX};
 
 #[derive(Default)]
 pub struct Module {

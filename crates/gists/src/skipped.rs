@@ -3,7 +3,7 @@
 use ruff_python_ast::statement_visitor::{StatementVisitor, walk_stmt};
 use ruff_python_ast::{Expr, Stmt};
 
-use crate::module::{TOOL_LIST, TOOL_PREFIX};
+use crate::{TOOL_LIST, TOOL_PREFIX};
 
 #[derive(Default)]
 pub struct Skipped<'a> {

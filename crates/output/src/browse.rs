@@ -1,4 +1,5 @@
-//! Reading by offset, for fronts that word their own pages and cuts. The output must be under its cap.
+//! Reading by offset, for fronts that word their own pages and cuts. The output must be under its
+//! cap.
 
 use std::io::{self, BufRead};
 use std::ops::Range;
@@ -24,10 +25,8 @@ impl Reader {
 
     /// The output must be longer than `head` and `tail` bytes together.
     pub fn ends(&self, head: usize, tail: usize) -> io::Result<Ends> {
-        let (head_end, tail_start) = (
-            self.head_end(Position::default(), head)?,
-            self.tail_start(tail)?,
-        );
+        let head_end = self.head_end(Position::default(), head)?;
+        let tail_start = self.tail_start(tail)?;
         Ok(Ends {
             head: self.text(0..head_end.offset)?,
             tail: self.text(tail_start.offset..self.size())?,
@@ -67,7 +66,9 @@ impl Reader {
         within: Range<usize>,
         last: bool,
     ) -> io::Result<Option<(usize, String)>> {
-        let (finder, mut offset, mut found) = (memchr::memmem::Finder::new(text), 0, None);
+        let finder = memchr::memmem::Finder::new(text);
+        let mut offset = 0;
+        let mut found = None;
         for line in self.stream(0..self.size()).split(b'\n') {
             let line = line?;
             if offset >= within.end || (found.is_some() && !last) {

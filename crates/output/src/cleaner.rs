@@ -1,7 +1,7 @@
 //! Decodes bytes and parses escape sequences into screen operations.
 //!
-//! The `vte` crate hides whether it is inside a sequence, which both the bulk path and giving up on an unterminated
-//! string need to know.
+//! The `vte` crate hides whether it is inside a sequence, which both the bulk path and giving up on
+//! an unterminated string need to know.
 
 use crate::screen::Screen;
 
@@ -106,7 +106,8 @@ impl Cleaner {
             if self.state == State::Ground {
                 let (plain, rest) = text.split_at(plain_len(text.as_bytes()));
                 self.screen.print(plain);
-                // The newline returns the cursor anyway, and this keeps terminal output on the appending path.
+                // The newline returns the cursor anyway, and this keeps terminal output on the
+                // appending path.
                 if rest.starts_with("\r\n") {
                     text = &rest[1..];
                     continue;
@@ -156,7 +157,8 @@ impl Cleaner {
     }
 
     fn command(&mut self, command: char, value: usize) -> State {
-        let (screen, count) = (&mut self.screen, value.max(1));
+        let screen = &mut self.screen;
+        let count = value.max(1);
         match (command, value) {
             ('@', _) => screen.insert_blanks(count),
             ('A', _) => screen.up(count, screen.column()),
@@ -181,7 +183,8 @@ impl Cleaner {
 /// How many leading bytes can be printed as they are.
 fn plain_len(bytes: &[u8]) -> usize {
     const BLOCK: usize = 16;
-    // 0xc2 starts the C1 controls. No short-circuiting, so that a block compiles to vector instructions.
+    // 0xc2 starts the C1 controls. No short-circuiting, so that a block compiles to vector
+    // instructions.
     let special = |byte: u8| {
         (byte < b' ') & (byte != b'\n') & (byte != b'\t') | (byte == 0x7f) | (byte == 0xc2)
     };

@@ -1,13 +1,15 @@
 //! Terminal-clean, capped output with previews, ranges and search.
 //!
-//! Bytes pass through a [`Cleaner`], which parses them and edits text as a terminal would. Only the last 32 KB of that
-//! text can still be redrawn, so an [`Output`] keeps little more in memory and mirrors the text to a file. A [`Reader`]
-//! joins the two again: previews, line ranges, searches and the rewriting of a full file all read through it.
+//! Bytes pass through a [`Cleaner`], which parses them and edits text as a terminal would. Only the
+//! last 32 KB of that text can still be redrawn, so an [`Output`] keeps little more in memory and
+//! mirrors the text to a file. A [`Reader`] joins the two again: previews, line ranges, searches
+//! and the rewriting of a full file all read through it.
 
 mod browse;
 mod cleaner;
 mod error;
 mod excerpt;
+mod layout;
 mod output;
 mod png;
 mod position;

@@ -7,7 +7,8 @@ use crate::spill::Spill;
 use crate::text::{KEPT, Text};
 use crate::{Cleaner, Compacted, Compaction, Excerpt, Mark, Reader, Secrets};
 
-/// Input is cleaned in steps of this size, because cursor moves can make text many times longer than their bytes.
+/// Input is cleaned in steps of this size, because cursor moves can make text many times longer
+/// than their bytes.
 const STEP_BYTES: usize = 4096;
 /// How much text gathers in memory before it is saved and forgotten.
 const SPILL_BYTES: usize = 192 * 1024;
@@ -17,12 +18,14 @@ const PROMPT_CHARS: usize = 200;
 pub struct Output {
     cleaner: Cleaner,
     spill: Spill,
-    /// The start of the text that can be redrawn, while `close` has left some of it only in the file.
+    /// The start of the text that can be redrawn, while `close` has left some of it only in the
+    /// file.
     parked: Option<Position>,
 }
 
 impl Output {
-    /// Does no I/O: the file is created when first needed. It holds at most `cap` bytes (1 KiB, if `cap` is less).
+    /// Does no I/O: the file is created when first needed. It holds at most `cap` bytes (1 KiB, if
+    /// `cap` is less).
     pub fn new(path: PathBuf, cap: u64) -> Self {
         Self {
             cleaner: Cleaner::default(),
@@ -64,7 +67,8 @@ impl Output {
         self.spill.adopt(compacted, &self.cleaner.screen.text);
     }
 
-    /// Goes to the start of an empty line below all the text, and abandons any half-read escape sequence.
+    /// Goes to the start of an empty line below all the text, and abandons any half-read escape
+    /// sequence.
     pub fn fresh_line(&mut self) {
         self.cleaner.fresh_line();
     }
@@ -83,7 +87,8 @@ impl Output {
     pub fn close(&mut self) {
         let text = &mut self.cleaner.screen.text;
         self.spill.sync(text);
-        let (window_start, kept) = (text.window_start(), text.last_bytes(KEPT));
+        let window_start = text.window_start();
+        let kept = text.last_bytes(KEPT);
         if window_start < kept {
             self.parked.get_or_insert(text.position(window_start));
         }
@@ -91,7 +96,8 @@ impl Output {
         text.recent.shrink_to_fit();
     }
 
-    /// Reads back what `close` let go of, so that closing in the middle of a tall redraw changes nothing.
+    /// Reads back what `close` let go of, so that closing in the middle of a tall redraw changes
+    /// nothing.
     fn unpark(&mut self) {
         let Some(parked) = self.parked.take() else {
             return;
@@ -133,8 +139,9 @@ impl Output {
         self.text().redraws.unseen_from(mark).offset < mark.end.offset
     }
 
-    /// The text after `since`, from the start of the first line redrawn since then, if any. More than `budget` bytes
-    /// become a head, a marker line and a tail; the marker is whole even if it passes the budget by itself.
+    /// The text after `since`, from the start of the first line redrawn since then, if any. More
+    /// than `budget` bytes become a head, a marker line and a tail; the marker is whole even if it
+    /// passes the budget by itself.
     pub fn preview(&mut self, since: &Mark, budget: usize) -> String {
         self.cut(since, budget, true)
     }

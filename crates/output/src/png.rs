@@ -14,7 +14,8 @@ const MAX_DECODED_BYTES: u64 = 256 << 20;
 /// Models refuse an image past 5 MB in Base64, which a photograph as PNG can reach.
 const MAX_BYTES: usize = 3_700_000;
 
-/// Returns `png` untouched if it is small and no side passes `max_side`, else scaled down with its aspect kept.
+/// Returns `png` untouched if it is small and no side passes `max_side`, else scaled down with its
+/// aspect kept.
 pub fn fit_png(png: Vec<u8>, max_side: u32) -> Result<Vec<u8>, Error> {
     let mut limits = Limits::default();
     limits.max_alloc = Some(MAX_DECODED_BYTES);

@@ -48,7 +48,8 @@ impl Gap {
 
 impl fmt::Display for Gap {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (first, last) = (self.from.next_line(), self.to.last_line());
+        let first = self.from.next_line();
+        let last = self.to.last_line();
         if first != last {
             write!(f, "lines {first}-{last}")
         } else if self.from.mid_line || self.to.mid_line {

@@ -6,7 +6,8 @@ use std::path::Path;
 use crate::position::{Gap, Position};
 use crate::reader::Reader;
 
-/// How much longer than the marker for all the text the real marker can be, with the newlines round it.
+/// How much longer than the marker for all the text the real marker can be, with the newlines round
+/// it.
 const MARKER_SLACK: usize = 24;
 
 impl Reader {

@@ -6,7 +6,8 @@ use std::str::FromStr;
 
 use crate::Error;
 
-/// Lines counted from 1, both ends included: `120:180`, `120`, `120:`, `:50`, or `-20:` for the last 20.
+/// Lines counted from 1, both ends included: `120:180`, `120`, `120:`, `:50`, or `-20:` for the
+/// last 20.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LineRange(Span);
 

@@ -5,8 +5,8 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
+use crate::layout::Layout;
 use crate::position::{Gap, Position};
-use crate::spill::Layout;
 use crate::text::Text;
 
 /// How much text a cut may give up to land on a line end.
@@ -133,7 +133,8 @@ impl Reader {
         self.advance(from, end)
     }
 
-    /// Where a tail of at most `len` bytes should start. There must be a gap, or more than `len` bytes.
+    /// Where a tail of at most `len` bytes should start. There must be a gap, or more than `len`
+    /// bytes.
     pub(crate) fn tail_start(&self, len: usize) -> io::Result<Position> {
         let limit = self.end.offset.saturating_sub(len);
         if let Some(gap) = self.gap.filter(|gap| limit <= gap.to.offset) {
@@ -188,7 +189,8 @@ impl Read for Stream<'_> {
             end,
             ..
         } = self.reader;
-        let (offset, recent_start) = (self.range.start, end.offset - recent.len());
+        let offset = self.range.start;
+        let recent_start = end.offset - recent.len();
         let len = buffer.len().min(self.range.len());
         let count = if len == 0 {
             0

@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::position::Position;
 
-/// Past this the oldest are merged, so a very old mark may be shown some text again, but never misses any.
+/// Past this the oldest are merged, so a very old mark may be shown some text again, but never
+/// misses any.
 const MAX_REDRAWS: usize = 32;
 
 /// A reader has seen up to here. The default is the start.
@@ -24,7 +25,8 @@ struct Redraw {
 pub(crate) struct Redraws {
     /// Each mark starts an epoch.
     epoch: AtomicUsize,
-    /// Epochs and offsets both ascend, so the first entry after a mark is the earliest place changed since.
+    /// Epochs and offsets both ascend, so the first entry after a mark is the earliest place
+    /// changed since.
     history: Vec<Redraw>,
 }
 

@@ -63,7 +63,8 @@ impl Screen {
     fn overwrite(&mut self, mut text: &str) {
         let padding = " ".repeat(std::mem::take(&mut self.padding));
         self.put(0, &padding);
-        // A character at a time, because widths in bytes differ and the window must slide alike for any split.
+        // A character at a time, because widths in bytes differ and the window must slide alike for
+        // any split.
         while let Some(new) = text.chars().next()
             && let Some(old) = self.text.slice(self.cursor..self.text.len()).chars().next()
             && old != '\n'
@@ -151,7 +152,8 @@ impl Screen {
 
     /// Erases from the start of the line through the cursor, or the `whole` line.
     pub fn erase_left(&mut self, whole: bool) {
-        let (line, column) = (self.line(), self.column());
+        let line = self.line();
+        let column = self.column();
         let (end, _) = self.advance(self.cursor(), 1);
         if whole || end == line.end {
             self.text.replace(line.clone(), "");
@@ -168,7 +170,8 @@ impl Screen {
     }
 
     pub fn insert_blanks(&mut self, columns: usize) {
-        let (cursor, columns) = (self.cursor(), columns.min(MAX_PADDING));
+        let cursor = self.cursor();
+        let columns = columns.min(MAX_PADDING);
         if cursor < self.text.line_end(cursor) && self.text.len() - cursor + columns <= WINDOW {
             self.text.replace(cursor..cursor, &" ".repeat(columns));
         }

@@ -18,8 +18,8 @@ const CONTEXT: usize = 200;
 const FOOTER_BYTES: usize = 128;
 
 impl Reader {
-    /// The chosen `lines` as they are, or those of them that match `grep` as `N: text`. Bracketed lines say what is
-    /// missing and, past `budget` bytes, how to go on.
+    /// The chosen `lines` as they are, or those of them that match `grep` as `N: text`. Bracketed
+    /// lines say what is missing and, past `budget` bytes, how to go on.
     pub fn select(
         &self,
         lines: Option<LineRange>,
@@ -32,7 +32,8 @@ impl Reader {
             return Ok("[no output]\n".to_owned());
         }
         let wanted = lines.map_or(1..=total, |lines| lines.within(total));
-        let (first, last) = (*wanted.start(), *wanted.end());
+        let first = *wanted.start();
+        let last = *wanted.end();
         if wanted.is_empty() {
             return Ok(format!(
                 "[line {first} is past the end: the output has {}]\n",
@@ -133,7 +134,8 @@ impl Page {
     }
 
     fn finish(mut self, total: usize) -> String {
-        let (first, last) = (*self.wanted.start(), *self.wanted.end());
+        let first = *self.wanted.start();
+        let last = *self.wanted.end();
         let footer = if self.is_full() {
             self.trim()
         } else if self.pattern.is_some() && self.found == 0 {
@@ -157,7 +159,8 @@ impl Page {
         text
     }
 
-    /// Makes room for the footer, and returns it. One row always stays, so that going on makes progress.
+    /// Makes room for the footer, and returns it. One row always stays, so that going on makes
+    /// progress.
     fn trim(&mut self) -> String {
         let room = self.budget.saturating_sub(FOOTER_BYTES);
         let mut next = self.rows[0].line + 1;
@@ -218,7 +221,8 @@ fn excerpt(piece: &[u8], match_start: usize) -> String {
     )
 }
 
-/// Consumes one line. Returns where its first match starts in `piece`, which is left holding that part of the line.
+/// Consumes one line. Returns where its first match starts in `piece`, which is left holding that
+/// part of the line.
 fn search_line(
     stream: &mut impl BufRead,
     pattern: &Regex,

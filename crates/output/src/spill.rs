@@ -1,11 +1,12 @@
-//! The file that mirrors the text. It is open only while in use, so a deleted file is noticed and idle outputs hold no
-//! descriptor.
+//! The file that mirrors the text. It is open only while in use, so a deleted file is noticed and
+//! idle outputs hold no descriptor.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use crate::layout::Layout;
 use crate::position::{Gap, Position};
 use crate::reader::Reader;
 use crate::text::Text;
@@ -16,25 +17,6 @@ const MIN_CAP: usize = 1024;
 const LARGE_CAP: usize = 4 << 20;
 /// How far such a file may pass its cap before it is rewritten in place after all.
 const OVERSHOOT: usize = 1 << 20;
-
-/// How the file maps to the text: whole, or a head, a marker line and a tail.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Layout {
-    pub gap: Option<Gap>,
-    marker_len: usize,
-    pub len: usize,
-}
-
-impl Layout {
-    pub fn file_offset(&self, offset: usize) -> usize {
-        match self.gap {
-            Some(gap) if offset >= gap.to.offset => {
-                gap.from.offset + self.marker_len + offset - gap.to.offset
-            }
-            _ => offset,
-        }
-    }
-}
 
 pub(crate) struct Spill {
     pub path: PathBuf,

@@ -43,7 +43,8 @@ impl Text {
         &self.recent[range.start - self.start.offset..range.end - self.start.offset]
     }
 
-    /// The first offset that can still change. It depends on the edits made, not on how they were batched.
+    /// The first offset that can still change. It depends on the edits made, not on how they were
+    /// batched.
     pub fn window_start(&self) -> usize {
         self.floor.max(self.last_bytes(WINDOW))
     }

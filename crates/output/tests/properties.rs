@@ -61,7 +61,12 @@ proptest! {
     }
 
     #[test]
-    fn caps_and_budgets_hold(writes in writes(), cap in 1024..70_000u64, budget in 300..5000usize, deleted in 0..40usize) {
+    fn caps_and_budgets_hold(
+        writes in writes(),
+        cap in 1024..70_000u64,
+        budget in 300..5000usize,
+        deleted in 0..40usize,
+    ) {
         let dir = TempDir::new()?;
         let path = dir.path().join("out");
         let (mut output, mut mark) = (Output::new(path.clone(), cap), Mark::default());
@@ -83,9 +88,12 @@ proptest! {
     }
 
     #[test]
-    fn previews_of_appended_text_join_to_the_whole(pieces in vec(("[a€ \n]{0,9}", 1..3000usize), 0..12)) {
+    fn previews_of_appended_text_join_to_the_whole(
+        pieces in vec(("[a€ \n]{0,9}", 1..3000usize), 0..12),
+    ) {
         let dir = TempDir::new()?;
-        let (mut output, mut mark) = (Output::new(dir.path().join("out"), u64::MAX), Mark::default());
+        let mut output = Output::new(dir.path().join("out"), u64::MAX);
+        let mut mark = Mark::default();
         for (text, count) in pieces {
             let text = text.repeat(count);
             output.write(text.as_bytes());

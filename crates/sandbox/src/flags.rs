@@ -99,13 +99,13 @@ impl Flags {
     /// Relative paths start from the project.
     pub fn add_to(&self, base: Option<Policy>, project: &Path) -> Result<Option<Policy>, Error> {
         let Some(mut policy) = base else {
-            return match self.add_allowed_domain.is_empty() {
-                true => Ok(None),
-                false => Err(Error::Flags(
-                    "--add-allowed-domain cannot be enforced without a sandbox. Use --sandbox \
-                     workspace-write",
-                )),
-            };
+            if self.add_allowed_domain.is_empty() {
+                return Ok(None);
+            }
+            return Err(Error::Flags(
+                "--add-allowed-domain cannot be enforced without a sandbox. Use --sandbox \
+                 workspace-write",
+            ));
         };
         for (given, roots) in [
             (&self.add_writable_root, &mut policy.writable),

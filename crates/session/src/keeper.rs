@@ -24,7 +24,7 @@ use crate::processes;
 use crate::stopping::Stopping;
 
 /// The first argument that makes the binary a keeper; the program and its arguments follow.
-pub const ARGUMENT: &str = "__keeper";
+pub const ARGUMENT: &str = processes::KEEPER_ARGUMENT;
 /// Lower descriptors belong to the program.
 pub(crate) const LIFELINE: RawFd = 9;
 /// Before the program, this argument asks for the proxy's listener to be sent on the descriptor

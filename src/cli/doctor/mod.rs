@@ -46,7 +46,8 @@ pub fn run(places: &Places, hello: &Hello) -> Reply {
         ("clients", false, clients::check(places, &launch)),
         ("shell", false, check_shell()),
     ];
-    let (mut text, mut data) = (String::new(), Vec::new());
+    let mut text = String::new();
+    let mut data = Vec::new();
     for (name, _, result) in &checks {
         let detail = result
             .as_ref()

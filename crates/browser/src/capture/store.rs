@@ -217,20 +217,21 @@ impl Store {
             .database
             .prepare(query)
             .map_err(Error::from)
-            .and_then(|mut statement| match statement.readonly() {
-                true => read(&mut statement, []),
-                false => Err(Error::Failed("SQL: not authorized".into())),
+            .and_then(|mut statement| {
+                if !statement.readonly() {
+                    return Err(Error::Failed("SQL: not authorized".into()));
+                }
+                read(&mut statement, [])
             });
         self.database
             .authorizer(None::<fn(AuthContext<'_>) -> Authorization>)?;
         self.database.progress_handler(0, None::<fn() -> bool>)?;
-        rows.map_err(|error| match started.elapsed() > SQL_TIME {
-            true => Error::Failed(format!(
-                "The query ran for over {SQL_TIME:?}, and was stopped."
-            )),
-            false => Error::Failed(format!(
-                "{error}. Only SELECT works, on the views requests, messages and console."
-            )),
+        rows.map_err(|error| {
+            Error::Failed(if started.elapsed() > SQL_TIME {
+                format!("The query ran for over {SQL_TIME:?}, and was stopped.")
+            } else {
+                format!("{error}. Only SELECT works, on the views requests, messages and console.")
+            })
         })
     }
 }

@@ -103,11 +103,10 @@ impl Settings {
     /// The port and WebSocket path that each of the person's profiles names.
     fn advertised(&self) -> Vec<(u16, String)> {
         let variable = |name| self.environment.get(name).map(PathBuf::from);
-        let config = match cfg!(target_os = "macos") {
-            true => variable("HOME").map(|home| home.join("Library/Application Support")),
-            false => {
-                variable("XDG_CONFIG_HOME").or_else(|| Some(variable("HOME")?.join(".config")))
-            }
+        let config = if cfg!(target_os = "macos") {
+            variable("HOME").map(|home| home.join("Library/Application Support"))
+        } else {
+            variable("XDG_CONFIG_HOME").or_else(|| Some(variable("HOME")?.join(".config")))
         };
         let config = config.unwrap_or_default();
         let files = PROFILES.iter().filter_map(|profile| {

@@ -80,9 +80,12 @@ fn marked(sign: &str, lines: &[&str], others: &[&str]) -> Vec<String> {
         .take(MAX_PAIRED)
         .map(|line| pieces(line))
         .collect();
-    let mark = |(index, line): (usize, &&str)| match index < MAX_PAIRED && line.len() > LONG_LINE {
-        true => format!("{sign} {}", around_change(&pieces(line), &others)),
-        false => format!("{sign} {line}"),
+    let mark = |(index, line): (usize, &&str)| {
+        if index < MAX_PAIRED && line.len() > LONG_LINE {
+            format!("{sign} {}", around_change(&pieces(line), &others))
+        } else {
+            format!("{sign} {line}")
+        }
     };
     lines.iter().enumerate().map(mark).collect()
 }

@@ -277,7 +277,8 @@ impl Inbox {
             .any(|entry| self.is_unseen(entry, reader))
     }
 
-    /// Takes unseen events for the reply to this call. They stay until it is [settled](Self::settle).
+    /// Takes unseen events for the reply to this call. They stay until it is
+    /// [settled](Self::settle).
     /// `is_wanted` is asked with each event, and whether it is meant for this reader alone.
     pub fn take(
         &mut self,

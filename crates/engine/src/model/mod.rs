@@ -2,7 +2,8 @@
 //!
 //! Several [clients](client) exec, answer, cancel, stop and disconnect at random, on
 //! [programs](program) that also crash. The [ledger](ledger) checks that each task ends once, is
-//! reported once to its owner, and never runs out of order. `REPLD_TEST_SCALE` multiplies the seeds.
+//! reported once to its owner, and never runs out of order.
+//! `REPLD_TEST_SCALE` multiplies the seeds.
 
 mod client;
 mod ledger;

@@ -68,11 +68,11 @@ pub(crate) fn signal(pid: i32, signal: Signal) {
 /// A place in the order in which processes start: a start time, and a pid to break ties.
 pub(crate) type Moment = (u64, i32);
 
+pub(crate) const KEEPER_ARGUMENT: &str = "__keeper";
+
 pub fn is_keeper(pid: i32) -> bool {
     let arguments = arguments(pid);
-    arguments
-        .get(1)
-        .is_some_and(|word| word == crate::keeper::ARGUMENT)
+    arguments.get(1).is_some_and(|word| word == KEEPER_ARGUMENT)
 }
 
 /// Whether a process runs under any session, of this project or another. One that cannot be traced is taken to.

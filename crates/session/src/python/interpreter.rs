@@ -43,7 +43,8 @@ pub fn project_interpreter(
         .find(|python| python.is_symlink() || python.exists())
 }
 
-/// Makes `pip`, `pytest` and `python` in the session's subprocesses those of the session's virtualenv.
+/// Makes `pip`, `pytest` and `python` in the session's subprocesses those of the session's
+/// virtualenv.
 pub(super) fn activate(interpreter: &Path, environment: &mut BTreeMap<String, String>) {
     // Output of child interpreters then arrives as it is printed.
     environment

@@ -14,7 +14,8 @@ use super::frames::{Frames, MAGIC_LENGTH};
 use crate::{Observer, Report, TaskId};
 
 const CAPACITY: usize = 256 << 10;
-/// Waking us costs the writer more than its write does, so under a stream of small writes we look at intervals.
+/// Waking us costs the writer more than its write does, so under a stream of small writes we look
+/// at intervals.
 const NAP: Duration = Duration::from_millis(1);
 const SMALL_READ: usize = 16 << 10;
 const SMALL_READS_BEFORE_NAP: u32 = 4;
@@ -81,7 +82,8 @@ impl OutputPipe {
         self.frames.front = task;
     }
 
-    /// Reports all that has been written so far. One read does it, as the buffer is as large as the pipe.
+    /// Reports all that has been written so far. One read does it, as the buffer is as large as the
+    /// pipe.
     pub fn drain(&mut self, observer: &dyn Observer) {
         self.small_reads = 0;
         // The pipe is empty, or has an error that `pump` will meet too.

@@ -110,7 +110,7 @@ async fn send(places: &Places, hello: &Hello, line: String, timeout: f64) -> Res
 }
 
 async fn status(connection: &Connection) -> Result<Status> {
-    match connection.ask(Request::Status).await?.data {
+    match connection.ask(Request::Survey).await?.data {
         Some(Data::Status(status)) => Ok(status),
         _ => bail!("the daemon gave no status"),
     }

@@ -13,12 +13,14 @@ from . import (
     gists,
     kernel,
     sandboxed,
+    script,
     stalls,
     terminal,
 )
 
 SUITES: dict[str, Callable[[Options], str]] = {
     "kernel": kernel.run,
+    "script": script.run,
     "daemon": daemon.run,
     "stalls": stalls.run,
     "events": events.run,

@@ -12,7 +12,11 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
-                      img-src 'self' data:; connect-src 'self'; frame-ancestors 'none'";
+                      img-src 'self' data:; connect-src 'self'; frame-src 'self'; \
+                      frame-ancestors 'none'";
+/// What a session made may be styled, but runs no script and loads nothing.
+pub const POLICY_FOR_SESSIONS_HTML: &str =
+    "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'";
 
 pub struct Address {
     host: String,
@@ -64,10 +68,12 @@ pub async fn check(State(address): State<Arc<Address>>, request: Request, next: 
         (header::CONTENT_SECURITY_POLICY, POLICY),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::CACHE_CONTROL, "no-store"),
+        (header::REFERRER_POLICY, "same-origin"),
     ] {
         response
             .headers_mut()
-            .insert(name, HeaderValue::from_static(value));
+            .entry(name)
+            .or_insert(HeaderValue::from_static(value));
     }
     response
 }

@@ -98,6 +98,7 @@ fn listen(engine: &Arc<Engine>, opener: &Hello) -> io::Result<String> {
         )
         .route("/{token}/ask", post(ask))
         .route("/{token}/image/{task}/{name}", get(image))
+        .route("/{token}/html/{task}/{name}", get(html))
         .layer(axum::middleware::from_fn_with_state(
             address.clone(),
             guard::check,
@@ -172,4 +173,23 @@ async fn image(
         .ok_or(StatusCode::NOT_FOUND)?;
     let png = aside(|| std::fs::read(path)).map_err(|_| StatusCode::NOT_FOUND)?;
     Ok(([(header::CONTENT_TYPE, "image/png")], png).into_response())
+}
+
+async fn html(
+    State(site): State<Arc<Site>>,
+    Path((_token, task, name)): Path<(String, u64, String)>,
+) -> Result<Response, StatusCode> {
+    let task = TaskId(task);
+    let reply = site.run(Request::Html { task, name }).await;
+    if reply.verdict != Verdict::Ok {
+        return Err(StatusCode::NOT_FOUND);
+    }
+    let headers = [
+        (header::CONTENT_TYPE, "text/html; charset=utf-8"),
+        (
+            header::CONTENT_SECURITY_POLICY,
+            guard::POLICY_FOR_SESSIONS_HTML,
+        ),
+    ];
+    Ok((headers, reply.output).into_response())
 }

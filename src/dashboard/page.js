@@ -37,13 +37,16 @@ function fill(list, items, keyOf, draw, whenEmpty = "") {
   if (!items.length) list.textContent = whenEmpty;
 }
 
-function drawCell({ id, session, by, state, took, code, output, images }) {
+function drawCell({ id, session, by, state, took, code, output, images, html }) {
   const about = [`t${id}`, session, `by ${by}`, state, took].filter(Boolean).join(" · ");
   const card = element("article", { id: `t${id}`, number: id, className: state });
   card.append(element("div", { className: "about" }, about), element("pre", {}, code));
   if (output) card.append(element("pre", { className: "output" }, output.trimEnd()));
   const picture = (name) => element("img", { loading: "lazy", alt: `Image from t${id}`, src: `${base}/image/${id}/${name}` });
   card.append(...images.map(picture));
+  // A frame with no rights keeps the session's markup apart from this page.
+  const frame = (name) => element("iframe", { sandbox: "", loading: "lazy", title: `HTML from t${id}`, src: `${base}/html/${id}/${name}` });
+  if (html.length) card.append(element("details", {}, element("summary", {}, "HTML"), ...html.map(frame)));
   return card;
 }
 

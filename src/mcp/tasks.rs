@@ -81,7 +81,7 @@ impl Tasks {
     ) -> Result<GetTaskResult, ErrorData> {
         if self.with(id, |entry| entry.end.is_none())? {
             // Unlike a look at the task itself, this marks nothing as seen.
-            let status = link.call(Request::Status, context).await.data;
+            let status = link.call(Request::Survey, context).await.data;
             if !matches!(status, Some(Data::Status(status)) if is_working(&status, id)) {
                 let last = link
                     .call(

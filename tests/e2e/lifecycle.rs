@@ -30,7 +30,9 @@ fn a_death_is_reported_with_its_last_output() {
         ("os.kill(os.getpid(), 9)", "SIGKILL"),
     ];
     for (code, cause) in deaths {
-        let reply = mcp.exec(&format!("import ctypes, os\nprint('a', end='')\n{code}"));
+        let reply = mcp.exec(&format!(
+            "import ctypes, os\nprint('a', end='', flush=True)\n{code}"
+        ));
         assert!(reply.is_error && reply.text.starts_with("a\n"), "{reply:?}");
         assert_has!(reply.text, cause, "state lost");
         assert_eq!(mcp.ok("1"), "1");

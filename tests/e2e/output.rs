@@ -47,10 +47,11 @@ fn streams_can_be_used_replaced_and_closed() {
         mcp.ok("sys.stdout = io.StringIO()\nprint('kept')\nsys.stdout.getvalue()"),
         "'kept\\n'"
     );
-    assert_eq!(
-        mcp.ok("sys.stdout = sys.__stdout__\nos.close(1)\nprint('after')\n7"),
-        "after\n7"
-    );
+    mcp.ok("sys.stdout = sys.__stdout__");
+    for closing in ["os.close(1)", "sys.stdout.close()"] {
+        assert_eq!(mcp.ok(&format!("{closing}\n7")), "7");
+        assert_eq!(mcp.ok("print('after')"), "after");
+    }
 }
 
 #[test]

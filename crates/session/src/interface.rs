@@ -85,6 +85,8 @@ pub enum Query {
     Vars,
     /// Answered with the names that begin so.
     Complete(String),
+    /// Answered with the [`Whereabouts`] of that task's code.
+    Where(TaskId),
     /// Presses these keys, and is answered with the screen's text once that has settled.
     Screen(Vec<String>),
     /// Calls a trigger. Answered with `true` once the call has ended, even by raising, and with
@@ -102,6 +104,18 @@ pub struct Variable {
     pub type_name: String,
     pub size: String,
     pub repr: String,
+    /// About how much memory it takes, where the program can tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bytes: Option<u64>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Whereabouts {
+    /// Such as a file, a line and its text.
+    pub place: Option<String>,
+    /// The program's other threads cannot run, as it is in one long call of C code.
+    #[serde(default)]
+    pub holds_lock: bool,
 }
 
 pub enum Report<'a> {
@@ -154,6 +168,17 @@ pub enum Signal {
     Remark {
         task: TaskId,
         text: String,
+    },
+    /// For people to see beside the task's output.
+    Html {
+        task: TaskId,
+        html: String,
+    },
+    /// The task's output has `short` in place of `full`.
+    Traceback {
+        task: TaskId,
+        short: String,
+        full: String,
     },
     ExitStatus {
         task: TaskId,

@@ -12,6 +12,15 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
+# Warnings and tracebacks pass over importlib's frames. These modules run among those, and so take
+# the same file name.
+PART_OF_IMPORTING = (
+    "repld.core.imports",
+    "repld.core.finding",
+    "repld.core.project",
+    "repld.api.gists",
+)
+
 
 class Package:
     def __init__(self, sources: "dict[str, bytes]") -> None:
@@ -32,10 +41,19 @@ class Package:
 
     def exec_module(self, module: "ModuleType") -> None:
         name = module.__name__
-        exec(compile(self.sources[name], "<" + name + ">", "exec"), vars(module))
+        file = "<frozen importlib._bootstrap>" if name in PART_OF_IMPORTING else "<" + name + ">"
+        exec(compile(self.sources[name], file, "exec"), vars(module))
 
 
 def start(settings: bytes, *modules: bytes) -> None:
+    if sys.implementation.name != "cpython":
+        sys.exit(
+            "repld needs CPython; this is "
+            + sys.implementation.name
+            + ". Choose another with --python, or run this one as a terminal program: "
+            + "repld start NAME -- "
+            + sys.executable
+        )
     if sys.version_info[:2] < (3, 9):  # noqa: UP036
         sys.exit(
             "repld needs Python 3.9 or newer; this is "

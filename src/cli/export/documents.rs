@@ -43,6 +43,12 @@ fn notebook_cell(index: usize, cell: &PastCell) -> Result<Value> {
         let data = json!({"image/png": png});
         outputs.push(json!({"output_type": "display_data", "data": data, "metadata": {}}));
     }
+    for path in &cell.html {
+        let html = std::fs::read_to_string(path)
+            .with_context(|| format!("cannot read {}", path.display()))?;
+        let data = json!({"text/html": html});
+        outputs.push(json!({"output_type": "display_data", "data": data, "metadata": {}}));
+    }
     // With this tag, running the whole notebook goes on past the cell.
     let metadata = if cell.succeeded {
         json!({})

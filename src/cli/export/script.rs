@@ -62,6 +62,9 @@ fn warn_of_session_features(cells: &[PastCell], notes: &mut Notes) {
             names.join(" ")
         ));
     }
+    if cells.iter().any(|cell| has_magic(&cell.code)) {
+        notes.say("it seems to have % or ! commands, which only a session or a notebook runs");
+    }
     if cells.iter().any(|cell| reads_a_result(&cell.code)) {
         notes
             .say("it seems to use `_` or `_N` for an earlier result, which a script does not have");
@@ -75,6 +78,17 @@ fn uses(cells: &[PastCell], name: &str) -> bool {
         cell.code
             .match_indices(name)
             .any(|(place, _)| starts_word(&cell.code[..place]))
+    })
+}
+
+fn has_magic(code: &str) -> bool {
+    code.lines().map(str::trim).any(|line| {
+        let command = line.split_once(" = ").map_or(line, |(_, value)| value);
+        let is_command = |text: &str| {
+            let name = text.trim_start_matches(['%', '!']);
+            name.len() < text.len() && name.starts_with(char::is_alphabetic)
+        };
+        is_command(line) || is_command(command) || (line.ends_with('?') && !line.contains(' '))
     })
 }
 

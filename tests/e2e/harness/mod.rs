@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal};
 
 pub use chrome::Chrome;
-pub use mcp::Mcp;
+pub use mcp::{Mcp, Reply};
 pub use serde_json::{Value, json};
 pub use tmux::Tmux;
 
@@ -305,5 +305,13 @@ pub fn until_file(name: &str) -> String {
 pub fn session() -> (Project, Mcp) {
     let project = Project::new();
     let mcp = project.mcp();
+    (project, mcp)
+}
+
+/// On the Python that has IPython, plotly, Playwright and the like.
+pub fn notebook_session() -> (Project, Mcp) {
+    let project = Project::new();
+    let python = environments().join("notebook/bin/python");
+    let mcp = project.mcp_with(&["--python", python.to_str().unwrap()]);
     (project, mcp)
 }

@@ -81,6 +81,8 @@ pub struct SessionStatus {
     pub name: String,
     pub state: SessionState,
     pub pid: Option<i32>,
+    /// The memory of all its processes but its checkpoints.
+    pub bytes: Option<u64>,
     pub program: String,
     /// What the program says that it is, or how it ended.
     pub detail: String,
@@ -146,6 +148,7 @@ pub struct PastCell {
     pub succeeded: bool,
     pub output: String,
     pub images: Vec<PathBuf>,
+    pub html: Vec<PathBuf>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -167,4 +170,5 @@ pub struct TimelineCell {
     pub output: String,
     /// The names of their files.
     pub images: Vec<String>,
+    pub html: Vec<String>,
 }

@@ -10,6 +10,7 @@ use super::MAIN;
 pub enum Hint {
     Wait(TaskId),
     WaitForEvents,
+    GetTask(TaskId),
     Cancel(TaskId),
     ForceCancel(TaskId),
     /// Answer one's own prompt.
@@ -38,6 +39,7 @@ impl Hint {
         match self {
             Self::Wait(task) => format!(r#"wait(task_id="{task}")"#),
             Self::WaitForEvents => "wait()".into(),
+            Self::GetTask(task) => format!(r#"get_task(task_id="{task}")"#),
             Self::Cancel(task) => format!(r#"cancel(task_id="{task}")"#),
             Self::ForceCancel(task) => format!(r#"cancel(task_id="{task}", force=true)"#),
             Self::Exec(session) if session == MAIN => "exec".into(),
@@ -61,6 +63,7 @@ impl Hint {
         let command = match self {
             Self::Wait(task) => format!("wait {task}"),
             Self::WaitForEvents => "wait".into(),
+            Self::GetTask(task) => format!("task {task}"),
             Self::Cancel(task) => format!("cancel {task}"),
             Self::ForceCancel(task) => format!("cancel {task} --force"),
             Self::Exec(session) => exec(session, "TEXT"),

@@ -38,11 +38,18 @@ pub enum Request {
         size: (u16, u16),
     },
     Status,
+    /// As `Status`, but only as data, and without memory, which is slow to measure.
+    Survey,
     /// The cells that this session's state came of.
     History(String),
     Timeline(TimelineRequest),
     /// The images that a task has kept. Unlike `GetTask`, this marks nothing as seen.
     Images(TaskId),
+    /// A piece of HTML that a task has kept, by its name in the timeline.
+    Html {
+        task: TaskId,
+        name: String,
+    },
     Gates,
     /// A person's answer; without `text` they decline. Fronts must not let an agent or a session
     /// send this.

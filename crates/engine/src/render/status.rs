@@ -13,7 +13,7 @@ use crate::words::{clip, duration};
 
 const LISTED: usize = 20;
 
-/// The memory of checkpoints is left at 0, as it is slow to find out.
+/// Memory is left out, as it is slow to find out.
 pub fn survey(parts: &Components, project: &Path, policy: Option<&Policy>) -> Status {
     let describe = |(name, session): (&str, &Session)| SessionStatus {
         sandbox: session
@@ -78,6 +78,7 @@ fn survey_session(parts: &Components, name: &str, session: &Session) -> SessionS
         name: name.into(),
         state,
         pid,
+        bytes: None,
         program,
         detail,
         sandbox: None,
@@ -117,7 +118,12 @@ fn session(session: &SessionStatus) -> String {
         tasks,
         ..
     } = session;
-    let mut text = format!("{name}: {state}; {detail}{}\n", flags(&session.sandbox));
+    let memory = session.bytes.map(|bytes| format!(", {}", ByteSize(bytes)));
+    let memory = memory.unwrap_or_default();
+    let mut text = format!(
+        "{name}: {state}; {detail}{memory}{}\n",
+        flags(&session.sandbox)
+    );
     for task in tasks.iter().take(LISTED) {
         let elapsed = duration(Duration::from_secs_f64(task.seconds));
         text += &format!(

@@ -177,6 +177,23 @@ pub fn late_output(id: TaskId, text: &str) -> Note {
     Note::new(Topic::Other, format!("output of {id}")).quoting(text.trim_end())
 }
 
+pub fn folded_frames(id: TaskId) -> Note {
+    Note::new(Topic::Other, text!["all frames: ", Hint::GetTask(id)])
+}
+
+pub fn full_traceback(text: &str) -> Note {
+    Note::new(Topic::Other, "the traceback in full").quoting(text.trim_end())
+}
+
+pub fn whereabouts(place: &str, holds_lock: bool) -> Note {
+    let mut text = format!("at {}", clip(place, 300));
+    if holds_lock {
+        text += ", in a call of C code that holds the interpreter's lock";
+    }
+    // A front that words a task's standing in its own way leaves this out too.
+    Note::new(Topic::Standing, text)
+}
+
 /// What else a reply about the task should say, wherever it stands.
 pub fn asides(task: &Task, reader: &Caller) -> Vec<Note> {
     let mut notes = Vec::new();

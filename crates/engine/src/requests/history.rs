@@ -67,6 +67,7 @@ fn read_cell(shared: &Shared, id: TaskId) -> Result<Option<PastCell>, Error> {
         succeeded: task.state() == TaskState::Done,
         output: String::new(),
         images: task.transcript().images(),
+        html: task.transcript().html(),
     };
     drop(parts);
 

@@ -27,6 +27,7 @@ mod triggers;
 mod turns;
 mod variables;
 mod wait;
+mod whereabouts;
 
 pub use admission::admit;
 pub use call::Call;
@@ -45,6 +46,7 @@ pub async fn run(call: Call, request: Request) -> Reply {
         call.shared.lock().inbox.mark_resumed(call.caller.reader());
     }
     let mut reply = dispatch(&call, request).await.unwrap_or_else(Reply::from);
+    whereabouts::add(&call, &mut reply).await;
     if brings_news {
         news::add_digest(
             &mut call.shared.lock(),
@@ -77,6 +79,7 @@ async fn dispatch(call: &Call, request: Request) -> Result<Reply, Error> {
         Request::Leave => Ok(session::leave(call).await),
         Request::Shutdown => Ok(session::shut_down(call).await),
         Request::Status => Ok(status::of_daemon(call)),
+        Request::Survey => Ok(status::unmeasured(call)),
         Request::Screen(request) => screen::screen(call, request).await,
         Request::Attach { name, size } => screen::attach(call, &name, size).await,
         Request::Keys { name, keys } => screen::press(call, &name, keys),
@@ -86,6 +89,7 @@ async fn dispatch(call: &Call, request: Request) -> Result<Reply, Error> {
         Request::History(name) => history::history(call, &name),
         Request::Timeline(request) => Ok(timeline::page(call, &request).await),
         Request::Images(task) => timeline::images(call, task),
+        Request::Html { task, name } => timeline::html(call, task, &name),
         Request::Gates => Ok(gates::list(call)),
         Request::AnswerGate { gate_id, text } => gates::answer(call, &gate_id, text.as_deref()),
         Request::Complete(word) => variables::complete(call, word).await,

@@ -58,3 +58,25 @@ pub fn add_image(shared: &Shared, id: TaskId, png: Vec<u8>) -> Option<PathBuf> {
     output::has_grown(&mut parts, id);
     saved.is_ok().then_some(path)
 }
+
+/// Saves HTML beside a task's output. If that fails, the output says why.
+pub fn add_html(shared: &Shared, id: TaskId, masked: impl FnOnce() -> String) {
+    let Some(path) = shared.lock().tasks.begin_html(id) else {
+        return;
+    };
+    let saved = aside(|| {
+        let html = masked();
+        write_file(&path, html.as_bytes()).map(|()| html.len())
+    });
+    let mut parts = shared.lock();
+    match saved {
+        Ok(bytes) => parts.tasks.add_html(id, path, bytes as u64),
+        Err(error) => {
+            if let Some(task) = parts.tasks.change_output(id) {
+                let loss = format!("[HTML for the dashboard could not be kept: {error}]");
+                task.transcript_mut().say(&loss);
+            }
+        }
+    }
+    output::has_grown(&mut parts, id);
+}

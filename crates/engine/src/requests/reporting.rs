@@ -14,7 +14,7 @@ use crate::error::Error;
 use crate::flow::output;
 use crate::render;
 use crate::sessions::{Modules, Spec};
-use crate::tasks::End;
+use crate::tasks::{End, Traceback};
 use crate::words::split_latest;
 
 pub const PREVIEW: usize = 4096;
@@ -37,6 +37,9 @@ pub struct Report<'a> {
     pub reply: Reply,
     excerpt: Option<Excerpt>,
     images: Vec<PathBuf>,
+    /// The task's traceback, if its output has only the short form.
+    traceback: Option<(TaskId, Arc<Traceback>)>,
+    unfolds: bool,
     /// Of the task's session, if the output is to be searched for a sandbox's denial.
     spec: Option<Arc<Spec>>,
     /// The session's name, and the files that it has imported.
@@ -50,6 +53,9 @@ impl<'a> Report<'a> {
             reply,
             excerpt: None,
             images: Vec::new(),
+            traceback: None,
+            // A transcript's reader has no way to ask for more.
+            unfolds: call.caller.hello().detail == Detail::Transcript,
             spec: None,
             modules: None,
         }
@@ -78,6 +84,7 @@ impl<'a> Report<'a> {
         let mut report = Self::new(call, Reply::default());
         report.excerpt = Some(transcript.output_mut().excerpt(since, budget));
         report.images = transcript.unshown_images();
+        report.traceback = transcript.traceback().map(|kept| (id, kept.clone()));
         if may_take {
             transcript.mark_replied();
             transcript.mark_images_shown();
@@ -164,6 +171,14 @@ impl<'a> Report<'a> {
         }
     }
 
+    /// Shows a traceback in full.
+    pub fn unfolded(self) -> Self {
+        Self {
+            unfolds: true,
+            ..self
+        }
+    }
+
     /// The caller must not hold the lock.
     pub fn finish(mut self) -> Reply {
         if let Some(excerpt) = self.excerpt.take() {
@@ -174,10 +189,25 @@ impl<'a> Report<'a> {
                 self.reply.output += &text;
             }
         }
+        self.add_traceback();
         self.add_images();
         self.add_denial();
         self.add_changed_modules();
         self.reply
+    }
+
+    fn add_traceback(&mut self) {
+        let Some((id, traceback)) = self.traceback.take() else {
+            return;
+        };
+        if !self.unfolds {
+            self.reply.notes.extend([render::task::folded_frames(id)]);
+        } else if !traceback.unfold(&mut self.reply.output)
+            && self.call.caller.hello().detail != Detail::Transcript
+        {
+            let full = render::task::full_traceback(traceback.full());
+            self.reply.notes.extend([full]);
+        }
     }
 
     fn add_images(&mut self) {

@@ -15,7 +15,7 @@ use crate::inbox::Draft;
 use crate::render;
 use crate::sessions::{ModuleFile, Spec};
 use crate::shared::Shared;
-use crate::tasks::{End, Role, Task};
+use crate::tasks::{End, Role, Task, Traceback};
 
 /// Hears one process of one session.
 pub struct Listener {
@@ -93,6 +93,19 @@ impl Listener {
                 let stack = mask(&stack);
                 hear_blocked(&mut shared.lock(), name, task, stack);
             }
+            Signal::Html { task, html } => {
+                let id = flow::output::task_for(&mut shared.lock(), name, task);
+                if let Some(id) = id {
+                    output::add_html(&shared, id, || mask(&html));
+                }
+            }
+            Signal::Traceback { task, short, full } => {
+                let as_output = |text: &str| mask(&repld_output::clean(text.as_bytes()));
+                let traceback = aside_if_large(short.len() + full.len(), || {
+                    Traceback::new(as_output(&short), as_output(&full))
+                });
+                hear_traceback(&mut shared.lock(), name, task, traceback);
+            }
             Signal::Call { id, task, call } => services::serve(&origin(task), id, call),
             Signal::Imported { path, .. } if self.is_confined && !is_projects(&shared, &path) => {}
             signal => hear_change(&mut shared.lock(), name, signal),
@@ -151,6 +164,13 @@ fn hear_blocked(parts: &mut Components, name: &str, id: TaskId, stack: String) {
     }
 }
 
+fn hear_traceback(parts: &mut Components, name: &str, id: TaskId, traceback: Traceback) {
+    let task = parts.tasks.get_mut(id);
+    if let Some(task) = task.filter(|task| task.session() == name) {
+        task.transcript_mut().keep_traceback(traceback);
+    }
+}
+
 /// The signals that only change what we know.
 fn hear_change(parts: &mut Components, name: &str, signal: Signal) {
     let Some(session) = parts.sessions.get_mut(name) else {
@@ -176,6 +196,7 @@ fn hear_change(parts: &mut Components, name: &str, signal: Signal) {
             asking,
             prompt,
         } => {
+            session.bring_forward(task);
             let prompt = prompt.map(|text| session.secrets().mask(&text).into());
             prompts::open(parts, task, asking, prompt);
         }
@@ -216,6 +237,8 @@ fn hear_change(parts: &mut Components, name: &str, signal: Signal) {
         Signal::Notify { .. }
         | Signal::BackgroundError { .. }
         | Signal::Blocked { .. }
+        | Signal::Html { .. }
+        | Signal::Traceback { .. }
         | Signal::Call { .. } => {}
     }
 }

@@ -1,9 +1,10 @@
 //! Lists sessions, and what they are doing.
 
-use repld_session::{aside, processes};
+use repld_session::aside;
+use repld_session::processes::{self, MemorySurvey};
 
 use super::call::Call;
-use crate::api::{Data, Reply, Status};
+use crate::api::{Data, Reply, SessionStatus, Status};
 use crate::render;
 
 pub fn of_daemon(call: &Call) -> Reply {
@@ -17,6 +18,10 @@ pub fn of_sessions(call: &Call) -> Reply {
     Reply::text(render::status::sessions(&status)).with_data(Data::Status(status))
 }
 
+pub fn unmeasured(call: &Call) -> Reply {
+    Reply::default().with_data(Data::Status(survey(call)))
+}
+
 /// Without the figures that are slow to get.
 pub fn survey(call: &Call) -> Status {
     let shared = &call.shared;
@@ -28,12 +33,19 @@ pub fn survey(call: &Call) -> Status {
 }
 
 fn measured(mut status: Status) -> Status {
-    let checkpoints = status
-        .sessions
-        .iter_mut()
-        .flat_map(|session| &mut session.checkpoints);
-    for checkpoint in checkpoints {
-        checkpoint.bytes = aside(|| processes::proportional_memory(checkpoint.pid));
+    if !status.sessions.is_empty() {
+        aside(|| measure(&mut status.sessions));
     }
     status
+}
+
+fn measure(sessions: &mut [SessionStatus]) {
+    let mut survey = MemorySurvey::take();
+    for session in sessions {
+        for checkpoint in &mut session.checkpoints {
+            checkpoint.bytes = processes::proportional_memory(checkpoint.pid);
+        }
+        let checkpoints: Vec<i32> = session.checkpoints.iter().map(|made| made.pid).collect();
+        session.bytes = session.pid.map(|pid| survey.of_session(pid, &checkpoints));
+    }
 }

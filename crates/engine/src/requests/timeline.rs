@@ -71,7 +71,6 @@ fn read_cell(shared: &Shared, id: TaskId) -> Option<TimelineCell> {
     let task = parts.tasks.get(id)?;
     let session = parts.sessions.get(task.session());
     let is_undone = session.is_some_and(|session| session.checkpoints().has_rolled_back(id));
-    let file_name = |path: &PathBuf| Some(path.file_name()?.to_str()?.to_owned());
     let mut cell = TimelineCell {
         id,
         session: task.session().into(),
@@ -84,16 +83,29 @@ fn read_cell(shared: &Shared, id: TaskId) -> Option<TimelineCell> {
         took: task.has_ended().then(|| duration(task.elapsed())),
         code: task.shown_code(),
         output: String::new(),
-        images: task
-            .transcript()
-            .images()
-            .iter()
-            .filter_map(file_name)
-            .collect(),
+        images: file_names(&task.transcript().images()),
+        html: file_names(&task.transcript().html()),
     };
     drop(parts);
     cell.output = excerpt.read();
     Some(cell)
+}
+
+fn file_names(paths: &[PathBuf]) -> Vec<String> {
+    let name = |path: &PathBuf| Some(path.file_name()?.to_str()?.to_owned());
+    paths.iter().filter_map(name).collect()
+}
+
+pub fn html(call: &Call, id: TaskId, name: &str) -> Result<Reply, Error> {
+    let kept = call
+        .shared
+        .read()
+        .tasks
+        .get(id)
+        .map(|task| task.transcript().html());
+    let path = kept.into_iter().flatten().find(|path| path.ends_with(name));
+    let html = path.and_then(|path| aside(|| std::fs::read_to_string(path)).ok());
+    html.map(Reply::text).ok_or(Error::ForgottenTask(id))
 }
 
 pub fn images(call: &Call, id: TaskId) -> Result<Reply, Error> {

@@ -87,7 +87,7 @@ pub fn get_task(call: &Call, request: &GetTask) -> Result<Reply, Error> {
     if lines.is_none() && request.grep.is_none() {
         let report = Report::on_task(call, &mut parts, id, &Mark::default(), Ending::Always);
         drop(parts);
-        return Ok(report.finish());
+        return Ok(report.unfolded().finish());
     }
     let task = parts.tasks.get_mut(id).ok_or(Error::ForgottenTask(id))?;
     let reader = task.transcript_mut().output_mut().reader();

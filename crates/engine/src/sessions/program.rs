@@ -40,6 +40,8 @@ pub struct Abilities {
     /// It takes keys, and its start is a task, since that has output and may ask questions.
     pub has_screen: bool,
     pub variables: Variables,
+    /// It can say where a running task's code is.
+    pub tells_whereabouts: bool,
     /// Input starts it again once it has ended. Whether to run an arbitrary command again is for
     /// the client to decide.
     pub starts_on_use: bool,
@@ -62,6 +64,7 @@ impl Program {
                 has_checkpoints: true,
                 has_screen: false,
                 variables: Variables::Always,
+                tells_whereabouts: true,
                 starts_on_use: true,
             },
             Self::R(_) => Abilities {
@@ -70,6 +73,7 @@ impl Program {
                 has_checkpoints: false,
                 has_screen: true,
                 variables: Variables::WhenIdle,
+                tells_whereabouts: false,
                 starts_on_use: true,
             },
             Self::Terminal(_) => Abilities {
@@ -78,6 +82,7 @@ impl Program {
                 has_checkpoints: false,
                 has_screen: true,
                 variables: Variables::Never,
+                tells_whereabouts: false,
                 starts_on_use: false,
             },
         }

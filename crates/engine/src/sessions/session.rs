@@ -216,6 +216,13 @@ impl Session {
         self.background.insert(id, None);
     }
 
+    /// Background work that asks for input is a cell beside the others from then on.
+    pub fn bring_forward(&mut self, id: TaskId) {
+        if self.background.remove(&id).is_some() {
+            self.queue.start_beside(id);
+        }
+    }
+
     /// Keeps `feeder` for as long as the trigger lasts.
     pub fn feed(&mut self, trigger: TaskId, feeder: Feeder) {
         if let Some(place) = self.background.get_mut(&trigger) {

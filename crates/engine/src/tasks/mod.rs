@@ -5,6 +5,7 @@ mod prompt;
 mod task;
 #[cfg(test)]
 mod tests;
+mod traceback;
 mod transcript;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -14,6 +15,7 @@ pub use code::Code;
 pub use prompt::Prompt;
 use repld_session::TaskId;
 pub use task::{Deed, End, NewTask, Role, Task};
+pub use traceback::Traceback;
 use transcript::Transcript;
 
 use crate::chores::Chores;
@@ -194,6 +196,24 @@ impl Tasks {
             Some(task) => task.transcript_mut().add_image(path, bytes),
             None => Some(path),
         };
+        self.remove_later(unwanted, bytes);
+    }
+
+    /// Where to save the task's next piece of HTML.
+    pub fn begin_html(&mut self, id: TaskId) -> Option<PathBuf> {
+        let number = self.get_mut(id)?.transcript_mut().begin_html();
+        Some(self.folder.join(format!("{id}-{number}.html")))
+    }
+
+    pub fn add_html(&mut self, id: TaskId, path: PathBuf, bytes: u64) {
+        let unwanted = match self.change_output(id) {
+            Some(task) => task.transcript_mut().add_html(path, bytes),
+            None => Some(path),
+        };
+        self.remove_later(unwanted, bytes);
+    }
+
+    fn remove_later(&mut self, unwanted: Option<PathBuf>, bytes: u64) {
         if let Some(path) = unwanted {
             self.chores.add(bytes as usize, move || remove_file(&path));
         }

@@ -2,13 +2,44 @@
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use repld_output::{Mark, Output, Secrets};
 
+use super::traceback::Traceback;
 use crate::folders::remove_file;
 
-/// Of a task that draws without end, the latest images are kept.
-const MAX_IMAGES: usize = 200;
+/// Of a task that draws without end, the latest files of each kind are kept.
+const MAX_FILES: usize = 200;
+
+/// What a task has made beside its text.
+#[derive(Default)]
+struct Files {
+    /// Each with its size.
+    kept: VecDeque<(PathBuf, u64)>,
+    begun: usize,
+}
+
+impl Files {
+    fn begin(&mut self) -> usize {
+        self.begun += 1;
+        self.begun
+    }
+
+    /// Returns the file that made way for it, if one did.
+    fn add(&mut self, path: PathBuf, bytes: u64) -> Option<PathBuf> {
+        self.kept.push_back((path, bytes));
+        if self.kept.len() <= MAX_FILES {
+            return None;
+        }
+        self.kept.pop_front().map(|(oldest, _)| oldest)
+    }
+
+    fn latest(&self, count: usize) -> Vec<PathBuf> {
+        let latest = self.kept.range(self.kept.len().saturating_sub(count)..);
+        latest.map(|(path, _)| path.clone()).collect()
+    }
+}
 
 pub struct Transcript {
     output: Output,
@@ -16,9 +47,9 @@ pub struct Transcript {
     replied: Mark,
     /// How far the output has been passed on in any way, as in an event or a note.
     passed_on: Mark,
-    /// Each with its size.
-    images: VecDeque<(PathBuf, u64)>,
-    images_begun: usize,
+    images: Files,
+    html: Files,
+    traceback: Option<Arc<Traceback>>,
     /// How many of the last images no reply has shown.
     unshown_images: usize,
     has_masked: bool,
@@ -30,8 +61,9 @@ impl Transcript {
             output: Output::new(path, cap),
             replied: Mark::default(),
             passed_on: Mark::default(),
-            images: VecDeque::new(),
-            images_begun: 0,
+            images: Files::default(),
+            html: Files::default(),
+            traceback: None,
             unshown_images: 0,
             has_masked: false,
         }
@@ -82,39 +114,61 @@ impl Transcript {
 
     /// A number for an image that is about to be saved.
     pub(super) fn begin_image(&mut self) -> usize {
-        self.images_begun += 1;
-        self.images_begun
+        self.images.begin()
     }
 
     /// Returns the image that made way for it, if one did.
     pub(super) fn add_image(&mut self, path: PathBuf, bytes: u64) -> Option<PathBuf> {
-        self.images.push_back((path, bytes));
-        self.unshown_images = MAX_IMAGES.min(self.unshown_images + 1);
-        if self.images.len() <= MAX_IMAGES {
-            return None;
-        }
-        self.images.pop_front().map(|(oldest, _)| oldest)
+        self.unshown_images += 1;
+        self.images.add(path, bytes)
     }
 
     pub fn images(&self) -> Vec<PathBuf> {
-        self.images.iter().map(|(path, _)| path.clone()).collect()
+        self.images.latest(MAX_FILES)
     }
 
     pub fn unshown_images(&self) -> Vec<PathBuf> {
-        let unshown = self.images.range(self.images.len() - self.unshown_images..);
-        unshown.map(|(path, _)| path.clone()).collect()
+        self.images.latest(self.unshown_images)
     }
 
     pub fn mark_images_shown(&mut self) {
         self.unshown_images = 0;
     }
 
+    pub(super) fn begin_html(&mut self) -> usize {
+        self.html.begin()
+    }
+
+    pub(super) fn add_html(&mut self, path: PathBuf, bytes: u64) -> Option<PathBuf> {
+        self.html.add(path, bytes)
+    }
+
+    /// For people only. No reply to an agent has it.
+    pub fn html(&self) -> Vec<PathBuf> {
+        self.html.latest(MAX_FILES)
+    }
+
+    pub fn keep_traceback(&mut self, traceback: Traceback) {
+        self.traceback = Some(Arc::new(traceback));
+    }
+
+    pub fn traceback(&self) -> Option<&Arc<Traceback>> {
+        self.traceback.as_ref()
+    }
+
+    fn files(&self) -> impl Iterator<Item = &(PathBuf, u64)> {
+        self.images.kept.iter().chain(&self.html.kept)
+    }
+
+    /// A traceback counts too, so that the limit on disk also bounds the memory that those take.
     pub(super) fn disk_bytes(&self) -> u64 {
-        self.output.disk_bytes() + self.images.iter().map(|(_, bytes)| bytes).sum::<u64>()
+        let files: u64 = self.files().map(|(_, bytes)| bytes).sum();
+        let traceback = self.traceback.as_deref().map_or(0, Traceback::bytes);
+        self.output.disk_bytes() + files + traceback
     }
 
     pub(super) fn delete(self) {
-        for (path, _) in &self.images {
+        for (path, _) in self.files() {
             remove_file(path);
         }
         self.output.delete();

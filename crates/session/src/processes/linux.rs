@@ -131,6 +131,11 @@ pub fn interrupt_signal() -> Signal {
     unsafe { Signal::from_raw_unchecked(libc::SIGRTMAX() - 5) }
 }
 
+pub fn stack_signal() -> Signal {
+    // SAFETY: as above.
+    unsafe { Signal::from_raw_unchecked(libc::SIGRTMAX() - 6) }
+}
+
 /// Start times count in 10 ms ticks, so ties are common.
 pub fn now() -> Moment {
     let time = rustix::time::clock_gettime(rustix::time::ClockId::Boottime);

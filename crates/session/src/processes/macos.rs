@@ -138,6 +138,10 @@ pub fn interrupt_signal() -> Signal {
     Signal::EMT
 }
 
+pub fn stack_signal() -> Signal {
+    Signal::INFO
+}
+
 pub fn now() -> Moment {
     (
         UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64,

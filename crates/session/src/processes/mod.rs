@@ -11,7 +11,8 @@ pub use system::{
     all, arguments, environment, find, folder, machine_memory, own_binary, proportional_memory,
 };
 pub(crate) use system::{
-    children_of_main_thread, has_loaded, innermost_pid, interrupt_signal, now, with_inner_pid,
+    children_of_main_thread, has_loaded, innermost_pid, interrupt_signal, now, stack_signal,
+    with_inner_pid,
 };
 
 pub struct Process {
@@ -45,10 +46,18 @@ impl Process {
 
 /// Every process below `root`, parents before their children.
 pub(crate) fn descendants(root: i32) -> Vec<Process> {
+    take_descendants(&mut by_parent(), root)
+}
+
+fn by_parent() -> HashMap<i32, Vec<Process>> {
     let mut children: HashMap<i32, Vec<Process>> = HashMap::new();
     for process in all() {
         children.entry(process.parent).or_default().push(process);
     }
+    children
+}
+
+fn take_descendants(children: &mut HashMap<i32, Vec<Process>>, root: i32) -> Vec<Process> {
     let mut found = children.remove(&root).unwrap_or_default();
     let mut next = 0;
     while let Some(parent) = found.get(next) {
@@ -56,6 +65,35 @@ pub(crate) fn descendants(root: i32) -> Vec<Process> {
         next += 1;
     }
     found
+}
+
+/// Adds up the memory of sessions, from one look at every process.
+pub struct MemorySurvey(HashMap<i32, Vec<Process>>);
+
+impl MemorySurvey {
+    pub fn take() -> Self {
+        Self(by_parent())
+    }
+
+    /// Bytes in use by all the processes of `program`'s session, but for its `checkpoints`.
+    pub fn of_session(&mut self, program: i32, checkpoints: &[i32]) -> u64 {
+        let root = keeper_of(program, checkpoints).unwrap_or(program);
+        let below = take_descendants(&mut self.0, root).into_iter();
+        let others = below
+            .map(|process| process.pid)
+            .filter(|pid| *pid != program && !checkpoints.contains(pid));
+        others.chain([program]).map(proportional_memory).sum()
+    }
+}
+
+/// After a rollback, `checkpoints` stand between a program and its keeper. `None` if something else
+/// does, such as a script that started it, or if the keeper was killed.
+pub(crate) fn keeper_of(program: i32, checkpoints: &[i32]) -> Option<i32> {
+    let mut ancestor = find(program)?.parent;
+    while checkpoints.contains(&ancestor) {
+        ancestor = find(ancestor)?.parent;
+    }
+    is_keeper(ancestor).then_some(ancestor)
 }
 
 pub(crate) fn signal(pid: i32, signal: Signal) {

@@ -174,9 +174,7 @@ impl Interrupted {
 
 /// Every process of the session but the worker and its copies.
 fn families(worker: i32, copies: &[i32], front_since: Option<Moment>) -> Vec<Family> {
-    let Some(keeper) = keeper_of(worker, copies) else {
-        return Vec::new();
-    };
+    let keeper = processes::keeper_of(worker, copies).unwrap_or(worker);
     let of_main_thread = processes::children_of_main_thread(worker);
     let mut families: Vec<Family> = Vec::new();
     let mut family_of: HashMap<i32, usize> = HashMap::new();
@@ -206,15 +204,4 @@ fn families(worker: i32, copies: &[i32], front_since: Option<Moment>) -> Vec<Fam
         });
     }
     families
-}
-
-/// After a rollback, copies stand between the worker and its keeper.
-fn keeper_of(worker: i32, copies: &[i32]) -> Option<i32> {
-    let mut ancestor = processes::find(worker)?.parent;
-    while copies.contains(&ancestor) {
-        ancestor = processes::find(ancestor)?.parent;
-    }
-    // A worker whose keeper was killed belongs to init, and so does much that is not ours.
-    let is_keeper = processes::is_keeper(ancestor);
-    Some(if is_keeper { ancestor } else { worker })
 }

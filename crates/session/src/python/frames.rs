@@ -1,7 +1,8 @@
 //! Sorts the bytes of the output pipe by task.
 //!
-//! A frame is the session's magic, a task number (u64), a length (u16) and that many bytes, little-endian. An empty
-//! frame asks for a fresh line. Bytes outside frames belong to the task in front.
+//! A frame is the session's magic, a task number (u64), a length (u16) and that many bytes,
+//! little-endian. Bytes outside frames belong to the task in front. Two lengths have no bytes after
+//! them: 0 asks for a fresh line, and 0xffff brings the task to the front.
 
 use memchr::memmem::Finder;
 
@@ -9,6 +10,45 @@ use crate::{Report, TaskId};
 
 pub const MAGIC_LENGTH: usize = 6;
 const HEADER_LENGTH: usize = MAGIC_LENGTH + 10;
+const TO_FRONT: u16 = u16::MAX;
+
+enum Frame<'a> {
+    Output(&'a [u8]),
+    FreshLine,
+    ToFront,
+}
+
+/// Joins the payloads of a task's successive frames, so that they are reported as one piece.
+struct Batch<R> {
+    task: TaskId,
+    bytes: Vec<u8>,
+    report: R,
+}
+
+impl<R: FnMut(Report<'_>)> Batch<R> {
+    fn add(&mut self, task: TaskId, payload: &[u8]) {
+        if task != self.task {
+            self.flush();
+            self.task = task;
+        }
+        self.bytes.extend_from_slice(payload);
+    }
+
+    fn report(&mut self, report: Report<'_>) {
+        self.flush();
+        (self.report)(report);
+    }
+
+    fn flush(&mut self) {
+        if !self.bytes.is_empty() {
+            (self.report)(Report::Output {
+                task: self.task,
+                bytes: &self.bytes,
+            });
+            self.bytes.clear();
+        }
+    }
+}
 
 pub struct Frames {
     magic: Finder<'static>,
@@ -31,62 +71,55 @@ impl Frames {
     }
 
     /// `last` says that no more of a frame can follow, because the pipe has been emptied.
-    pub fn feed(&mut self, bytes: &[u8], last: bool, mut report: impl FnMut(Report<'_>)) {
+    pub fn feed(&mut self, bytes: &[u8], last: bool, report: impl FnMut(Report<'_>)) {
         let mut joined = std::mem::take(&mut self.partial);
         let mut rest = bytes;
         if !joined.is_empty() {
             joined.extend_from_slice(bytes);
             rest = &joined;
         }
-        // `print` makes two frames a line; their payloads go on as one piece.
-        let (mut batch_task, mut batch) = (self.front, Vec::new());
+        let mut batch = Batch {
+            task: self.front,
+            bytes: Vec::new(),
+            report,
+        };
         while !rest.is_empty() {
-            let frame = self.frame_at(rest);
-            if !batch.is_empty()
-                && !frame.is_some_and(|(task, payload)| task == batch_task && !payload.is_empty())
-            {
-                report(Report::Output {
-                    task: batch_task,
-                    bytes: &batch,
-                });
-                batch.clear();
-            }
-            if let Some((task, payload)) = frame {
-                if payload.is_empty() {
-                    report(Report::FreshLine(task));
+            if let Some((task, frame)) = self.frame_at(rest) {
+                rest = &rest[HEADER_LENGTH..];
+                match frame {
+                    Frame::Output(payload) => {
+                        batch.add(task, payload);
+                        rest = &rest[payload.len()..];
+                    }
+                    Frame::FreshLine => batch.report(Report::FreshLine(task)),
+                    Frame::ToFront => self.front = task,
                 }
-                batch_task = task;
-                batch.extend_from_slice(payload);
-                rest = &rest[HEADER_LENGTH + payload.len()..];
                 continue;
             }
-            let raw = match self.frame_start(rest) {
+            let unframed = match self.frame_start(rest) {
                 0 if last => 1,
                 0 => break,
                 length => length,
             };
-            report(Report::Output {
+            batch.report(Report::Output {
                 task: self.front,
-                bytes: &rest[..raw],
+                bytes: &rest[..unframed],
             });
-            rest = &rest[raw..];
+            rest = &rest[unframed..];
         }
-        if !batch.is_empty() {
-            report(Report::Output {
-                task: batch_task,
-                bytes: &batch,
-            });
-        }
+        batch.flush();
         self.partial = rest.to_vec();
     }
 
-    fn frame_at<'a>(&self, bytes: &'a [u8]) -> Option<(TaskId, &'a [u8])> {
+    fn frame_at<'a>(&self, bytes: &'a [u8]) -> Option<(TaskId, Frame<'a>)> {
         let (task, rest) = bytes.strip_prefix(self.magic())?.split_first_chunk()?;
         let (length, rest) = rest.split_first_chunk()?;
-        Some((
-            TaskId(u64::from_le_bytes(*task)),
-            rest.get(..usize::from(u16::from_le_bytes(*length)))?,
-        ))
+        let frame = match u16::from_le_bytes(*length) {
+            0 => Frame::FreshLine,
+            TO_FRONT => Frame::ToFront,
+            length => Frame::Output(rest.get(..usize::from(length))?),
+        };
+        Some((TaskId(u64::from_le_bytes(*task)), frame))
     }
 
     /// Where the next frame begins, or could be beginning.

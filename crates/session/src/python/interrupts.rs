@@ -1,7 +1,8 @@
 //! Gets an interrupt through to the worker.
 
 use std::collections::HashSet;
-use std::io::{PipeWriter, Write};
+use std::io::{Read, Write};
+use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -15,16 +16,16 @@ use crate::processes::{self, interrupt_signal};
 const FIRST_REPEAT: Duration = Duration::from_millis(30);
 
 pub struct Interrupts {
-    pipe: PipeWriter,
+    channel: UnixStream,
     unfinished: HashSet<TaskId>,
     last_signal: Instant,
     pause: Duration,
 }
 
 impl Interrupts {
-    pub fn new(pipe: PipeWriter) -> Self {
+    pub fn new(channel: UnixStream) -> Self {
         Self {
-            pipe,
+            channel,
             unfinished: HashSet::new(),
             last_signal: Instant::now(),
             pause: FIRST_REPEAT,
@@ -33,8 +34,8 @@ impl Interrupts {
 
     /// Without a `worker` that can take the signal, a repeat brings it.
     pub fn send(&mut self, task: TaskId, worker: Option<i32>) {
-        // The pipe is full only when the worker has ignored thousands of these.
-        let _ = self.pipe.write_all(format!("{}\n", task.0).as_bytes());
+        // The channel is full only when the worker has ignored thousands of these.
+        let _ = self.channel.write_all(format!("{}\n", task.0).as_bytes());
         self.unfinished.insert(task);
         self.signal(worker, FIRST_REPEAT);
     }
@@ -45,6 +46,14 @@ impl Interrupts {
         }
         self.last_signal = Instant::now();
         self.pause = pause;
+    }
+
+    /// What the worker's signal handlers have written back.
+    pub fn take_replies(&mut self) -> String {
+        let mut bytes = Vec::new();
+        // It ends with an error once there is nothing more for now.
+        let _ = (&self.channel).take(1 << 20).read_to_end(&mut bytes);
+        String::from_utf8_lossy(&bytes).into()
     }
 
     pub fn repeat_due(&self) -> Option<Instant> {

@@ -2,7 +2,6 @@
 
 use super::children::Claim;
 use base64::Engine;
-use repld_output::{MAX_IMAGE_SIDE, fit_png};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
@@ -30,6 +29,8 @@ pub enum Message {
         result: Option<String>,
     },
     Children(Claim),
+    HoldsResults {},
+    FreedResults {},
     Checkpoint {
         task: TaskId,
         pid: i32,
@@ -53,25 +54,13 @@ impl Message {
         if line.is_empty() {
             return None;
         }
-        aside_if_large(line.len(), || serde_json::from_slice(line).ok())
-    }
-
-    /// Scaling an image can take a second, which only its own session should wait for. One that cannot be scaled is
-    /// left for the observer to refuse.
-    pub async fn with_image_fitted(self) -> Self {
-        let Self::Image { task, png } = self else {
-            return self;
-        };
-        let fitted =
-            tokio::task::spawn_blocking(|| fit_png(png.clone(), MAX_IMAGE_SIDE).unwrap_or(png))
-                .await;
-        Self::Image {
-            task,
-            png: fitted.unwrap_or_default(),
-        }
+        aside_if_large(line.len(), || serde_json::from_slice(line))
+            .inspect_err(|error| tracing::debug!(%error, "a worker's message was cut short"))
+            .ok()
     }
 }
 
+/// What is not Base64 becomes an empty image, which the observer refuses with a reason.
 fn from_base64<'de, D: Deserializer<'de>>(text: D) -> Result<Vec<u8>, D::Error> {
     Ok(base64::engine::general_purpose::STANDARD
         .decode(String::deserialize(text)?)

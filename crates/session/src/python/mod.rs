@@ -5,7 +5,7 @@
 //! | 1 and 2 | output: raw bytes from C code and children, [frames](frames) from Python |
 //! | 3 | control messages both ways, as JSON lines, read by a thread of the worker |
 //! | 4 | cells, read by the main thread |
-//! | 5 | numbers of tasks to interrupt, read by a signal handler |
+//! | 5 | numbers of tasks to interrupt, read by a signal handler; and back, [stacks](whereabouts) |
 //! | 6 | the worker's source, at start |
 
 mod checkpoints;
@@ -17,21 +17,23 @@ mod interrupts;
 mod message;
 mod output_pipe;
 mod source;
+mod whereabouts;
 mod worker;
 
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use incoming::{Heard, Incoming};
+use incoming::Incoming;
 pub use interpreter::{find, project_interpreter};
 use output_pipe::OutputPipe;
 use serde_json::json;
 use worker::Worker;
 
-use crate::processes::interrupt_signal;
+use crate::processes::{interrupt_signal, stack_signal};
 use crate::socket::Writer;
 use crate::tree::Tree;
 use crate::{Command, Commands, Driver, Error, Exit, Input, Launch, Observer, Report, at};
@@ -54,11 +56,11 @@ impl Python {
         observer: &dyn Observer,
     ) -> Result<(Tree, Worker<'_>, Incoming), Error> {
         let (output, output_end) = OutputPipe::open()?;
-        let (control, control_end) = std::os::unix::net::UnixStream::pair()?;
+        let (control, control_end) = UnixStream::pair()?;
         let (cells_end, cells) = io::pipe()?;
-        let (interrupts_end, interrupts) = io::pipe()?;
+        let (interrupts_end, interrupts) = UnixStream::pair()?;
         let (source_end, source) = io::pipe()?;
-        rustix::io::ioctl_fionbio(&interrupts, true)?;
+        interrupts.set_nonblocking(true)?;
 
         interpreter::activate(&self.interpreter, &mut launch.environment);
         // `-u` also unbuffers C's stdio.
@@ -82,8 +84,10 @@ impl Python {
             "project": self.project,
             "gist_folders": self.gist_folders,
             "can_exit": self.can_exit,
+            "memory_limit": launch.memory_limit,
             "magic": output.magic(),
             "signal": interrupt_signal().as_raw(),
+            "stack_signal": stack_signal().as_raw(),
         });
         Writer::new(source.into())?.send_bytes(source::bundle(&settings));
 
@@ -126,15 +130,15 @@ impl Driver for Python {
                         None
                     }
                 },
-                heard = incoming.next() => match heard {
-                    Heard::Message(message) => {
-                        let heard = Heard::Message(message.with_image_fitted().await);
-                        worker.hear(heard, Some(&mut tree))
-                    }
-                    lost => worker.hear(lost, Some(&mut tree)),
-                },
+                heard = incoming.next() => worker.hear(heard, Some(&mut tree)),
                 () = worker.output.pump(observer) => None,
-                exit = tree.ending() => Some(exit),
+                exit = tree.ending() => match exit {
+                    Exit::OutOfMemory { .. } if worker.free_memory() => {
+                        tree.memory.start_over();
+                        None
+                    }
+                    exit => Some(exit),
+                },
                 () = at(follow_up_due) => {
                     worker.follow_up();
                     None

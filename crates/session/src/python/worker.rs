@@ -1,9 +1,10 @@
 //! The driver's side of the conversation with one worker: commands to messages, and messages to reports.
 
 use std::collections::HashMap;
-use std::io::PipeWriter;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::time::Duration;
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -16,6 +17,7 @@ use super::incoming::{Heard, Incoming};
 use super::interrupts::Interrupts;
 use super::message::Message;
 use super::output_pipe::OutputPipe;
+use super::whereabouts::Inquiry;
 use crate::processes::{self, Moment, interrupt_signal};
 use crate::socket::Writer;
 use crate::tree::Tree;
@@ -23,6 +25,21 @@ use crate::{
     Command, Exit, Input, Lane, Observer, Outcome, Query, Report, Signal, TaskId, aside,
     aside_if_large,
 };
+
+/// The worker needs its interpreter lock to free them, and C code may be holding that.
+const TIME_TO_FREE_RESULTS: Duration = Duration::from_millis(300);
+
+/// A slow cell's unfinished line, such as a row of dots, is fetched at intervals that double
+/// between these.
+const FIRST_FLUSH: Duration = Duration::from_millis(100);
+const SLOWEST_FLUSH: Duration = Duration::from_secs(2);
+
+/// What the worker keeps for `_N`, as far as that could be much memory.
+enum Results {
+    None,
+    Held,
+    BeingFreed { until: Instant },
+}
 
 pub struct Worker<'a> {
     observer: &'a dyn Observer,
@@ -35,10 +52,15 @@ pub struct Worker<'a> {
     pid: Option<i32>,
     /// With the moment at which each was sent.
     running: HashMap<TaskId, Moment>,
+    latest_cell: TaskId,
+    /// When the latest cell's output is next flushed, and the pause before that.
+    next_flush: (Instant, Duration),
+    results: Results,
     /// Held until the worker is ready, so that a task which is cancelled before then never runs.
-    unsent: Vec<(TaskId, Lane, Input)>,
+    unsent: Vec<(TaskId, Lane, Value)>,
     queries: HashMap<u64, oneshot::Sender<Value>>,
     next_query: u64,
+    inquiries: Vec<Inquiry>,
     pub checkpoints: Checkpoints,
 }
 
@@ -48,7 +70,7 @@ impl<'a> Worker<'a> {
         output: OutputPipe,
         control: Writer,
         cells: Writer,
-        interrupts: PipeWriter,
+        interrupts: UnixStream,
     ) -> Self {
         Self {
             observer,
@@ -59,9 +81,13 @@ impl<'a> Worker<'a> {
             children: Children::default(),
             pid: None,
             running: HashMap::new(),
+            latest_cell: TaskId::default(),
+            next_flush: (Instant::now(), FIRST_FLUSH),
+            results: Results::None,
             unsent: Vec::new(),
             queries: HashMap::new(),
             next_query: 0,
+            inquiries: Vec::new(),
             checkpoints: Checkpoints::default(),
         }
     }
@@ -83,27 +109,57 @@ impl<'a> Worker<'a> {
             }
             Command::Interrupt(task) => self.interrupt(task),
             Command::ForgetCheckpoint(id) => self.checkpoints.forget(id),
-            Command::Query { query, reply } => {
-                self.queries.retain(|_, waiting| !waiting.is_closed());
-                self.next_query += 1;
-                let id = self.next_query;
-                self.queries.insert(id, reply);
-                let size = match &query {
-                    Query::Fire { payload, .. } => weight(payload),
-                    _ => 0,
-                };
-                tell(&self.control, size, &Order::Query { id, query });
-            }
+            Command::Query { query, reply } => self.ask(query, reply),
             Command::Attach(_) | Command::Keys(_) | Command::Resize(_) | Command::Stop { .. } => {}
         }
     }
 
-    fn run(&mut self, task: TaskId, input: Input, lane: Lane) {
-        self.running.insert(task, processes::now());
-        if lane == Lane::Front {
-            self.output.bring_to_front(task, self.observer);
+    fn ask(&mut self, query: Query, reply: oneshot::Sender<Value>) {
+        self.queries.retain(|_, waiting| !waiting.is_closed());
+        self.next_query += 1;
+        let id = self.next_query;
+        let mut size = 0;
+        match &query {
+            Query::Where(_) if self.pid.is_none() => return,
+            Query::Where(task) => self
+                .inquiries
+                .push(Inquiry::new(id, *task == self.latest_cell)),
+            Query::Fire { payload, .. } => size = weight(payload),
+            _ => {}
         }
-        self.unsent.push((task, lane, input));
+        self.queries.insert(id, reply);
+        tell(&self.control, size, &Order::Query { id, query });
+    }
+
+    fn answer(&mut self, id: u64, value: Value) {
+        self.inquiries.retain(|inquiry| inquiry.query != id);
+        if let Some(reply) = self.queries.remove(&id) {
+            // Whoever asked may have given up.
+            let _ = reply.send(value);
+        }
+    }
+
+    fn run(&mut self, task: TaskId, input: Input, lane: Lane) {
+        let mut run = json!({"task": task});
+        match input {
+            Input::Code(code) => run["code"] = code.into(),
+            Input::File(path) => run["file"] = json!(path),
+            Input::Tool(tool) => run["tool"] = tool,
+            Input::Checkpoint => run["checkpoint"] = true.into(),
+            Input::Start | Input::Rollback(_) => {}
+        }
+        if lane == Lane::Front {
+            // A suspended cell may write until the worker begins this one, which only it knows.
+            if self.running.contains_key(&self.latest_cell) {
+                run["announce"] = true.into();
+            } else {
+                self.output.bring_to_front(task, self.observer);
+            }
+            self.latest_cell = task;
+            self.next_flush = (Instant::now() + FIRST_FLUSH, FIRST_FLUSH);
+        }
+        self.running.insert(task, processes::now());
+        self.unsent.push((task, lane, run));
         self.send_tasks();
     }
 
@@ -111,15 +167,7 @@ impl<'a> Worker<'a> {
         if self.pid.is_none() {
             return;
         }
-        for (task, lane, input) in self.unsent.drain(..) {
-            let mut run = json!({"task": task});
-            match input {
-                Input::Code(code) => run["code"] = code.into(),
-                Input::File(path) => run["file"] = json!(path),
-                Input::Tool(tool) => run["tool"] = tool,
-                Input::Checkpoint => run["checkpoint"] = true.into(),
-                Input::Start | Input::Rollback(_) => {}
-            }
+        for (_, lane, run) in self.unsent.drain(..) {
             let channel = match lane {
                 Lane::Front => &self.cells,
                 Lane::Side => &self.control,
@@ -153,6 +201,7 @@ impl<'a> Worker<'a> {
         self.unsent.clear();
         self.running.clear();
         self.queries.clear();
+        self.inquiries.clear();
     }
 
     /// Reports what a worker that has gone said last.
@@ -161,6 +210,20 @@ impl<'a> Worker<'a> {
             self.hear(heard, None);
         }
         self.output.drain(self.observer);
+    }
+
+    /// Has the worker drop old results. Returns whether that may yet bring it under its limit.
+    pub fn free_memory(&mut self) -> bool {
+        match self.results {
+            Results::None => false,
+            Results::Held => {
+                tell(&self.control, 0, &Order::FreeResults {});
+                let until = Instant::now() + TIME_TO_FREE_RESULTS;
+                self.results = Results::BeingFreed { until };
+                true
+            }
+            Results::BeingFreed { until } => Instant::now() < until,
+        }
     }
 
     pub fn ask_to_exit(&mut self) {
@@ -178,7 +241,7 @@ impl<'a> Worker<'a> {
         // Looked for first, as the worker may reap them once it is interrupted.
         if let Some(pid) = self.pid {
             let sent = self.running.get(&task).copied();
-            let is_in_front = task == self.output.front();
+            let is_in_front = task == self.latest_cell;
             let copies = self.checkpoints.pids();
             let front_since = sent.filter(|_| is_in_front);
             if self.children.survey(task, pid, &copies, front_since) {
@@ -190,15 +253,40 @@ impl<'a> Worker<'a> {
 
     /// When [`Self::follow_up`] next has something to do.
     pub fn follow_up_due(&self) -> Option<Instant> {
-        let times = [self.interrupts.repeat_due(), self.children.due()];
-        times.into_iter().flatten().min()
+        let times = [
+            self.interrupts.repeat_due(),
+            self.children.due(),
+            self.flush_due(),
+        ];
+        let inquiries = self.inquiries.iter().map(|inquiry| inquiry.due);
+        times.into_iter().flatten().chain(inquiries).min()
     }
 
-    /// Sees interrupts through.
+    fn flush_due(&self) -> Option<Instant> {
+        let is_running = self.pid.is_some() && self.running.contains_key(&self.latest_cell);
+        is_running.then_some(self.next_flush.0)
+    }
+
+    /// Sees interrupts, inquiries and unfinished lines through.
     pub fn follow_up(&mut self) {
         let now = Instant::now();
         if self.interrupts.repeat_due().is_some_and(|due| due <= now) {
             self.interrupts.repeat(self.pid);
+        }
+        if self.flush_due().is_some_and(|due| due <= now) {
+            let pause = SLOWEST_FLUSH.min(self.next_flush.1 * 2);
+            self.next_flush = (now + pause, pause);
+            // A worker that is not reading has enough of these waiting.
+            if self.control.is_flushed() {
+                tell(&self.control, 0, &Order::Flush {});
+            }
+        }
+        let due = self.inquiries.iter_mut().find(|inquiry| inquiry.due <= now);
+        if let Some((inquiry, pid)) = due.zip(self.pid)
+            && let Some(whereabouts) = inquiry.follow_up(pid, &mut self.interrupts)
+        {
+            let id = inquiry.query;
+            self.answer(id, json!(whereabouts));
         }
         for (task, text) in self.children.follow_up(now) {
             self.observer
@@ -227,6 +315,7 @@ impl<'a> Worker<'a> {
             Message::ResumedAs { pid } => {
                 let task = self.checkpoints.resuming.take()?;
                 tree?.follow(pid);
+                self.results = Results::Held;
                 for channel in [&self.control, &self.cells] {
                     channel.send_bytes(format!("\0{}\n", task.0).into_bytes());
                 }
@@ -250,13 +339,14 @@ impl<'a> Worker<'a> {
                 self.observer.report(Report::Ready { pid, program });
             }
             Message::Image { task, png } => self.observer.report(Report::Image { task, png }),
-            Message::Children(claim) => self.children.interrupt(&claim),
-            Message::Answer { id, value } => {
-                if let Some(reply) = self.queries.remove(&id) {
-                    // Whoever asked may have given up.
-                    let _ = reply.send(value);
-                }
+            Message::HoldsResults {} => self.results = Results::Held,
+            Message::FreedResults {} => {
+                self.results = Results::None;
+                // A sample that is under way may be from before.
+                tree?.memory.start_over();
             }
+            Message::Children(claim) => self.children.interrupt(&claim),
+            Message::Answer { id, value } => self.answer(id, value),
             Message::Done {
                 task,
                 outcome,
@@ -298,6 +388,8 @@ enum Order {
     Respond { id: u64, response: Value },
     Query { id: u64, query: Query },
     Children { task: TaskId },
+    Flush {},
+    FreeResults {},
     Exit {},
 }
 

@@ -224,5 +224,6 @@ fn variable(row: &str) -> Option<Variable> {
         type_name,
         size,
         repr,
+        bytes: None,
     })
 }

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "notify": "api.events",
-    "display": "adapters.images",
+    "display": "adapters.display",
     "defer": "api.background",
     "every": "api.triggers",
     "watch": "api.triggers",

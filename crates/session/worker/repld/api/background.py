@@ -23,8 +23,7 @@ def start_on_loop(task: tasks.Task, work: Callable[[], Coroutine[Any, Any, objec
 
 
 def start_on_thread(work: Callable[[], object]) -> None:
-    context = contextvars.copy_context()
-    tasks.start_own_thread(lambda: context.run(work))
+    tasks.start_own_thread(contextvars.copy_context().run, work)
 
 
 def defer(work: Awaitable[object] | Callable[[], object], label: str | None = None) -> str:

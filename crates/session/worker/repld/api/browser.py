@@ -34,6 +34,10 @@ class Text(str):
     def __repr__(self) -> str:
         return str(self)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A pickle must load where there is no session."""
+        return str, (str(self),)
+
 
 class Row:
     """One captured request. Each hop of a redirect is a row of its own."""

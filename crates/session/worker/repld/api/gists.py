@@ -13,12 +13,14 @@ from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from typing import Any
 
-from repld.core import imports
+from repld.core import cells, finding, imports, project, sources, streams, tasks
 
-_import, _import_module, _reload = builtins.__import__, importlib.import_module, importlib.reload
+_import = builtins.__import__
+_import_module = importlib.import_module
+_reload = importlib.reload
 # For each loaded gist, the text of every gist file that went into it. Times cannot tell two quick
 # edits apart.
-_made_from: dict[str, dict[str, bytes]] = {}
+made_from: dict[str, dict[str, bytes]] = {}
 _reloading = threading.RLock()
 
 
@@ -40,13 +42,11 @@ def _text(path: str) -> bytes | None:
 
 
 def find_spec(name: str) -> ModuleSpec | None:
+    if finding.find_elsewhere(name, None):
+        note = f"[the gist {name} is hidden by a module of that name; rename it]"
+        streams.emit_block(tasks.current(), note)
+        return None
     path = locate(name.removeprefix(imports.HIDDEN_GIST))
-    if builtins.__import__ is _import:
-        vars(builtins)["__import__"], vars(importlib)["import_module"] = (
-            _import_fresh,
-            _import_module_fresh,
-        )
-        vars(importlib)["reload"] = _reload_fresh
     return importlib.util.spec_from_file_location(name, path) if path else None
 
 
@@ -56,8 +56,8 @@ def _is_loading(name: str) -> bool:
 
 def _depend_on(files: dict[str, bytes]) -> None:
     """A gist that imports another is out of date when that one is."""
-    for name in filter(_is_loading, list(_made_from)):
-        _made_from[name].update(files)
+    for name in filter(_is_loading, list(made_from)):
+        made_from[name].update(files)
 
 
 def code_of(name: str, path: str) -> Any:
@@ -65,25 +65,37 @@ def code_of(name: str, path: str) -> Any:
     text = _text(path) or b""
     top = name.partition(".")[0]
     if name == top:
-        _made_from[top] = {}
-    _made_from.get(top, {})[path] = text
+        made_from[top] = {}
+    made_from.get(top, {})[path] = text
     _depend_on({path: text})
-    return compile(text, path, "exec", dont_inherit=True)
+    code = compile(text, path, "exec", dont_inherit=True)
+    _prepare_for(sources.with_inner_code([code]))
+    return code
+
+
+def _prepare_for(every_code: list[types.CodeType]) -> None:
+    from repld.api import gist_imports
+
+    gist_imports.review(may_restore=False)
+    gist_imports.note_module(every_code)
+    project.offer_main_names(every_code)
+    names = {name for code in every_code for name in code.co_names}
+    cells.provide_for(every_code, names.difference(cells.offered_names))
+
+
+def _has_changed(name: str) -> bool:
+    path = locate(name.removeprefix(imports.HIDDEN_GIST))
+    has_moved = getattr(sys.modules[name], "__file__", None) != path
+    return has_moved or any(_text(path) != text for path, text in made_from[name].items())
 
 
 def _fresh(name: str, load: Callable[[], Any]) -> Any:
     top = name.partition(".")[0]
-    if top not in _made_from and (top in sys.modules or not imports.is_gist(top)):
+    if top not in made_from and (top in sys.modules or not imports.is_gist(top)):
         return load()
     with _reloading:
-        module, files = sys.modules.get(top), _made_from.get(top, {})
-        has_moved = getattr(module, "__file__", None) != locate(
-            top.removeprefix(imports.HIDDEN_GIST)
-        )
-        if module and (
-            _is_loading(top)
-            or not (has_moved or any(_text(path) != text for path, text in files.items()))
-        ):
+        files = made_from.get(top, {})
+        if top in sys.modules and (_is_loading(top) or not _has_changed(top)):
             _depend_on(dict(files))
             return load()
 
@@ -98,32 +110,34 @@ def _fresh(name: str, load: Callable[[], Any]) -> Any:
                 for member in members():
                     del sys.modules[member]
                 sys.modules.update(last_good)
-                _made_from[top] = files
+                made_from[top] = files
             raise
 
 
-def _import_fresh(
+def import_fresh(
     name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
 ) -> Any:
-    if level or (name in sys.modules and name.partition(".")[0] not in _made_from):
+    if level or (name in sys.modules and name.partition(".")[0] not in made_from):
         return _import(name, globals, locals, fromlist, level)
     return _fresh(name, lambda: _import(name, globals, locals, fromlist, level))
 
 
-def _import_module_fresh(name: str, package: str | None = None) -> Any:
+def import_module_fresh(name: str, package: str | None = None) -> Any:
     return _fresh(name, lambda: _import_module(name, package))
 
 
-def _reload_fresh(module: types.ModuleType) -> types.ModuleType:
+def reload_fresh(module: types.ModuleType) -> types.ModuleType:
     """Python refuses to reload a module that a later import has replaced."""
     name = getattr(module, "__name__", "")
-    if name.partition(".")[0] not in _made_from or sys.modules.get(name) is module:
+    if name.partition(".")[0] not in made_from or sys.modules.get(name) is module:
         return _reload(module)
-    latest: types.ModuleType = _import_module_fresh(name)
+    latest: types.ModuleType = import_module_fresh(name)
     vars(module).update(vars(latest))
     return latest
 
 
 def load_for_tool(name: str) -> Any:
-    is_hidden = name not in _made_from and (name in sys.modules or imports.is_hidden_gist(name))
-    return _import_module_fresh(imports.HIDDEN_GIST + name if is_hidden else name)
+    is_hidden = name not in made_from and (
+        name in sys.modules or bool(finding.find_elsewhere(name, None))
+    )
+    return import_module_fresh(imports.HIDDEN_GIST + name if is_hidden else name)

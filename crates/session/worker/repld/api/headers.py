@@ -27,3 +27,7 @@ class Headers(dict[str, str]):
 
     def get(self, name: str, default: Any = None) -> Any:
         return super().get(self._spelling(name), default)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A pickle must load where there is no session."""
+        return dict, (list(self.items()),)

@@ -24,7 +24,7 @@ from enum import Enum
 from typing import Any
 
 from repld.api import gists
-from repld.core import cells, streams, tasks
+from repld.core import streams, tasks
 
 
 def call(task: tasks.Task, tool: dict[str, Any]) -> Callable[[], Coroutine[Any, Any, None]] | None:
@@ -179,10 +179,12 @@ def _plain_key(key: object) -> str:
 
 
 def _show(task: tasks.Task, value: object) -> None:
-    if cells.show_as_image(value):
-        return
+    if hasattr(type(value), "_repr_png_") or hasattr(type(value), "savefig"):
+        from repld.adapters import display
+
+        if display.send_if_picture(value):
+            return
     value = value.value if isinstance(value, Enum) else value
     # A generator may print as it runs.
     text = value if isinstance(value, str) else json.dumps(_plain(value), ensure_ascii=False)
-    tasks.flush_user_streams()
     streams.emit_result(task, text)

@@ -15,7 +15,8 @@ from collections.abc import Callable
 from typing import Any
 
 from repld.api import background, events
-from repld.core import calls, cells, side_threads, tasks
+from repld.core import calls, cells, sharing, side_threads, tasks
+from repld.core.waits import Wait
 
 _MAX_ERROR_KINDS = 20
 live: dict[int, Trigger] = {}
@@ -51,17 +52,26 @@ class Trigger:
         self._errors: Counter[object] = Counter()
         self._wake: Callable[[], object] = lambda: None
         self.task = tasks.Task(0)
-        self.task.on_end = self._end
+        self.task.on_end.append(self._end)
         self._register()
 
     def _register(self) -> None:
         made = calls.call("trigger", label=self.label, source=self._source)
-        self.task.renumber(made["task"])
+        self._renumber(made["task"])
         self.task_id = f"t{self.task.number}"
         vars(self.handle)["task_id"] = self.task_id
         if made["url"]:
             vars(self.handle)["url"] = made["url"]
         live[self.task.number] = self
+
+    def _renumber(self, number: int) -> None:
+        """Running code holds on to the task, so it stays the same object under its new number."""
+        tasks.running.pop(self.task.number, None)
+        begun = tasks.begin(number, has_stdin=False)
+        self.task.number = number
+        self.task.frame_prefix = begun.frame_prefix
+        self.task.cancelled |= begun.cancelled
+        tasks.running[number] = self.task
 
     def register_again(self) -> None:
         """After a rollback, which ended the daemon's task for it, and its thread."""
@@ -109,7 +119,7 @@ class Trigger:
         while call := self._take_handed_over():
             call.answer(False)
 
-    def _end(self) -> None:
+    def _end(self, task: tasks.Task) -> None:
         self._answer_call()
         self._take_no_more_calls()
 
@@ -139,14 +149,17 @@ class Trigger:
 
     def _serve(self) -> None:
         while True:
-            wait = tasks.Wait()
+            wait = Wait()
             self._wake = wait.resolve
             if self.task.cancelled:
                 return
+            sharing.hand_thread_to(None)
             call = self._begin_call()
             if call is None:
                 wait.block(self._time_to_tick())
                 continue
+            # Between calls, an unfinished line of output is another task's.
+            sharing.hand_thread_to(self.task)
             try:
                 with self.calling:
                     value = self._call(call)
@@ -194,11 +207,10 @@ class Trigger:
             kind = "other"
         self._errors[kind] += 1
         count = self._errors[kind]
-        is_power_of_ten = str(count).rstrip("0") == "1"
         if count == 1:
             what = f"{self.label} raised, and will be called again:"
             errors.report_background(self.task, what, error)
-        elif count == 3 or is_power_of_ten:
+        elif count == 3 or errors.is_power_of_ten(count):
             what = f"{self.label} has now raised {count} times: {error!r}"
             errors.report_background(self.task, what, None)
 
@@ -213,7 +225,7 @@ def _awaited(value: object) -> object:
 
     future = asyncio.run_coroutine_threadsafe(value, event_loop.session_loop())
     # A cancel releases our own kind of wait, and not that of `future.result()`.
-    wait = tasks.Wait()
+    wait = Wait()
     future.add_done_callback(wait.resolve)
     try:
         wait.block()

@@ -10,7 +10,7 @@ import os
 import time
 import types
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Optional
 from urllib.parse import parse_qsl
 
 from repld.api import background
@@ -19,7 +19,8 @@ from repld.api.trigger import Call, Trigger, live
 from repld.core import wire
 
 Function = Callable[..., Any]
-_by_name: dict[object, list[tuple[Trigger, types.CodeType | None]]] = {}
+_Namesakes = list[tuple[Trigger, Optional[types.CodeType]]]
+_by_name: dict[object, _Namesakes] = {}
 
 
 class Request:
@@ -33,6 +34,9 @@ class Request:
 
     def json(self) -> Any:
         return json.loads(self.body)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return types.SimpleNamespace, (), vars(self)
 
     def __repr__(self) -> str:
         return f"<{self.method} request, {len(self.body)} bytes>"
@@ -97,14 +101,25 @@ def _register(
     namesakes[:] = [(old, old_code) for old, old_code in namesakes if old.task.number in live]
     namesakes.append((trigger, code))
 
-    def cancel() -> None:
-        for other, _ in list(namesakes):
-            if other.function is function:
-                other.cancel()
-
-    vars(trigger.handle).update(cancel=cancel)
-
+    vars(trigger.handle)["cancel"] = _Cancel(function, namesakes)
     return trigger, trigger.handle
+
+
+class _Cancel:
+    """Stops every trigger of one function."""
+
+    def __init__(self, function: Function, namesakes: _Namesakes) -> None:
+        self._function = function
+        self._namesakes = namesakes
+
+    def __call__(self) -> None:
+        for trigger, _ in list(self._namesakes):
+            if trigger.function is self._function:
+                trigger.cancel()
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        """A function that is pickled by value leaves its trigger behind."""
+        return bool, ()
 
 
 class _Every:

@@ -10,48 +10,17 @@ import functools
 import os
 import signal
 import sys
-import tempfile
 import warnings
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from repld.copies import threads
+from repld.copies import journal, threads
 from repld.copies.descriptors import Descriptors, Refusal
 from repld.core import cells, children, streams, tasks, wire, worker
 
 _TIME_FOR_TRIGGERS = 1.0
 _NAMED = 8
-_REMOVALS = ("os.remove", "os.rename", "shutil.rmtree")
 _copies: set[int] = set()
-# The paths written or removed. Shared with every copy, so it outlasts a crash.
-_journal, _path = tempfile.mkstemp()
-os.remove(_path)
-_journalled: set[object] = set()
-
-
-def _note_write(event: str, arguments: tuple[Any, ...]) -> None:
-    if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
-        paths = arguments[:1]
-    elif event in _REMOVALS and arguments[-1] in (-1, None, arguments[0]):
-        paths = arguments[: 1 + (event == "os.rename")]
-    else:
-        return
-    for named in paths:
-        path = (
-            os.fsencode(os.path.abspath(named))
-            if isinstance(named, (str, bytes, os.PathLike))
-            else b"/dev/"
-        )
-        if (
-            path not in _journalled
-            and not path.startswith((b"/proc/", b"/dev/"))
-            and b"__pycache__" not in path
-        ):
-            _journalled.add(path)
-            os.write(_journal, path + b"\0")
-
-
-sys.addaudithook(_note_write)
 
 
 def take(task: tasks.Task) -> None:
@@ -104,8 +73,8 @@ class _Copy:
             _copies.discard(pid)
         own = [
             *range(wire.INTERRUPTS + 1),
-            _journal,
-            *(worker.loop.own_descriptors() if worker.loop else ()),
+            journal.descriptor,
+            *(worker.runner.own_descriptors() if worker.runner else ()),
         ]
         self.descriptors = Descriptors(own)
         self.threads = threads.Threads()
@@ -121,16 +90,14 @@ class _Copy:
         threads.end_openmp_pools(
             {fields[-1].strip() for fields in mappings if "/libgomp" in fields[-1]}
         )
-        self.journal_start = os.fstat(_journal).st_size
-        _journalled.clear()
-        self.random = (
-            sys.modules["random"].getstate()
-            if hasattr(sys.modules.get("random"), "getstate")
-            else None
-        )
+        self.journal_start = journal.begin()
+        # A fork seeds it anew.
+        get_state = getattr(sys.modules.get("random"), "getstate", None)
+        self.random = get_state() if get_state else None
 
     def fork(self) -> int:
         """Returns the copy's pid; and 0, in a new process, at each rollback."""
+        streams.flush()
         with warnings.catch_warnings():
             # Python warns of a fork with threads, which is what this module sees to.
             warnings.simplefilter("ignore", DeprecationWarning)
@@ -150,7 +117,7 @@ class _Copy:
             os.setsid()
             self.descriptors.detach()
             while True:
-                if signal.sigwait({signal.SIGCHLD, worker.own_signal}) != signal.SIGCHLD:
+                if signal.sigwait({signal.SIGCHLD, worker.settings["signal"]}) != signal.SIGCHLD:
                     if os.fork() == 0:
                         return
                     continue
@@ -170,8 +137,8 @@ class _Copy:
         self.threads.renew_pools()
         if self.children and "subprocess" in sys.modules:
             _disown(self.children)
-        if worker.loop:
-            worker.loop.renew()
+        if worker.runner:
+            worker.runner.renew()
         while wire.awaited_responses:
             wire.awaited_responses.popitem()[1](
                 {"Err": {"class": "RuntimeError", "message": "cut by a rollback"}}
@@ -179,8 +146,7 @@ class _Copy:
         return unbound
 
     def written(self) -> list[str]:
-        size = os.fstat(_journal).st_size - self.journal_start
-        touched = os.fsdecode(os.pread(_journal, size, self.journal_start)).split("\0")[:-1]
+        touched = journal.since(self.journal_start)
         warned = {**dict.fromkeys(touched, ""), **self.descriptors.changed_files()}
         here = os.getcwd() + "/"
         return [

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from repld.core import cells, tasks, wire
+from repld.core.waits import Wait
 
 _ids = itertools.count(1)
 
@@ -42,7 +43,7 @@ def _unwrap(response: wire.Message) -> Any:
 
 
 def call(name: str, /, **fields: object) -> Any:
-    wait = tasks.Wait()
+    wait = Wait()
     with _request(name, fields, wait.resolve):
         return _unwrap(wait.block())
 

@@ -13,24 +13,42 @@ from repld.core import sources, streams, tasks, wire
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Coroutine
+    from types import CodeType
     from typing import Any
 
     from repld.core.tasks import Task
 
 _HISTORY = 1000
-namespace = vars(sys.modules["__main__"])
+_SMALL = 10_000
+_RICH_FORMS = ("png", "jpeg", "svg", "html", "markdown", "latex", "json", "mimebundle")
+_DISPLAY_METHODS = ("_ipython_display_", "savefig", *(f"_repr_{form}_" for form in _RICH_FORMS))
+_NEED_A_LOOP = ("create_task", "ensure_future", "gather", "get_event_loop", "all_tasks")
+main_module = sys.modules["__main__"]
+namespace = vars(main_module)
 offered_names = ["asyncio", *repld.__all__]
 worker_pid = os.getpid()
 can_exit = False
+# What optional parts of the worker do as each cell is about to run, and as each task ends.
+before_cell: list[Callable[[Task], object]] = []
+after_task: list[Callable[[Task], object]] = []
+underscores: dict[str, object] = {}
 _count = 0
-_underscores: dict[str, object] = {}
 _numbered: list[str] = []
 
 
 def offered(name: str) -> Any:
-    if name not in offered_names:
-        raise AttributeError(f"module '__main__' has no attribute {name!r}")
     return __import__(name) if name == "asyncio" else getattr(repld, name)
+
+
+def provide_for(code: list[CodeType], names: set[str]) -> None:
+    """Gives a cell or gist what it mentions, so that a session has only what it uses."""
+    for name in names.intersection(offered_names):
+        if name not in namespace:
+            namespace[name] = offered(name)
+    if not names.isdisjoint(_NEED_A_LOOP) and ("asyncio" in names or "asyncio" in sys.modules):
+        from repld.adapters import plain_asyncio
+
+        plain_asyncio.serve(code, _NEED_A_LOOP)
 
 
 class Cell:
@@ -44,25 +62,20 @@ class Cell:
             _count += 1
         self.count = _count
 
-    def compile(self) -> sources.Compiled:
+    def compile(self) -> list[CodeType]:
         if self.file:
-            import tokenize
+            from repld.core import orders
 
-            try:
-                with tokenize.open(self.file) as stream:
-                    self.text = stream.read()
-            except (SyntaxError, UnicodeError):
-                raise UnicodeError(f"{self.file} is not UTF-8; save it as UTF-8") from None
-            namespace["__file__"] = self.file
+            parts = orders.compile_file(self.file)
+        else:
+            parts = sources.compile_cell(self.text, f"<cell t{self.task.number}>")
         # It goes by line number, and would hide a warning because an earlier cell had the same.
         namespace.pop("__warningregistry__", None)
-        compiled = sources.Compiled(
-            self.text, self.file or f"<cell t{self.task.number}>", bool(self.file)
-        )
-        for name in offered_names:
-            if name in self.text and name not in namespace and compiled.mentions(name):
-                namespace[name] = offered(name)
-        return compiled
+        self.task.code = sources.with_inner_code(parts)
+        provide_for(self.task.code, self.task.names())
+        for prepare in before_cell:
+            prepare(self.task)
+        return parts
 
     def run(self) -> Callable[[], Coroutine[Any, Any, None]] | None:
         """Returns what is left to do on the loop, if the cell awaits."""
@@ -70,82 +83,101 @@ class Cell:
             from repld.api import tools
 
             return tools.call(self.task, self.tool)
-        compiled = self.compile()
+        parts = self.compile()
         if self.task.cancelled:
             raise KeyboardInterrupt
-        if compiled.awaits:
-            return lambda: self.run_awaiting(compiled)
+        if any(map(sources.awaits, parts)):
+            return lambda: self.run_awaiting(parts)
         value = None
-        for part in compiled.parts:
+        for part in parts:
             value = eval(part, namespace)
         self.show(value)
         return None
 
-    async def run_awaiting(self, compiled: sources.Compiled) -> None:
+    async def run_awaiting(self, parts: list[CodeType]) -> None:
         value = None
-        for part in compiled.parts:
+        for part in parts:
             value = await eval(part, namespace) if sources.awaits(part) else eval(part, namespace)
         self.show(value)
 
     def show(self, value: object) -> None:
-        tasks.flush_user_streams()
         if value is not None:
-            _remember(value, self.count)
+            _remember(value, f"_{self.count}")
         show_value(self.task, value)
 
 
 def show_value(task: Task, value: object) -> None:
-    if value is not None and not show_as_image(value):
-        streams.emit_result(task, repr(value))
+    if value is None:
+        return
+    text: str | None
+    if type(value).__module__ != "builtins" and has_rich_form(value):
+        from repld.adapters import display
+
+        text = display.present(value)
+    else:
+        text = repr(value)
+    if text is not None:
+        streams.emit_result(task, text)
 
 
-def show_as_image(value: object) -> bool:
-    """Returns whether it was one."""
-    if not (hasattr(type(value), "_repr_png_") or hasattr(type(value), "savefig")):
-        return False
-    from repld.adapters import images
-
-    return images.send_if_image(value)
+def has_rich_form(value: object) -> bool:
+    kind = type(value)
+    # Axes, and seaborn's grids, have their figure as an attribute of the instance.
+    may_have_figure = str(kind.__module__).startswith(("matplotlib.", "mpl_toolkits.", "seaborn."))
+    return may_have_figure or any(hasattr(kind, name) for name in _DISPLAY_METHODS)
 
 
-def _remember(value: object, count: int) -> None:
-    values = (value, _underscores.get("_"), _underscores.get("__"))
+def _remember(value: Any, numbered: str) -> None:
+    values = (value, underscores.get("_"), underscores.get("__"))
     for name, result in zip(("_", "__", "___"), values):
         # A variable of that name, such as gettext's, stays the user's.
-        ours = _underscores.get(name)
+        ours = underscores.get(name)
         if namespace.get(name, vars(builtins).get(name, ours)) is ours:
             namespace[name] = result
-        _underscores[name] = result
-    _numbered.append(f"_{count}")
-    namespace[_numbered[-1]] = value
+        underscores[name] = result
+    _numbered.append(numbered)
+    namespace[numbered] = value
     if len(_numbered) > _HISTORY:
         namespace.pop(_numbered.pop(0), None)
+    if type(value) not in (int, float, bool, str) or sys.getsizeof(value) > _SMALL:
+        from repld.core import results
+
+        results.weigh(numbered)
+
+
+def review_sharing(cell: Task) -> None:
+    """As `cell` begins or ends. The quick checks spare a session with no background work."""
+    has_threads = _thread._count() > len(tasks.own_threads)
+    if has_threads or tasks.is_shared or "repld.core.event_loop" in sys.modules:
+        try:
+            from repld.core import sharing
+
+            sharing.review(cell)
+        except Exception:
+            # A cell has broken the loop or the import system. The next must still be able to run.
+            return
 
 
 def finish(task: Task, error: BaseException | None) -> None:
     """The end of every task: figures, the traceback, and word to the daemon."""
     task.interrupt = None
-    if "pdb" in sys.modules and task.has_stdin:
-        sys.modules["repld.adapters.libraries"].end_debugging()
     if can_exit and isinstance(error, SystemExit) and _thread.get_ident() == tasks.MAIN_THREAD:
         raise error
+    if task is tasks.latest:
+        review_sharing(task)
     outcome = "ok"
-    if error is not None or task.unread_input or "matplotlib.pyplot" in sys.modules:
+    if error is not None or task.cancelled or task.unread_input or task.on_end or after_task:
         from repld.core import endings
 
         outcome = endings.wrap_up(task, error)
+    streams.flush()
     if os.getpid() != worker_pid:
         os._exit(0 if outcome == "ok" else 1)
-    if task.on_end:
-        task.on_end()
-    # The daemon has asked the control thread too, but must hear of them before the task's end.
-    if task.cancelled:
-        from repld.core import children
-
-        children.report(task.number)
     task.done = True
     del tasks.running[task.number]
-    result, task.result = wire.encode(task.result), None
+    result = wire.encode(task.result)
+    task.result = task.on_loop = None
+    task.code = []
     wire.send_encoded(
         f'{{"done":{{"task":{task.number},"outcome":"{outcome}","result":{result}}}}}'
     )

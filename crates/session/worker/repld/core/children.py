@@ -30,6 +30,15 @@ def hand_thread_to(task: tasks.Task | None) -> None:
         _of_thread.pop(thread, None)
 
 
+def adopt_thread(thread: int, task: tasks.Task) -> None:
+    """That thread has worked for `task` since it began."""
+    _of_thread[thread] = task.number
+
+
+def forget_threads() -> None:
+    _of_thread.clear()
+
+
 def settle() -> None:
     """Before a new cell starts. Threads that we do not know have worked for the last one."""
     if _CAN_LIST and tasks.has_children():
@@ -44,7 +53,9 @@ def report(number: int) -> None:
         settle()
         pids = [pid for pid, owner in _of_process.copy().items() if owner == number]
         pids = [pid for pid in pids if not _serves_the_session(pid)]
-    others = {*tasks.running, *_of_thread.copy().values()} - {number}
+    threads = set(_threads())
+    live = [owner for thread, owner in _of_thread.copy().items() if thread in threads]
+    others = {*tasks.running, *live} - {number}
     wire.send("children", task=number, pids=pids, is_alone=not others)
 
 

@@ -1,4 +1,4 @@
-"""What is left to say of a task as it ends."""
+"""What is left to do and say as a task ends."""
 
 from __future__ import annotations
 
@@ -10,10 +10,16 @@ from repld.core import cells, streams, tasks
 
 def wrap_up(task: tasks.Task, error: BaseException | None) -> str:
     """Sends the task's figures and its traceback, and returns its outcome."""
-    try:
-        _send_figures(task)
-    except Exception as drawing_error:
-        error = error or drawing_error
+    if os.getpid() == cells.worker_pid:
+        steps = [*task.on_end, *cells.after_task]
+        task.on_end = []
+        for step in steps:
+            try:
+                step(task)
+            except Exception as failure:
+                error = error or failure
+        if task.cancelled:
+            _end_cancel(task)
     if task.unread_input:
         note = f"[input that nothing read, and that was not run: {task.unread_input!r}]"
         streams.emit_block(task, note)
@@ -31,9 +37,11 @@ def wrap_up(task: tasks.Task, error: BaseException | None) -> str:
     return "cancelled" if stopped else "error"
 
 
-def _send_figures(task: tasks.Task) -> None:
-    is_forked_child = os.getpid() != cells.worker_pid
-    if "matplotlib.pyplot" in sys.modules and not is_forked_child and not task.cancelled:
-        from repld.adapters import images
+def _end_cancel(task: tasks.Task) -> None:
+    from repld.core import children
 
-        images.send_changed_figures()
+    # The daemon has asked the control thread too, but must hear of them before the task's end.
+    children.report(task.number)
+    others = [other for other in list(tasks.running.values()) if other is not task]
+    if sys.unraisablehook is tasks.on_unraisable and not any(other.cancelled for other in others):
+        sys.unraisablehook = sys.__unraisablehook__

@@ -1,71 +1,23 @@
-"""Tracebacks without our frames, and the next step where one is known."""
+"""Reports a task's failure, and failures in the background."""
 
 from __future__ import annotations
 
-import os
 import sys
+import time
 import traceback
 from types import FrameType
-from typing import Any
 
-from repld.core import imports, streams, tasks, wire
+from repld.core import advice, stacks, streams, tasks, tracebacks, wire
 
-_DISTRIBUTIONS = {
-    "PIL": "pillow",
-    "bs4": "beautifulsoup4",
-    "cv2": "opencv-python",
-    "dateutil": "python-dateutil",
-    "docx": "python-docx",
-    "dotenv": "python-dotenv",
-    "jwt": "pyjwt",
-    "skimage": "scikit-image",
-    "sklearn": "scikit-learn",
-    "yaml": "pyyaml",
-}
-
-
-def _users_frames(stack: traceback.StackSummary) -> list[traceback.FrameSummary]:
-    return [
-        frame
-        for frame in stack
-        if not (tasks.is_ours(frame.filename) or "<frozen importlib" in frame.filename)
-    ]
-
-
-def describe(error: BaseException) -> str:
-    summary = traceback.TracebackException.from_exception(error)
-    pending: list[Any] = [summary]
-    while pending:
-        link = pending.pop()
-        link.stack[:] = _users_frames(link.stack)
-        pending += filter(
-            None, [link.__cause__, link.__context__, *(getattr(link, "exceptions", None) or ())]
-        )
-    return "".join(summary.format()) + _advice(error)
-
-
-def describe_stack(frame: FrameType) -> str:
-    frames = _users_frames(traceback.extract_stack(frame))
-    loop_frames = [
-        index for index, entry in enumerate(frames) if entry.filename.endswith("asyncio/events.py")
-    ]
-    return "".join(traceback.format_list(frames[loop_frames[0] + 1 if loop_frames else 0 :][-8:]))
+_IN_FULL = 5
+_QUIET_AFTER = 10.0
+# For each task's number, how many background errors it has had in a row, and when the last was.
+_frequency: dict[int, tuple[int, float]] = {}
 
 
 def report(task: tasks.Task, error: BaseException, stopped: bool) -> None:
     if stopped:
-        frames = _users_frames(traceback.extract_tb(error.__traceback__))
-        frames = [frame for frame in frames if "/asyncio/" not in frame.filename]
-        cell_frames = [frame for frame in frames if frame.filename.startswith("<cell")] or frames
-        if cell_frames:
-            streams.emit_block(
-                task, "Interrupted at\n" + "".join(traceback.format_list(cell_frames[-1:]))
-            )
-        threads = sum(owner is task for owner in list(tasks.of_thread.values()))
-        if threads:
-            streams.emit_block(
-                task, f"[{threads} thread(s) that it started still run; only a restart ends them]"
-            )
+        _report_interrupt(task, error)
         return
     if type(error).__name__ == "BdbQuit":
         streams.emit_block(task, "BdbQuit: the debugger ended the cell")
@@ -73,44 +25,58 @@ def report(task: tasks.Task, error: BaseException, stopped: bool) -> None:
     vars(sys).update(
         last_type=type(error), last_value=error, last_exc=error, last_traceback=error.__traceback__
     )
-    streams.emit_block(task, describe(error))
+    short, has_folded = tracebacks.short(error)
+    streams.emit_block(task, short + advice.for_error(error))
+    if has_folded:
+        wire.send("traceback", task=task.number, short=short, full=tracebacks.full(error))
 
 
-def report_background(owner: tasks.Task, what: str, error: BaseException | None) -> None:
-    wire.send(
-        "background_error", task=owner.number, text=f"{what}\n{describe(error)}" if error else what
+def _report_interrupt(task: tasks.Task, error: BaseException) -> None:
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not stacks.is_hidden(frame.filename) and "/asyncio/" not in frame.filename
+    ]
+    in_cells = [frame for frame in frames if frame.filename.startswith("<cell")]
+    if innermost := (in_cells or frames)[-1:]:
+        streams.emit_block(task, "Interrupted at\n" + "".join(traceback.format_list(innermost)))
+    if count := _busy_threads(task):
+        note = f"[{count} thread(s) that it started still run; only a restart ends them]"
+        streams.emit_block(task, note)
+
+
+def _busy_threads(task: tasks.Task) -> int:
+    def is_idle_in_a_pool(frame: FrameType) -> bool:
+        code = frame.f_code
+        return code.co_name == "_worker" and code.co_filename.endswith("futures/thread.py")
+
+    own = {tasks.MAIN_THREAD, *tasks.own_threads}
+    return sum(
+        tasks.of_thread.get(thread) is task and not is_idle_in_a_pool(frame)
+        for thread, frame in sys._current_frames().items()
+        if thread not in own
     )
 
 
-def _advice(error: BaseException) -> str:
-    missing = str(error).partition("'")[2].partition("'")[0] if isinstance(error, NameError) else ""
-    if missing.isidentifier() and imports.is_gist(missing):
-        return f"[{missing} is a gist; run: import {missing}]"
-    if isinstance(error, SystemExit):
-        return "[the session goes on, with its variables]"
-    if isinstance(error, SyntaxError) and (error.text or "").lstrip()[:1] in ("%", "!"):
-        return "[this is plain Python, with no % or ! commands; use subprocess.run]"
-    if isinstance(error, EOFError) and not tasks.current().has_stdin:
-        return "[only a cell can read input]"
-    # Libraries often wrap the failure to import an optional dependency.
-    for link in (error, error.__cause__, error.__context__):
-        if isinstance(error, ImportError) and isinstance(link, ModuleNotFoundError) and link.name:
-            return _install_advice(link.name)
-    return ""
+def report_background(owner: tasks.Task, what: str, error: BaseException | None) -> None:
+    """An event has no longer form to go back to, so no frame is folded."""
+    if error is not None:
+        what = f"{what}\n{tracebacks.full(error)}{advice.for_error(error)}"
+    wire.send("background_error", task=owner.number, text=what)
 
 
-def _install_advice(module: str) -> str:
-    import importlib.util
-    import shlex
+def report_unless_frequent(owner: tasks.Task, what: str, error: BaseException | None) -> None:
+    """Of errors in quick succession, only the first few are told, and then only their number."""
+    now = time.monotonic()
+    count, last = _frequency.get(owner.number, (0, now))
+    count = count + 1 if now - last < _QUIET_AFTER else 1
+    _frequency[owner.number] = (count, now)
+    if count <= _IN_FULL:
+        report_background(owner, what, error)
+    elif count == _IN_FULL + 1 or is_power_of_ten(count):
+        counted = f"{count} errors in quick succession; more are only counted, at each power of 10."
+        report_background(owner, f"{counted} The latest: {what} {error!r}", None)
 
-    importlib.invalidate_caches()
-    if "." in module:
-        return f"[this session runs {sys.executable}]"
-    python, package = shlex.quote(sys.executable), shlex.quote(_DISTRIBUTIONS.get(module, module))
-    if os.path.exists(os.path.join(os.path.dirname(sys.prefix), "uv.lock")):
-        command = f"uv add {package}"
-    elif importlib.util.find_spec("pip"):
-        command = f"{python} -m pip install {package}"
-    else:
-        command = f"uv pip install --python {python} {package}"
-    return f"[this session runs {sys.executable}; install into it with: {command}]"
+
+def is_power_of_ten(count: int) -> bool:
+    return str(count).rstrip("0") == "1"

@@ -1,143 +1,118 @@
-"""The import path, and hooks that notice imports of the project and of libraries that need
-adapting.
-"""
+"""The import path, and hooks that notice imports of the project, of gists and of some libraries."""
 
 from __future__ import annotations
 
 import os
 import sys
 
-from repld.core import sources, streams, tasks, wire
+from repld.core import sources
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, Callable
 
+project_folder = ""
+source_folder: str | None = None
 gist_folders: list[str] = []
 # A gist that something else hides is loaded under this prefix, for its tools alone.
 HIDDEN_GIST = "_gist_"
-_ADAPTED = {
-    "asyncio",
-    "bdb",
-    "concurrent.futures.thread",
-    "getpass",
-    "inspect",
-    "linecache",
-    "matplotlib",
-    "matplotlib.pyplot",
-    "multiprocessing.connection",
-    "multiprocessing.context",
-    "pdb",
-    "sqlite3.dbapi2",
-    "threading",
+_STANDARD_LIBRARY = (os.path.dirname(os.__file__) + "/", "<frozen ")
+# For each library, the module of `repld.adapters` that has `adapt_LIBRARY`.
+_ADAPTERS = {
+    "IPython.core.display_functions": "display",
+    "bdb": "debugger",
+    "getpass": "passwords",
+    "matplotlib": "figures",
+    "matplotlib.pyplot": "figures",
+    "multiprocessing.connection": "pools",
+    "multiprocessing.context": "pools",
+    "multiprocessing.popen_forkserver": "pools",
+    "multiprocessing.popen_spawn_posix": "pools",
+    "pandas": "display",
+    "pdb": "debugger",
+    "plotly.io._renderers": "charts",
 }
+on_import: dict[str, list[Callable[[Any], object]]] = {}
 
 
-def _adapt(name: str, module: Any) -> None:
-    # Newer Pythons import this one at start-up, which should not pay for compiling the rest.
-    if name == "linecache":
-        sources.share_with_linecache()
-    else:
-        from repld.adapters import libraries
-
-        getattr(libraries, "adapt_" + name.replace(".", "_"))(module)
+def when_imported(name: str, action: Callable[[Any], object]) -> None:
+    """Calls `action` with that module, now if it has been imported, and at each later import."""
+    on_import.setdefault(name, []).append(action)
+    if module := sys.modules.get(name):
+        action(module)
 
 
-class _AdaptingLoader:
-    def __init__(self, loader: Any) -> None:
-        self._loader = loader
+def adapt(name: str, adapter: str) -> None:
+    def load_and_adapt(module: Any) -> None:
+        home = __import__(f"repld.adapters.{adapter}", fromlist=["*"])
+        getattr(home, "adapt_" + name.lower().replace(".", "_"))(module)
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._loader, name)
-
-    def exec_module(self, module: Any) -> None:
-        module.__loader__ = module.__spec__.loader = self._loader
-        self._loader.exec_module(module)
-        _adapt(module.__name__, module)
+    when_imported(name, load_and_adapt)
 
 
-class _AdaptingFinder:
+class Finder:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if path is None and is_gist(name):
-            from repld.api import gists
+        if (name in on_import and target is None) or (path is None and is_gist(name)):
+            from repld.core import finding
 
-            if not is_hidden_gist(name):
-                return gists.find_spec(name)
-            streams.emit_block(
-                tasks.current(), f"[the gist {name} is hidden by a module of that name; rename it]"
-            )
-        spec = _find_elsewhere(name, path) if name in _ADAPTED and target is None else None
-        if spec:
-            spec.loader = _AdaptingLoader(spec.loader)
-        return spec
+            return finding.find_spec(name, path)
+        return None
 
 
-def _find_elsewhere(name: str, path: Any) -> Any:
-    others = [
-        finder
-        for finder in sys.meta_path
-        if hasattr(finder, "find_spec") and type(finder) is not _AdaptingFinder
-    ]
-    specs = (finder.find_spec(name, path) for finder in others)
-    # A bare folder is a namespace package to Python, but is no module that someone wrote.
-    return next((spec for spec in specs if spec and spec.loader and spec.origin), None)
-
-
-def is_hidden_gist(name: str) -> bool:
-    return _find_elsewhere(name, None) is not None
+def has_module(folder: str, name: str) -> bool:
+    paths = (folder + name + ".py", folder + name + "/__init__.py")
+    return "\0" not in name and any(os.access(path, os.F_OK) for path in paths)
 
 
 def is_gist(name: str) -> bool:
-    name = name.removeprefix(HIDDEN_GIST)
-    return any(
-        os.access(folder + name + end, os.F_OK)
-        for folder in gist_folders
-        for end in (".py", "/__init__.py")
-    )
+    return any(has_module(folder, name.removeprefix(HIDDEN_GIST)) for folder in gist_folders)
+
+
+def is_library(path: str) -> bool:
+    return "-packages/" in path or path.startswith(_STANDARD_LIBRARY)
 
 
 def install(project: str, gists: list[str]) -> None:
+    global project_folder
+    project_folder = os.path.join(project, "")
     gist_folders[:] = [os.path.join(folder, "") for folder in gists]
     _add_to_path(project)
-    _report_imports_from(project)
-    sys.meta_path.insert(0, _AdaptingFinder())
-    for name in _ADAPTED.intersection(sys.modules):
-        _adapt(name, sys.modules[name])
+    _watch_loading()
+    sys.meta_path.insert(0, Finder())
+    when_imported("linecache", sources.share_with_linecache)
+    for name, adapter in _ADAPTERS.items():
+        adapt(name, adapter)
 
 
 def _add_to_path(project: str) -> None:
     """After the standard library, before installed packages."""
+    global source_folder
     installed = [index for index, entry in enumerate(sys.path) if entry.endswith("-packages")]
-    sys.path.insert(installed[0] if installed else len(sys.path), project)
-    source_layout = os.path.join(project, "src")
-    if os.path.isdir(source_layout) and not os.path.exists(
-        os.path.join(source_layout, "__init__.py")
-    ):
-        sys.path.append(source_layout)
+    place = installed[0] if installed else len(sys.path)
+    sys.path[place:place] = dict.fromkeys([os.getcwd(), project])
+    source = project_folder + "src"
+    if os.path.isdir(source) and not os.path.exists(source + "/__init__.py"):
+        source_folder = source + "/"
+        sys.path.append(source)
 
 
-def _report_imports_from(project: str) -> None:
-    """The daemon tells the agent when one of these files changes."""
+def _watch_loading() -> None:
     loader_class = sys.modules["_frozen_importlib_external"].SourceFileLoader
-    get_code, inside, seen = loader_class.get_code, os.path.join(project, ""), set()
-    environment = os.path.join(sys.base_prefix, "lib", "python")
+    get_code = loader_class.get_code
 
-    def get_project_code(loader: Any, name: str) -> Any:
+    def get_watched_code(loader: Any, fullname: str) -> Any:
         path = loader.path
+        if type(path) is not str or type(fullname) is not str:
+            return get_code(loader, fullname)
         if path.startswith(tuple(gist_folders)):
             from repld.api import gists
 
-            return gists.code_of(name, path)
-        if not path.startswith(inside) or "-packages/" in path or path.startswith(environment):
-            return get_code(loader, name)
-        status = os.stat(path)
-        wire.send(
-            "imported", name=name, path=path, modified=status.st_mtime_ns, size=status.st_size
-        )
-        if path in seen:
-            # Cached bytecode cannot tell apart two edits of one size within a second.
-            return loader.source_to_code(loader.get_data(path), path)
-        seen.add(path)
-        return get_code(loader, name)
+            return gists.code_of(fullname, path)
+        is_the_projects = path.startswith(project_folder) and not is_library(path)
+        if is_the_projects or (source_folder and has_module(source_folder, fullname)):
+            from repld.core import project
 
-    loader_class.get_code = get_project_code
+            return project.code_of(loader, fullname, get_code, is_the_projects)
+        return get_code(loader, fullname)
+
+    loader_class.get_code = get_watched_code

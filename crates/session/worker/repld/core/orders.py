@@ -4,7 +4,11 @@ from __future__ import annotations
 
 import os
 
-from repld.core import cells, streams, tasks, wire, worker
+from repld.core import cells, sources, streams, tasks, wire, worker
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType
 
 
 def carry_out(kind: str, message: wire.Message) -> None:
@@ -17,13 +21,34 @@ def carry_out(kind: str, message: wire.Message) -> None:
         from repld.core import children
 
         children.report(message["task"])
+    elif kind == "free_results":
+        from repld.core import results
+
+        results.free_all()
     elif "fire" in message["query"]:
         # The control thread fires triggers itself, so this session has none.
         wire.send("answer", id=message["id"], value=False)
+    elif "where" in message["query"]:
+        from repld.core import whereabouts
+
+        place = whereabouts.of_task(message["query"]["where"])
+        wire.send("answer", id=message["id"], value={"place": place})
     else:
         from repld.core import queries
 
         wire.send("answer", id=message["id"], value=queries.answer(message["query"]))
+
+
+def compile_file(path: str) -> list[CodeType]:
+    import tokenize
+
+    try:
+        with tokenize.open(path) as stream:
+            text = stream.read()
+    except (SyntaxError, UnicodeError):
+        raise UnicodeError(f"{path} is not UTF-8; save it as UTF-8") from None
+    cells.namespace["__file__"] = path
+    return sources.statements(text, path, show_last=False)
 
 
 def take_checkpoint(number: int) -> None:

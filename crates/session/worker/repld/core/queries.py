@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-import _thread
 import contextlib
 import itertools
 import reprlib
+import sys
 import time
 import types
 from typing import Any
 
-from repld.core import cells, secrets, tasks
+from repld.core import cells, secrets, sizes, tasks
+from repld.core.waits import Wait
 
 _REPR_CHARS = 80
 # A `__repr__` may never return, and the daemon waits only so long for the whole answer.
 _SECONDS_PER_VALUE = 0.15
 _SECONDS_IN_ALL = 2
+_SECONDS_TO_SEND_A_ROW = 30e-6
+# How many objects are looked at to judge a variable's memory.
+_LEAST_OBJECTS = 50
+_MOST_OBJECTS = 2000
+_OBJECTS_IN_ALL = 50_000
 
 
 class _TooSlow(BaseException):
@@ -26,12 +32,13 @@ class _ShortRepr(reprlib.Repr):
     def __init__(self) -> None:
         super().__init__()
         self.maxlevel = 2
+        self._hidden = secrets.Hidden()
 
     def repr1(self, x: Any, level: int) -> str:
-        if secrets.is_secret(x):
+        if self._hidden.is_secret(x):
             return secrets.MASK
         if type(x) in (str, bytes, bytearray):
-            return repr(secrets.start_of(x, _REPR_CHARS))
+            return repr(self._hidden.start_of(x, _REPR_CHARS))
         # reprlib sorts these whole, and does not know their subclasses.
         if isinstance(x, dict):
             return self.repr_dict(dict(itertools.islice(x.items(), self.maxdict + 1)), level)
@@ -40,11 +47,11 @@ class _ShortRepr(reprlib.Repr):
         return super().repr1(x, level)
 
     def repr_instance(self, x: object, level: int) -> str:
-        return secrets.mask(repr(x))[: _REPR_CHARS + 1]
+        return self._hidden.mask(repr(x))[: _REPR_CHARS + 1]
 
 
 def _size(value: Any) -> str:
-    if isinstance(value, (type, types.ModuleType)) or secrets.is_secret(value):
+    if isinstance(value, (type, types.ModuleType)) or secrets.Hidden().is_secret(value):
         return ""
     if hasattr(type(value), "shape") and isinstance(value.shape, tuple):
         return "x".join(map(str, value.shape))
@@ -65,35 +72,49 @@ def _summary(value: Any) -> str:
     return _ShortRepr().repr(value)
 
 
-def _describe(row: dict[str, str], value: object) -> None:
+def _describe(row: dict[str, object], value: object) -> None:
     try:
         row["size"] = _size(value)
-        text = " ".join(secrets.mask(_summary(value)).split())
+        text = " ".join(secrets.Hidden().mask(_summary(value)).split())
         row["repr"] = text if len(text) <= _REPR_CHARS else text[: _REPR_CHARS - 1] + "…"
     except (Exception, SystemExit, KeyboardInterrupt) as error:
         row["repr"] = f"<describing it raised {type(error).__name__}>"
 
 
-def _undescribed(name: str, value: object) -> dict[str, str]:
+def _undescribed(name: str, value: object) -> dict[str, object]:
     kind = type(value).__name__
     return {"name": name, "type": kind, "size": "", "repr": "<not described in time>"}
 
 
 def _is_the_users(name: str, value: object) -> bool:
     is_offered = name in cells.offered_names and value is cells.offered(name)
-    return not (name.startswith("_") or is_offered)
+    return not (type(name) is not str or name.startswith("_") or is_offered)
 
 
-def _variables() -> list[dict[str, str]]:
+def _weigh(variables: list[tuple[dict[str, object], object]]) -> None:
+    hidden = secrets.Hidden()
+    each = max(_LEAST_OBJECTS, min(_MOST_OBJECTS, _OBJECTS_IN_ALL // max(1, len(variables))))
+    deadline = time.monotonic() + _SECONDS_IN_ALL / 2
+    for row, value in reversed(variables):
+        if hidden.is_secret(value):
+            continue
+        if type(value) is int or type(value) is str or type(value) is float:
+            row["bytes"] = sys.getsizeof(value)
+        elif time.monotonic() < deadline:
+            row["bytes"] = sizes.Scale().weigh(value, most_objects=each)
+
+
+def _variables() -> list[dict[str, object]]:
     pending = [
         (_undescribed(name, value), value)
         for name, value in list(cells.namespace.items())
         if _is_the_users(name, value)
     ]
     rows = [row for row, _ in pending]
-    deadline = time.monotonic() + _SECONDS_IN_ALL
+    deadline = time.monotonic() + _SECONDS_IN_ALL - min(1, len(rows) * _SECONDS_TO_SEND_A_ROW)
+    _weigh(pending)
 
-    def describe_the_rest(finished: tasks.Wait) -> None:
+    def describe_the_rest(finished: Wait) -> None:
         with contextlib.suppress(_TooSlow):
             while pending and time.monotonic() < deadline:
                 _describe(*pending.pop())
@@ -101,11 +122,14 @@ def _variables() -> list[dict[str, str]]:
 
     # One thread serves until it is stuck, and then another takes over.
     while pending and time.monotonic() < deadline:
-        finished, left = tasks.Wait(), len(pending)
-        thread = _thread.start_new_thread(describe_the_rest, (finished,))
+        finished = Wait()
+        left = len(pending)
+        thread = tasks.start_own_thread(describe_the_rest, finished)
         while not finished.block(_SECONDS_PER_VALUE):
             if left == len(pending):
-                tasks.raise_in_thread(thread, _TooSlow)
+                from repld.core import side_threads
+
+                side_threads.raise_in_thread(thread, _TooSlow)
                 break
             left = len(pending)
     return list(map(dict, rows))

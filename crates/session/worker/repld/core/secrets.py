@@ -1,65 +1,104 @@
-"""Keeps what was typed at a password prompt out of our descriptions of values."""
+"""Keeps secrets out of our descriptions of values."""
 
 from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterable
+from typing import Any
 
 MASK = "***"
 # A shorter secret occurs in other text by chance, and masking it there would give it away.
 _SHORTEST_INSIDE = 4
 _ELLIPSIS = re.compile(r"(\.\.\.|…)")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_NAME_OF_SECRET = re.compile(
+    r"passw|passphrase|secret|credential|authorization|cookie|apikey|token\b"
+    r"|\b(pw|pwd|pass|pin|otp|auth|bearer|jwt|creds?|dsn|session ?id)\b"
+    r"|\b(api|access|private|signing|encryption|master|license|ssh|aws|app|client) keys?\b"
+)
+_IN_TEXT = (
+    re.compile(r"(://[^/:@\s]*:)[^/\s]+(?=@)"),
+    re.compile(r"(\b(?:Bearer|Basic) )\S{8,}"),
+)
+_ASSIGNMENT = re.compile(r"""([\w-]{2,40})(["']?\s?[=:]\s?["']?)([^\s"'&;,]+)""")
 _typed: set[str] = set()
 
 
 def remember(secret: str) -> None:
+    """It was typed at a password prompt."""
     if secret:
         _typed.add(secret)
 
 
-def is_secret(value: object) -> bool:
-    """Whether it is a secret, or a telling part of one. Runs none of the user's code."""
-    kind = type(value)
-    if not _typed or not issubclass(kind, (str, bytes, bytearray, int)) or kind is bool:
+def is_name_of_one(name: Any) -> bool:
+    if type(name) is bytes:
+        name = name[:100].decode(errors="replace")
+    if type(name) is not str or len(name) > 100:
         return False
-    longest = max(map(len, _typed))
-    if isinstance(value, int):
-        return int.bit_length(value) <= 4 * longest and int.__repr__(value) in _typed
-    if isinstance(value, str):
-        text = str.__getitem__(value, slice(longest + 1))
-    else:
-        text = bytes(memoryview(value)[: 4 * longest + 1]).decode(errors="replace")  # type: ignore[arg-type]
-    is_telling = len(text) >= _SHORTEST_INSIDE
-    return any(text == secret or (is_telling and text in secret) for secret in _typed.copy())
+    # `key` alone is far more often a dict's. A constant such as `OPENAI_KEY` is not.
+    if name.isupper() and name.endswith("_KEY"):
+        return True
+    return bool(_NAME_OF_SECRET.search(" ".join(_WORD.findall(name)).lower()))
 
 
-def start_of(value: str | bytes, length: int) -> str | bytes:
-    """The start of `value`, with each secret masked before it is cut."""
-    secrets = [secret for secret in _longest_first() if len(secret) >= _SHORTEST_INSIDE]
-    # Enough to fill `length` even if all of it is masked.
-    value = value[: (length + 1) * max([1, *(len(_encoded(secret)) for secret in secrets)])]
-    for secret in secrets:
-        if isinstance(value, str):
-            value = value.replace(secret, MASK)
+def mask_credentials(text: str) -> str:
+    """Masks those that a URL, a header or `name=value` gives away as such."""
+
+    def mask_if_named(found: re.Match[str]) -> str:
+        return found[1] + found[2] + MASK if is_name_of_one(found[1]) else found[0]
+
+    for pattern in _IN_TEXT:
+        text = pattern.sub(rf"\1{MASK}", text)
+    return _ASSIGNMENT.sub(mask_if_named, text)
+
+
+class Hidden:
+    """What was typed at password prompts, and any `others`."""
+
+    def __init__(self, others: Iterable[str] = ()) -> None:
+        self._secrets = sorted({*_typed.copy(), *others}, key=len, reverse=True)
+
+    def is_secret(self, value: Any) -> bool:
+        """Whether it is a secret, or a telling part of one. Runs none of the user's code."""
+        kind = type(value)
+        if not self._secrets or not issubclass(kind, (str, bytes, bytearray, int)) or kind is bool:
+            return False
+        longest = len(self._secrets[0])
+        if issubclass(kind, int):
+            is_short = int.bit_length(value) <= min(4 * longest, 1000)
+            return is_short and int.__repr__(value) in self._secrets
+        if issubclass(kind, str):
+            text = str.__getitem__(value, slice(longest + 1))
         else:
-            value = value.replace(_encoded(secret), MASK.encode())
-    return value[:length]
+            text = bytes(memoryview(value)[: 4 * longest + 1]).decode(errors="replace")
+        is_telling = len(text) >= _SHORTEST_INSIDE
+        return text in self._secrets or (
+            is_telling and any(text in typed for typed in _typed.copy())
+        )
 
-
-def mask(description: str) -> str:
-    """For text that other code has made of a value, and may have escaped or cut."""
-    for secret in _longest_first():
-        for spelling in _spellings(secret):
-            if len(secret) >= _SHORTEST_INSIDE:
-                description = _mask_at_cuts(description.replace(spelling, MASK), spelling)
+    def start_of(self, value: str | bytes, length: int) -> str | bytes:
+        """The start of `value`, with each secret masked before it is cut."""
+        secrets = [secret for secret in self._secrets if len(secret) >= _SHORTEST_INSIDE]
+        # Enough to fill `length` even if all of it is masked.
+        value = value[: (length + 1) * max([1, *(len(_encoded(secret)) for secret in secrets)])]
+        for secret in secrets:
+            if isinstance(value, str):
+                value = value.replace(secret, MASK)
             else:
-                for quote in "'\"":
-                    description = description.replace(quote + spelling + quote, MASK)
-    return description
+                value = value.replace(_encoded(secret), MASK.encode())
+        return value[:length]
 
-
-def _longest_first() -> list[str]:
-    return sorted(_typed.copy(), key=len, reverse=True)
+    def mask(self, description: str) -> str:
+        """For text that other code has made of a value, and may have escaped or cut."""
+        for secret in self._secrets:
+            for spelling in _spellings(secret):
+                if len(secret) >= _SHORTEST_INSIDE:
+                    description = _mask_at_cuts(description.replace(spelling, MASK), spelling)
+                else:
+                    for quote in "'\"":
+                        description = description.replace(quote + spelling + quote, MASK)
+        return description
 
 
 def _encoded(secret: str) -> bytes:

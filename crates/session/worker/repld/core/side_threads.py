@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 import _thread
-import ctypes  # noqa: F401  Interrupting needs it, and an import is slow once a thread is spinning.
+import ctypes
 import time
+from collections.abc import Callable
+from typing import Any
 
-from repld.core import cells, children, tasks
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any, Callable
+from repld.core import cells, sharing, tasks
+from repld.core.waits import Wait
 
 _interruptible: set[int] = set()
 _real_sleep = time.sleep
 
 
 class _InterruptibleSleep:
-    """Signals reach only the main thread, so elsewhere `time.sleep` waits on something that cancel
-    can release.
-    """
+    """Signals reach only the main thread, so ours sleep on something that a cancel can release."""
 
     __name__ = __qualname__ = "sleep"
     __module__ = "time"
@@ -27,38 +24,53 @@ class _InterruptibleSleep:
 
     def __call__(self, seconds: float) -> None:
         if _thread.get_ident() in _interruptible and seconds > 0:
-            tasks.Wait().block(seconds)
+            Wait().block(seconds)
         else:
             _real_sleep(seconds)
 
-    def __reduce__(self) -> str:
-        return "sleep"
+    def __reduce__(self) -> tuple[object, ...]:
+        import pkgutil
+
+        return pkgutil.resolve_name, ("time:sleep",)
 
 
-vars(time)["sleep"] = _InterruptibleSleep()
-if cells.namespace.get("sleep") is _real_sleep:
-    cells.namespace["sleep"] = time.sleep
+_sleep = _InterruptibleSleep()
+
+
+def raise_in_thread(thread: int, error: type[BaseException]) -> None:
+    """Takes effect when the thread next runs Python code."""
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(error))
+
+
+def interrupt_thread(task: tasks.Task, thread: int, error: type[BaseException]) -> None:
+    raise_in_thread(thread, error)
+    for wait in list(task.waits):
+        wait.resolve()
 
 
 def attempt(task: tasks.Task, work: Callable[[], object]) -> BaseException | None:
     """Runs `work` on this thread as `task`, and returns what it raised."""
-    thread = _thread.get_ident()
+    thread = task.thread = _thread.get_ident()
+    sharing.begin()
+    if time.sleep is _real_sleep:
+        sharing.patches.set_with_aliases(time, "sleep", _sleep)
+    sharing.hand_thread_to(task)
     tasks.of_context.set(task)
     _interruptible.add(thread)
-    children.hand_thread_to(task)
     try:
         try:
-            task.interrupt = lambda frame: tasks.interrupt_thread(task, thread, KeyboardInterrupt)
+            task.interrupt = lambda frame: interrupt_thread(task, thread, KeyboardInterrupt)
             if task.cancelled:
                 raise KeyboardInterrupt
             work()
         finally:
             task.interrupt = None
-            _interruptible.discard(thread)
     except BaseException as error:
         return error
     finally:
-        children.hand_thread_to(None)
+        task.thread = None
+        _interruptible.discard(thread)
+        sharing.hand_thread_to(None)
     return None
 
 

@@ -1,6 +1,4 @@
-"""Compiles cells, and keeps their text for tracebacks, pdb and `inspect` while anything may need
-it.
-"""
+"""Compiles cells, and keeps their text for as long as tracebacks, pdb or `inspect` may need it."""
 
 from __future__ import annotations
 import __future__
@@ -16,101 +14,107 @@ if TYPE_CHECKING:
 
 _CO_COROUTINE = 0x80
 _RECENT_CELLS = 100
-_texts: dict[str, str] = {}
+texts: dict[str, str] = {}
 _recent: list[_Source] = []
-_used_by_code: dict[int, tuple[ref[CodeType], _Source]] = {}
+# A cell's text lives for as long as the code of any of its functions.
+used_by_code: dict[int, tuple[ref[CodeType], _Source]] = {}
 _future_flags = 0
+# The cell that last defined a class of each name.
 class_files: dict[str, str] = {}
 
 
 class _Source:
     def __init__(self, filename: str, text: str) -> None:
         self.filename = filename
-        self.caches: list[dict[str, Any]] = [_texts]
-        _texts[filename] = text
+        self.caches: list[dict[str, Any]] = [texts]
+        texts[filename] = text
         if "linecache" in sys.modules:
             self.share()
 
     def share(self) -> None:
         cache = sys.modules["linecache"].cache
-        lines = [line + "\n" for line in _texts[self.filename].removesuffix("\n").split("\n")]
+        text = texts[self.filename].removesuffix("\n")
+        lines = [line + "\n" for line in text.split("\n")]
         cache[self.filename] = (0, None, lines, self.filename)
         self.caches.append(cache)
 
     def keep_for(self, code: CodeType) -> None:
-        for inner in code.co_consts:
-            if isinstance(inner, type(code)):
-                reference = ref(inner, lambda dead, users=_used_by_code: users.pop(id(dead), None))  # type: ignore[misc]
-                _used_by_code[id(reference)] = (reference, self)
-                self.keep_for(inner)
+        def release(dead: ref[CodeType], users: dict[int, Any] = used_by_code) -> None:
+            users.pop(id(dead), None)
+
+        reference = ref(code, release)
+        used_by_code[id(reference)] = (reference, self)
 
     def __del__(self) -> None:
         for cache in self.caches:
             cache.pop(self.filename, None)
 
 
-def share_with_linecache() -> None:
-    for source in {*_recent, *(source for _, source in list(_used_by_code.values()))}:
+def share_with_linecache(module: object = None) -> None:
+    for source in {*_recent, *(source for _, source in list(used_by_code.values()))}:
         source.share()
 
 
-class Compiled:
-    """A cell's statements, and its last expression if that is to be shown."""
+def compile_cell(text: str, filename: str) -> list[CodeType]:
+    """A cell's statements, then its last expression if that is to be shown."""
+    text = text.replace("\r\n", "\n")
+    if text.lstrip("\n")[:1] in (" ", "\t"):
+        import textwrap
 
-    def __init__(self, text: str, filename: str, from_file: bool) -> None:
-        text = text.replace("\r\n", "\n")
-        if text.lstrip("\n")[:1] in (" ", "\t"):
-            import textwrap
+        text = textwrap.dedent(text)
+    source = _Source(filename, text)
+    _recent.append(source)
+    del _recent[:-_RECENT_CELLS]
+    try:
+        parts = _lone_expression(text, filename) or statements(text, filename, show_last=True)
+    except SyntaxError:
+        if not any(sign in text for sign in "%!?"):
+            raise
+        parts = []
+    if not parts:
+        from repld.api import magic_syntax
 
-            text = textwrap.dedent(text)
-        source = self.source = None if from_file else _Source(filename, text)
-        if source:
-            _recent.append(source)
-            del _recent[:-_RECENT_CELLS]
+        parts = statements(magic_syntax.to_python(text, filename), filename, show_last=True)
+    for code in with_inner_code(parts)[len(parts) :]:
+        source.keep_for(code)
+    return parts
 
-        self.parts = _lone_expression(text, filename) if source else []
-        self.parts = self.parts or _statements(text, filename, show_last=not from_file)
-        if source:
-            for part in self.parts:
-                source.keep_for(part)
-        self.awaits = any(map(awaits, self.parts))
 
-    def mentions(self, name: str) -> bool:
-        pending = list(self.parts)
-        for code in pending:
-            if name in code.co_names:
-                return True
-            pending += [inner for inner in code.co_consts if isinstance(inner, type(code))]
-        return False
+def with_inner_code(parts: list[CodeType]) -> list[CodeType]:
+    found = list(parts)
+    for code in found:
+        found += [inner for inner in code.co_consts if type(inner) is type(code)]
+    return found
 
 
 def _compile(source: Any, filename: str, mode: str, extra_flags: int = 0) -> Any:
-    return compile(
-        source, filename, mode, _ast.PyCF_ALLOW_TOP_LEVEL_AWAIT | _future_flags | extra_flags, True
-    )
+    flags = _ast.PyCF_ALLOW_TOP_LEVEL_AWAIT | _future_flags | extra_flags
+    return compile(source, filename, mode, flags, dont_inherit=True)
 
 
 def _lone_expression(text: str, filename: str) -> list[CodeType]:
     """The commonest cell needs no syntax tree, which is slow to build."""
+    if "\n" in text.rstrip() or " = " in text:
+        return []
     try:
-        return [] if "\n" in text.rstrip() or " = " in text else [_compile(text, filename, "eval")]
+        return [_compile(text, filename, "eval")]
     except SyntaxError:
         return []
 
 
-def _statements(text: str, filename: str, show_last: bool) -> list[CodeType]:
+def statements(text: str, filename: str, show_last: bool) -> list[CodeType]:
     global _future_flags
     tree = _compile(text, filename, "exec", _ast.PyCF_ONLY_AST)
-    class_files.update(
-        {node.name: filename for node in tree.body if isinstance(node, _ast.ClassDef)}
-    )
-    show_last = (
-        show_last
-        and tree.body
-        and isinstance(tree.body[-1], _ast.Expr)
-        and not text.rstrip().endswith(";")
-    )
-    last = _ast.Expression(tree.body.pop().value) if show_last else None
+    if classes := [node.name for node in tree.body if isinstance(node, _ast.ClassDef)]:
+        if not class_files:
+            from repld.core import imports
+
+            imports.adapt("inspect", "source_of_classes")
+        class_files.update(dict.fromkeys(classes, filename))
+    last = None
+    ends_in_expression = tree.body and isinstance(tree.body[-1], _ast.Expr)
+    if show_last and ends_in_expression and not text.rstrip().endswith(";"):
+        last = _ast.Expression(tree.body.pop().value)
     parts = [_compile(tree, filename, "exec")]
     _future_flags |= parts[0].co_flags & __future__.annotations.compiler_flag
     return [*parts, _compile(last, filename, "eval")] if last else parts

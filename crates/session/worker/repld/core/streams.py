@@ -1,14 +1,17 @@
-"""The standard streams. Writes are unbuffered frames on the output pipe, each naming its task."""
+"""The standard streams, and the frames in which output names its task.
+
+`sys.stdout` and `sys.stderr` are Python's own line-buffered files. The daemon files what they write
+under the latest cell, so frames are needed only for our own words and for background work.
+"""
 
 from __future__ import annotations
 
 import _thread
-import builtins
 import io
 import os
 import sys
 
-from repld.core import tasks, wire
+from repld.core import tasks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,108 +19,81 @@ if TYPE_CHECKING:
 
 # A frame is magic, task number, payload length and payload. It fits PIPE_BUF, so writers never
 # interleave.
-_MAX_PAYLOAD = (4096 if sys.platform == "linux" else 512) - 32
-_LENGTHS = [length.to_bytes(2, "little") for length in range(256)]
-_LONG_TEXT = 65536
+MAX_PAYLOAD = (4096 if sys.platform == "linux" else 512) - 32
+# Two lengths have a meaning of their own.
+_FRESH_LINE = b"\0\0"
+_TO_FRONT = b"\xff\xff"
 # Our own copy of descriptor 1, which still works after the user closes or redirects that.
-_pipe = os.dup(1)
-_task_of_context = tasks.of_context.get
-_write = os.write
-_builtin_print = print
-# The plain cell on the main thread. The daemon files unframed bytes under it.
-plain_cell: tasks.Task | None = None
+pipe = os.dup(1)
+# By descriptor. A buffer is kept apart, as the user may detach it from its text stream.
+outputs: dict[int, Any] = {}
+buffers: dict[int, Any] = {}
+_flushing_aside = _thread.allocate_lock()
 
 
 def emit(task: tasks.Task, data: bytes) -> None:
-    if len(data) > _MAX_PAYLOAD and task is plain_cell and _thread.get_ident() == tasks.MAIN_THREAD:
-        wire.write_all(_pipe, data)
-        return
-    for start in range(0, len(data), _MAX_PAYLOAD):
-        payload = data[start : start + _MAX_PAYLOAD]
-        _write(_pipe, task.frame_prefix + len(payload).to_bytes(2, "little") + payload)
+    for start in range(0, len(data), MAX_PAYLOAD):
+        payload = data[start : start + MAX_PAYLOAD]
+        os.write(pipe, task.frame_prefix + len(payload).to_bytes(2, "little") + payload)
 
 
 def emit_block(task: tasks.Task, text: str) -> None:
-    """Writes text on lines of its own, whatever `sys.stdout` has become.
-
-    An empty frame asks for a fresh line.
-    """
-    fresh_line = task.frame_prefix + _LENGTHS[0]
-    data = (text if text.endswith("\n") else text + "\n").encode(errors="backslashreplace")
-    if len(data) < 256:
-        _write(_pipe, fresh_line + task.frame_prefix + _LENGTHS[len(data)] + data)
-    else:
-        _write(_pipe, fresh_line)
-        emit(task, data)
+    """Writes text on lines of its own, whatever `sys.stdout` has become."""
+    flush()
+    os.write(pipe, task.frame_prefix + _FRESH_LINE)
+    emit(task, (text.removesuffix("\n") + "\n").encode(errors="backslashreplace"))
 
 
 def emit_result(task: tasks.Task, text: str) -> None:
     """A short one goes with the news of the task's end, which saves waking the daemon twice."""
-    if len(text) < _MAX_PAYLOAD:
+    if len(text) < MAX_PAYLOAD:
         task.result = text.removesuffix("\n")
     else:
         emit_block(task, text)
 
 
-class _Standard(io.RawIOBase):
-    def __init__(self, descriptor: int, name: str) -> None:
-        self._descriptor = descriptor
-        self.name = name
-
-    def fileno(self) -> int:
-        return self._descriptor
-
-    def close(self) -> None:
-        """Stays open: a discarded wrapper or `exit()` would otherwise silence the whole session."""
+def bring_to_front(task: tasks.Task) -> None:
+    os.write(pipe, task.frame_prefix + _TO_FRONT)
 
 
-class _OutputBytes(_Standard):
-    mode = "wb"
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: Any) -> int:
-        payload = bytes(memoryview(data))
-        emit(tasks.current(), payload)
-        return len(payload)
-
-
-class _OutputText(io.TextIOWrapper):
-    mode = "w"
-
-    def write(self, text: str) -> int:
-        # `print` spends its time here, so the common case makes no further Python call.
+def flush(only_ours: bool = False) -> None:
+    users = () if only_ours else (sys.stdout, sys.stderr)
+    for stream in (*users, outputs[1], outputs[2]):
         try:
-            data = text.encode()
-        except (UnicodeEncodeError, AttributeError):
-            return super().write(text)
-        task = _task_of_context(None) or tasks.current()
-        size = len(data)
-        if 0 < size < 256:
-            _write(_pipe, task.frame_prefix + _LENGTHS[size] + data)
-        else:
-            emit(task, data)
-        return len(text)
+            stream.flush()
+        except Exception:
+            # It is closed, or is some object of the user's. `reopen_if_closed` mends ours.
+            continue
 
 
-def _print(
-    *args: object, sep: Any = " ", end: Any = "\n", file: Any = None, flush: bool = False
-) -> None:
-    # The built-in makes a write of each argument and separator, and each write here is a system
-    # call.
-    stream = sys.stdout if file is None else file
-    if type(stream) is not _OutputText or type(sep) is not str or type(end) is not str:
-        return _builtin_print(*args, sep=sep, end=end, file=file, flush=flush)
-    text = str(args[0]) if len(args) == 1 else sep.join(map(str, args))
-    if len(text) <= _LONG_TEXT:
-        stream.write(text + end)
+def flush_for_slow_cell() -> None:
+    """On the control thread, which must not block, as it could on a pipe of the user's."""
+    try:
+        is_ours = all(os.path.sameopenfile(descriptor, pipe) for descriptor in outputs)
+    except OSError:
         return
-    # In pieces, so that the daemon works on one while the next is encoded, and the whole is never
-    # copied.
-    for start in range(0, len(text), _LONG_TEXT):
-        stream.write(text[start : start + _LONG_TEXT])
-    stream.write(end)
+    # Among several tasks, there is no telling whose the line is.
+    if is_ours and not tasks.is_shared:
+        with _flushing_aside:
+            flush(only_ours=True)
+
+
+def reopen_if_closed() -> None:
+    """A script that closes its output has ended. A session would be silent from then on."""
+    for descriptor, name in ((1, "stdout"), (2, "stderr")):
+        try:
+            os.get_inheritable(descriptor)
+        except OSError:
+            os.dup2(pipe, descriptor)
+        if descriptor in buffers and not buffers[descriptor].closed:
+            continue
+        stream: Any = open(descriptor, "w", 1, "utf-8", "backslashreplace", closefd=False)  # noqa: SIM115
+        stream.buffer.raw.name = f"<{name}>"
+        if descriptor not in buffers or getattr(getattr(sys, name), "closed", False):
+            setattr(sys, name, stream)
+        setattr(sys, f"__{name}__", stream)
+        outputs[descriptor] = stream
+        buffers[descriptor] = stream.buffer
 
 
 def _read_line() -> str:
@@ -126,9 +102,16 @@ def _read_line() -> str:
     return prompts.read_line()
 
 
-class _InputBytes(_Standard):
+class _InputBytes(io.RawIOBase):
+    name = "<stdin>"
     mode = "rb"
     _rest = b""
+
+    def fileno(self) -> int:
+        return 0
+
+    def isatty(self) -> bool:
+        return os.isatty(0)
 
     def readable(self) -> bool:
         return True
@@ -136,8 +119,12 @@ class _InputBytes(_Standard):
     def readinto(self, target: Any) -> int:
         data = self._rest or _read_line().encode()
         size = min(len(data), len(target))
-        target[:size], self._rest = data[:size], data[size:]
+        target[:size] = data[:size]
+        self._rest = data[size:]
         return size
+
+    def close(self) -> None:
+        """Stays open: `exit()` closes it, and the session goes on."""
 
 
 class _InputText(io.TextIOWrapper):
@@ -149,22 +136,12 @@ class _InputText(io.TextIOWrapper):
 
 
 def install() -> None:
-    for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
-        text_class, bytes_class = (
-            (_OutputText, _OutputBytes) if descriptor else (_InputText, _InputBytes)
-        )
-        raw: Any = bytes_class(descriptor, f"<{name}>")
-        stream = text_class(raw, encoding="utf-8", errors="backslashreplace", write_through=True)
-        setattr(sys, name, stream)
-        setattr(sys, f"__{name}__", stream)
-    # Named as the built-in is, so that pickle and numba find it again.
-    for name in ("__module__", "__name__", "__qualname__", "__doc__"):
-        setattr(_print, name, getattr(_builtin_print, name))
-    vars(builtins)["print"] = _print
-    os.register_at_fork(after_in_child=_leave_cell_to_parent)
-
-
-def _leave_cell_to_parent() -> None:
-    global plain_cell
-    plain_cell = None
-    tasks.current().has_stdin = False
+    # A child that was forked during that flush would find its streams locked for good.
+    os.register_at_fork(
+        before=_flushing_aside.acquire,
+        after_in_parent=_flushing_aside.release,
+        after_in_child=_flushing_aside.release,
+    )
+    reopen_if_closed()
+    stdin = _InputText(_InputBytes(), encoding="utf-8", errors="backslashreplace")
+    vars(sys).update(stdin=stdin, __stdin__=stdin)

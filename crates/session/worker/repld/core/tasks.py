@@ -11,69 +11,58 @@ from repld.core import wire
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import FrameType
+    from asyncio import Task as AsyncioTask
+    from types import CodeType, FrameType
     from typing import Any, Callable
+
+    from repld.core.waits import Wait
 
 MAIN_THREAD = _thread.get_ident()
 frame_magic = b""
 
 
 class Task:
+    # How many cancels have come for it.
+    cancels = 0
+    cancelled = False
+    done = False
+    result: str | None = None
+    input_wait: Wait | None = None
+    # Set only while the user's code runs, so that an interrupt never lands in our own bookkeeping.
+    interrupt: Callable[[FrameType | None], None] | None = None
+    # An interrupt has not reached the code yet. The daemon's next signal tries again.
+    interrupt_is_pending = False
+    # What SIGINT's handler was as the cell began. One that differs is the cell's own.
+    earlier_sigint_handler: object = None
+    # Where its code runs: on a thread, or on the loop.
+    thread: int | None = None
+    on_loop: AsyncioTask[Any] | None = None
+
     def __init__(self, number: int, has_stdin: bool = False) -> None:
         self.number = number
         self.frame_prefix = frame_magic + number.to_bytes(8, "little")
         self.has_stdin = has_stdin
         self.unread_input: list[str] = []
-        self.input_wait: Wait | None = None
         self.waits: set[Wait] = set()
-        self.cancelled = False
-        self.done = False
-        self.result: str | None = None
-        # Set only while the user's code runs, so that an interrupt never lands in our own
-        # bookkeeping.
-        self.interrupt: Callable[[FrameType | None], None] | None = None
-        # An interrupt has not reached the code yet. The daemon's next signal tries again.
-        self.interrupt_is_pending = False
-        self.on_end: Callable[[], object] | None = None
+        self.code: list[CodeType] = []
+        self.on_end: list[Callable[[Task], object]] = []
 
-    def renumber(self, number: int) -> None:
-        running.pop(self.number, None)
-        self.number = number
-        self.frame_prefix = frame_magic + number.to_bytes(8, "little")
-        self.cancelled |= begin(number, self.has_stdin).cancelled
-        running[number] = self
-
-
-class Wait:
-    """Blocks a thread until another hands it a value, or its task is interrupted."""
-
-    def __init__(self) -> None:
-        self.value: Any = None
-        self._lock = _thread.allocate_lock()
-        self._lock.acquire()
-
-    def resolve(self, value: object = None) -> None:
-        self.value = value
-        try:
-            self._lock.release()
-        except RuntimeError:
-            # Another thread has resolved it already.
-            return
-
-    def block(self, seconds: float | None = None) -> Any:
-        waits = current().waits
-        waits.add(self)
-        try:
-            self._lock.acquire(timeout=-1 if seconds is None else seconds)
-        finally:
-            waits.discard(self)
-        return self.value
+    def names(self) -> set[str]:
+        """The globals and attributes that its cell mentions."""
+        return {name for code in self.code for name in code.co_names}
 
 
 running: dict[int, Task] = {}
 of_context: ContextVar[Task] = ContextVar("repld_task")
 of_thread: dict[int, Task] = {}
+# The latest cell, and the same while it has the main thread to itself.
 latest = Task(0)
+plain_cell: Task | None = None
+# Whether more than one task may be at work. `sharing` keeps it.
+is_shared = False
+# The threads that we started: those that are alive, and all that there have been.
+own_threads: set[int] = set()
+own_threads_ever = {MAIN_THREAD}
 _cancelled_before_start: set[int] = set()
 
 
@@ -89,32 +78,28 @@ def begin(number: int, has_stdin: bool) -> Task:
     return task
 
 
-def raise_here(frame: FrameType | None) -> None:
-    raise KeyboardInterrupt
-
-
 def on_interrupt_signal(signal: int, frame: FrameType | None) -> None:
-    """The daemon names tasks on a pipe and then signals, which works even while C code holds the
-    GIL.
-    """
+    """The daemon names tasks on a pipe and then signals, which needs no thread of ours to run."""
     try:
-        numbers = set(map(int, os.read(wire.INTERRUPTS, 65536).split()))
+        named = set(map(int, os.read(wire.INTERRUPTS, 65536).split()))
     except BlockingIOError:
-        numbers = set()
-    numbers.update([task.number for task in list(running.values()) if task.interrupt_is_pending])
-    # Python cannot import asyncio again after an interrupted try, and the session would never await
-    # again.
-    must_wait = getattr(
-        getattr(sys.modules.get("asyncio"), "__spec__", None), "_initializing", False
-    )
+        named = set()
+    pending = {task.number for task in list(running.values()) if task.interrupt_is_pending}
+    # Python cannot import asyncio again after an interrupted try, so no cell could await again.
+    asyncio_spec = getattr(sys.modules.get("asyncio"), "__spec__", None)
+    must_wait = getattr(asyncio_spec, "_initializing", False)
     here = current().number
     # Interrupting the task that runs here raises, so it goes last.
-    for number in sorted(numbers, key=lambda number: number == here):
+    for number in sorted(named | pending, key=lambda number: number == here):
         # Noted before the look-up, as another thread may begin the task in between.
         _cancelled_before_start.add(number)
         if task := running.get(number):
             _cancelled_before_start.discard(number)
-            task.cancelled, task.interrupt_is_pending = True, must_wait
+            task.cancels += number in named
+            task.cancelled = True
+            task.interrupt_is_pending = must_wait
+            if sys.unraisablehook is sys.__unraisablehook__:
+                sys.unraisablehook = on_unraisable
             if not must_wait and (interrupt := task.interrupt):
                 interrupt(frame)
 
@@ -128,33 +113,23 @@ def on_unraisable(failure: sys.UnraisableHookArgs) -> None:
         sys.__unraisablehook__(failure)
 
 
-def raise_in_thread(thread: int, error: type[BaseException]) -> None:
-    """Takes effect when the thread next runs Python code."""
-    import ctypes
-
-    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(error))
-
-
-def interrupt_thread(task: Task, thread: int, error: type[BaseException]) -> None:
-    raise_in_thread(thread, error)
-    for wait in list(task.waits):
-        wait.resolve()
-
-
-def start_own_thread(target: Callable[[], object]) -> None:
+def start_own_thread(target: Callable[..., object], *arguments: object) -> int:
     """Unknown to `threading`: it is not listed among the user's threads, and never delays exit."""
-    _thread.start_new_thread(target, ())
+
+    def run() -> None:
+        thread = _thread.get_ident()
+        own_threads.add(thread)
+        own_threads_ever.add(thread)
+        try:
+            target(*arguments)
+        finally:
+            own_threads.discard(thread)
+
+    return _thread.start_new_thread(run, ())
 
 
 def is_ours(filename: str) -> bool:
     return filename.startswith("<repld")
-
-
-def flush_user_streams() -> None:
-    """A stream that the user put in place of ours may buffer."""
-    for stream, ours in ((sys.stdout, sys.__stdout__), (sys.stderr, sys.__stderr__)):
-        if stream is not ours and hasattr(stream, "flush") and not getattr(stream, "closed", False):
-            stream.flush()
 
 
 def has_children() -> bool:

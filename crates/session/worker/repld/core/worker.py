@@ -1,11 +1,9 @@
-"""The worker's two readers: cells on the main thread, and everything that must not wait on a
-control thread.
-"""
+"""The worker's two readers: cells on the main thread, and what must not wait on a thread apart."""
 
 from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
-import _thread
+import faulthandler
 import os
 import select
 import sys
@@ -15,121 +13,133 @@ from repld.core import cells, imports, streams, tasks, wire
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from repld.core.event_loop import SessionLoop
+    from types import FrameType
 
-loop: SessionLoop | None = None
+    from repld.core.loop_runner import Runner
+
+# Runs the session's event loop, once there is one.
+runner: Runner | None = None
 _wake_reader, _wake_writer = os.pipe()
 _inputs: list[tuple[str, wire.Message]] = []
 # One context for all plain cells, so that decimal precision and the like last from cell to cell.
 context = Context()
-own_signal = 0
+settings: wire.Message = {}
 
 
 def main(settings_text: str) -> None:
-    global own_signal
-    settings = wire.decode(settings_text)
-    own_signal = settings["signal"]
+    settings.update(wire.decode(settings_text))
     for descriptor in (wire.CONTROL, wire.CELLS, wire.INTERRUPTS):
         os.set_inheritable(descriptor, False)
     os.set_blocking(wire.INTERRUPTS, False)
     tasks.frame_magic = bytes(settings["magic"])
     tasks.latest = tasks.Task(0)
-    _signal.signal(own_signal, tasks.on_interrupt_signal)
-    _signal.signal(_signal.SIGINT, _on_sigint)
-    sys.unraisablehook = tasks.on_unraisable
+    _signal.signal(settings["signal"], tasks.on_interrupt_signal)
+    _signal.signal(_signal.SIGINT, on_stray_sigint)
+    faulthandler.register(settings["stack_signal"], wire.INTERRUPTS, all_threads=False)
     cells.can_exit = settings["can_exit"]
     sys.argv[:] = [""]
-    cells.namespace["__getattr__"] = cells.offered
     streams.install()
     imports.install(wire.path(settings["project"]), list(map(wire.path, settings["gist_folders"])))
+    os.register_at_fork(before=_before_fork, after_in_child=tasks.own_threads.clear)
     start_serving()
     try:
         _serve_cells()
     finally:
         # On its way out Python drops its handlers, and a late interrupt would then kill it with
         # files unflushed.
-        _signal.signal(own_signal, _signal.SIG_IGN)
+        _signal.signal(settings["signal"], _signal.SIG_IGN)
 
 
 def start_serving() -> None:
     _inputs.clear()
-    _thread.start_new_thread(_serve_control, ())
-    wire.send(
-        "ready", pid=os.getpid(), program=f"Python {sys.version.split()[0]} ({sys.executable})"
-    )
+    tasks.start_own_thread(_serve_control)
+    program = f"Python {sys.version.split()[0]} ({sys.executable})"
+    wire.send("ready", pid=os.getpid(), program=program)
 
 
-def _on_sigint(signal: int, frame: object) -> None:
-    if streams.plain_cell and streams.plain_cell.interrupt or os.getpid() != cells.worker_pid:
+def _before_fork() -> None:
+    if sys.version_info >= (3, 12):
+        from repld.adapters import fork_warning
+
+        fork_warning.spare_our_threads()
+
+
+def on_stray_sigint(signal: int, frame: object) -> None:
+    """Between plain cells there is nothing of the user's to interrupt, but in a forked child."""
+    if os.getpid() != cells.worker_pid:
         raise KeyboardInterrupt
 
 
-def adopt_loop(created: SessionLoop) -> None:
-    global loop
-    created.add_reader(wire.CELLS, _read_cells)
-    loop = created
-    if streams.plain_cell:
-        created.offer()
+def wake_main_thread() -> None:
     os.write(_wake_writer, b".")
 
 
-def _read_cells() -> None:
+def read_cells() -> None:
     _inputs.extend(wire.receive(wire.CELLS))
-    if loop and loop.is_running():
-        loop.stop()
 
 
 def _serve_cells() -> None:
     while True:
         try:
-            if loop:
-                loop.reclaim()
-            if _inputs:
-                kind, message = _inputs.pop(0)
-                if kind == "exit":
-                    return
-                if "checkpoint" in message:
-                    from repld.core import orders
+            if runner:
+                runner.reclaim()
+            if not _inputs:
+                _await_input()
+                continue
+            kind, message = _inputs.pop(0)
+            if kind == "exit":
+                return
+            if "checkpoint" in message:
+                from repld.core import orders
 
-                    context.copy().run(orders.take_checkpoint, message["task"])
-                else:
-                    context.run(_start_cell, cells.Cell(message))
-            elif loop:
-                loop.run_until_stopped()
-            elif select.select([wire.CELLS, _wake_reader], [], [])[0] == [wire.CELLS]:
-                _read_cells()
-        except Exception as error:
+                context.copy().run(orders.take_checkpoint, message["task"])
+            else:
+                context.run(_start_cell, message)
+        except (Exception, KeyboardInterrupt) as error:
             # If the user's code has closed our descriptors, this raises too, and the session ends
             # with that reason.
             select.select([wire.CELLS, _wake_reader], [], [], 0)
             from repld.core import errors
 
-            errors.report_background(
-                tasks.latest, "A signal handler raised outside any cell:", error
-            )
+            what = "A signal handler raised outside any cell:"
+            errors.report_unless_frequent(tasks.latest, what, error)
 
 
-def _start_cell(cell: cells.Cell) -> None:
+def _await_input() -> None:
+    pause = runner.run_between_cells() if runner else None
+    if _inputs:
+        return
+    readable = select.select([wire.CELLS, _wake_reader], [], [], pause)[0]
+    if _wake_reader in readable:
+        os.read(_wake_reader, 4096)
+    if wire.CELLS in readable:
+        read_cells()
+
+
+def _start_cell(message: wire.Message) -> None:
+    cell = cells.Cell(message)
+    task = cell.task
     if tasks.has_children():
         from repld.core import children
 
         children.settle()
-    task = tasks.latest = streams.plain_cell = cell.task
+    streams.reopen_if_closed()
+    cells.review_sharing(task)
+    tasks.latest = task
     tasks.of_context.set(task)
+    if message.get("announce"):
+        streams.bring_to_front(task)
     error = rest = None
     try:
         try:
-            if loop:
-                loop.offer()
-            task.interrupt = tasks.raise_here
-            if task.cancelled:
-                raise KeyboardInterrupt
+            _enter_plain_cell(task)
             rest = cell.run()
         finally:
             task.interrupt = None
     except BaseException as raised:
         error = raised
-    streams.plain_cell = None
+    tasks.plain_cell = None
+    _swap_sigint_handler(_signal.default_int_handler, on_stray_sigint)
     if rest:
         from repld.core import event_loop
 
@@ -138,11 +148,39 @@ def _start_cell(cell: cells.Cell) -> None:
         cells.finish(task, error)
 
 
+def _enter_plain_cell(task: tasks.Task) -> None:
+    def interrupt(frame: FrameType | None) -> None:
+        if _signal.getsignal(_signal.SIGINT) is not _signal.default_int_handler:
+            from repld.core import sigint
+
+            if sigint.takes_cancel(task):
+                return
+        raise KeyboardInterrupt
+
+    tasks.plain_cell = task
+    task.thread = tasks.MAIN_THREAD
+    if runner:
+        runner.offer()
+    # `asyncio.run` and others handle Ctrl-C only where they find Python's own handler.
+    _swap_sigint_handler(on_stray_sigint, _signal.default_int_handler)
+    task.earlier_sigint_handler = _signal.getsignal(_signal.SIGINT)
+    task.interrupt = interrupt
+    if task.cancelled:
+        raise KeyboardInterrupt
+
+
+def _swap_sigint_handler(old: object, new: object) -> None:
+    if _signal.getsignal(_signal.SIGINT) is old:
+        _signal.signal(_signal.SIGINT, new)
+
+
 def _serve_control() -> None:
+    # Tests of other code replace it for a while.
+    wait_for = select.select
     while True:
         # A thread that is blocked in `read` would be woken each time that the daemon reads the
         # other end.
-        select.select([wire.CONTROL], [], [])
+        wait_for([wire.CONTROL], [], [])
         for kind, message in wire.receive(wire.CONTROL):
             if kind == "exit":
                 return
@@ -154,6 +192,8 @@ def _obey(kind: str, message: wire.Message) -> None:
         task = tasks.running.get(message["task"])
         if task and task.input_wait:
             task.input_wait.resolve(message["text"])
+    elif kind == "flush":
+        streams.flush_for_slow_cell()
     elif kind == "respond":
         if on_response := wire.awaited_responses.pop(message["id"], None):
             on_response(message["response"])
@@ -162,7 +202,7 @@ def _obey(kind: str, message: wire.Message) -> None:
         sys.modules["repld.api.triggers"].fire(message["id"], **message["query"]["fire"])
     else:
         # Imports and the user's code can block, and this thread must not.
-        _thread.start_new_thread(_serve_aside, (kind, message))
+        tasks.start_own_thread(_serve_aside, kind, message)
 
 
 def _serve_aside(kind: str, message: wire.Message) -> None:

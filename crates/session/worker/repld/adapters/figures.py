@@ -1,0 +1,164 @@
+"""matplotlib's figures, sent as images from each task that changes them.
+
+They stay open from cell to cell, as in a script, so a later cell can label or save one. But as in a
+notebook, a cell that plots starts a new figure rather than draw over the last cell's.
+"""
+
+from __future__ import annotations
+
+import functools
+import io
+import os
+import sys
+import weakref
+from types import FrameType
+from typing import Any
+
+from repld.adapters import display
+from repld.core import cells, streams, tasks
+
+# pyplot's functions that put data on the current axes, or make axes.
+_PLOTTING = frozenset(
+    """acorr angle_spectrum axes bar barbs barh boxplot broken_barh cohere contour contourf csd ecdf
+    errorbar eventplot fill fill_between fill_betweenx grouped_bar hexbin hist hist2d imshow loglog
+    magnitude_spectrum pcolor pcolormesh phase_spectrum pie plot plot_date polar psd quiver scatter
+    semilogx semilogy specgram spy stackplot stairs stem step streamplot subplot subplot2grid
+    tricontour tricontourf tripcolor triplot violinplot xcorr""".split()  # noqa: SIM905
+)
+_MOST_DPI = 200
+# For each figure, a hash of its last image and the task that sent it.
+_last_sent: weakref.WeakKeyDictionary[Any, tuple[int, int]] = weakref.WeakKeyDictionary()
+# Drawing a figure clears its own flag for having changed.
+_drawn: weakref.WeakSet[Any] = weakref.WeakSet()
+# The figures that an ended cell left with data on them, and that no later one has chosen.
+_finished: weakref.WeakSet[Any] = weakref.WeakSet()
+_last_shown: Any = None
+
+
+def send_if_figure(value: Any) -> bool:
+    figure = getattr(value, "figure", value)
+    if not isinstance(figure, sys.modules["matplotlib.figure"].Figure):
+        return False
+    _send(figure, asked=True)
+    return True
+
+
+def _send(figure: Any, asked: bool) -> None:
+    if figure not in _last_sent:
+        reference = weakref.ref(figure)
+        figure.canvas.mpl_connect("draw_event", lambda event: _drawn.add(reference()))
+        _last_sent[figure] = (0, 0)
+    stream = io.BytesIO()
+    try:
+        figure.savefig(stream, format="png", bbox_inches="tight", dpi=min(figure.dpi, _MOST_DPI))
+    finally:
+        figure.stale = False
+        _drawn.discard(figure)
+    picture = hash(stream.getvalue())
+    task = tasks.current().number
+    last_picture, last_task = _last_sent[figure]
+    if picture != last_picture or (asked and task != last_task):
+        _last_sent[figure] = (picture, task)
+        display.send_png(stream.getvalue())
+        if last_task not in (0, task) and picture != last_picture:
+            streams.emit_block(tasks.current(), f"[drawn on the figure of t{last_task}]")
+
+
+def _managers() -> Any:
+    return sys.modules["matplotlib._pylab_helpers"].Gcf
+
+
+def _open_figures() -> list[Any]:
+    """In the order in which they were made."""
+    managers = sorted(_managers().get_all_fig_managers(), key=lambda manager: manager.num)
+    return [manager.canvas.figure for manager in managers]
+
+
+def _has_content(figure: Any) -> bool:
+    return len(figure.get_children()) > 1
+
+
+def _send_changed(task: tasks.Task) -> None:
+    # Another task may be half-way through drawing.
+    if tasks.plain_cell is not None or task.cancelled:
+        return
+    for figure in _open_figures():
+        has_changed = figure.stale or figure in _drawn or figure not in _last_sent
+        if has_changed and _has_content(figure):
+            _send(figure, asked=False)
+        if figure not in _finished and any(axes.has_data() for axes in figure.axes):
+            _finished.add(figure)
+
+
+def _entry_point(caller: FrameType) -> tuple[str, FrameType | None]:
+    """The function of pyplot that was called from outside it, and the frame that called it."""
+    name = "gcf"
+    frame: FrameType | None = caller
+    while frame and frame.f_globals.get("__name__") == "matplotlib.pyplot":
+        name = frame.f_code.co_name
+        frame = frame.f_back
+    return name, frame
+
+
+def _begins_a_plot(name: str, caller: FrameType | None) -> bool:
+    from repld.core import stacks
+
+    if name in _PLOTTING:
+        return True
+    if caller is None or name in ("savefig", "close", "clf", "draw"):
+        return False
+    if not stacks.is_users(caller.f_code.co_filename):
+        # As pandas and seaborn do before they plot.
+        return name == "gca" or "pandas" in caller.f_code.co_filename
+    # A title may come before its plot.
+    mentioned = {*caller.f_code.co_names} - {"axes", "step", "fill"}
+    return any(word in _PLOTTING or word.endswith("plot") for word in mentioned)
+
+
+def adapt_matplotlib(module: Any) -> None:
+    if "MPLBACKEND" not in os.environ:
+        module.rcParams["backend"] = "agg"
+    # It is we who leave them open.
+    module.rcParams["figure.max_open_warning"] = 0
+
+
+def adapt_matplotlib_pyplot(pyplot: Any) -> None:
+    gcf = pyplot.gcf
+    set_active = _managers().set_active.__func__
+
+    @functools.wraps(gcf)
+    def current_or_new_figure() -> Any:
+        active = _managers().get_active()
+        if active and active.canvas.figure not in _finished:
+            return gcf()
+        name, caller = _entry_point(sys._getframe(1))
+        if active:
+            return pyplot.figure() if _begins_a_plot(name, caller) else gcf()
+        is_saving = name == "savefig" or (
+            name == "gcf" and caller and "savefig" in caller.f_code.co_names
+        )
+        if _last_shown and is_saving and (name == "savefig" or not _begins_a_plot(name, caller)):
+            return _last_shown
+        return gcf()
+
+    @functools.wraps(set_active)
+    def choose_figure(cls: Any, manager: Any) -> None:
+        _finished.discard(manager.canvas.figure)
+        set_active(cls, manager)
+
+    @functools.wraps(pyplot.show)
+    def show(*args: object, **kwargs: object) -> None:
+        global _last_shown
+        if active := _managers().get_active():
+            _last_shown = active.canvas.figure
+        for figure in _open_figures():
+            if _has_content(figure):
+                _send(figure, asked=True)
+            pyplot.close(figure)
+
+    pyplot.gcf = current_or_new_figure
+    pyplot.show = show
+    _managers().set_active = classmethod(choose_figure)
+    pyplot.Figure.show = lambda figure, warn=True: _send(figure, asked=True)
+    if _send_changed not in cells.after_task:
+        cells.after_task.append(_send_changed)

@@ -95,7 +95,7 @@ impl Places {
     }
 
     /// Depends on the user alone, because MCP clients strip the environment.
-    pub fn private_temp() -> Result<PathBuf> {
+    fn private_temp() -> Result<PathBuf> {
         let user = rustix::process::geteuid().as_raw();
         let folder = PathBuf::from(format!("/tmp/repld-{user}"));
         let made = std::fs::DirBuilder::new().mode(0o700).create(&folder);
@@ -106,6 +106,18 @@ impl Places {
         ensure!(
             found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0,
             "{} must be a folder that you own, with mode 700. Remove it and try again",
+            folder.display()
+        );
+        Ok(folder)
+    }
+
+    /// For files that are swept up. It is no link, which a command in an agent's sandbox could have
+    /// made to lead the sweep elsewhere.
+    pub fn scratch_folder(name: &str) -> Result<PathBuf> {
+        let folder = Self::private_temp()?.join(name);
+        ensure!(
+            !folder.is_symlink(),
+            "{} is a link. Remove it and try again",
             folder.display()
         );
         Ok(folder)
@@ -166,7 +178,7 @@ pub struct PrivateFolder(PathBuf);
 
 impl PrivateFolder {
     pub fn make() -> Result<Self> {
-        let parent = Places::private_temp()?.join("private");
+        let parent = Places::scratch_folder("private")?;
         // Those of processes that were killed.
         for folder in parent.read_dir().into_iter().flatten().flatten() {
             if folder

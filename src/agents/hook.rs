@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use futures_util::future::join_all;
 use repld_clients::{Client, Quirks};
 use repld_engine::api::{Data, Detail, Front, Hello, POINTER_END, Push, Reply, Request, Turn};
@@ -35,6 +35,8 @@ pub struct Arguments {
 pub(super) struct Event {
     pub hook_event_name: String,
     pub session_id: String,
+    /// Claude Code's subagents and commands that go on after the turn.
+    pub background_tasks: Option<Vec<Value>>,
     agent_id: Option<String>,
     source: String,
     prompt: String,
@@ -68,6 +70,7 @@ pub async fn run(arguments: Arguments, places: Places) -> Result<ExitCode> {
 impl Hook {
     fn new(client: Client, event: Event, mut places: Places) -> Result<Self> {
         let quirks = Quirks::of(client).context("this client has no hooks")?;
+        ensure!(!event.session_id.is_empty(), "the event has no session_id");
         // Its hooks run wherever its shell has gone to, but its bridge stays where it started.
         if client == Client::Claude
             && std::env::var_os("REPLD_PROJECT").is_none()
@@ -115,7 +118,7 @@ impl Hook {
                 briefing => briefing,
             },
             "UserPromptSubmit" | "PostToolUse" => {
-                let will_wait = waiter::can_wake(self.client);
+                let will_wait = event.agent_id.is_none() && waiter::can_wake(self.client);
                 let replies = self.tell(Turn::Busy { will_wait }).await?;
                 if self.is_stale_waking(&replies) {
                     let reason = "repld's news has been read since.";

@@ -3,11 +3,13 @@
 //! Its subagents share their parent's bridge and environment, and after `/clear` the bridge still
 //! has the old conversation's variables. Only that hook is told the truth.
 
-use std::fs;
-use std::path::PathBuf;
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use repld_session::processes;
 
 use super::host;
@@ -17,7 +19,7 @@ use crate::places::{self, Places};
 const LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 
 fn folder() -> Result<PathBuf> {
-    Ok(Places::private_temp()?.join("marks"))
+    Places::scratch_folder("marks")
 }
 
 /// Ids come from outside, so they are not used as file names.
@@ -26,9 +28,20 @@ fn file_name(id: &str) -> String {
 }
 
 pub fn leave_for_call(call: &str, conversation: &str) -> Result<()> {
-    let folder = folder()?;
-    fs::create_dir_all(&folder)?;
-    Ok(fs::write(folder.join(file_name(call)), conversation)?)
+    write(&folder()?, &file_name(call), conversation)
+}
+
+/// Never through a link, for the reason that [`Places::scratch_folder`] gives.
+fn write(folder: &Path, name: &str, mark: &str) -> Result<()> {
+    fs::create_dir_all(folder)?;
+    ensure!(!folder.is_symlink(), "{} is a link", folder.display());
+    let mut file = File::options()
+        .write(true)
+        .create(true)
+        .truncate(true)
+        .custom_flags(libc::O_NOFOLLOW)
+        .open(folder.join(name))?;
+    Ok(file.write_all(mark.as_bytes())?)
 }
 
 pub fn take_for_call(call: &str) -> Option<String> {
@@ -51,10 +64,9 @@ pub fn leave_for_command(session: &str, command: &str, subagent: Option<&str>) -
     if subagent.is_none() && !folder.exists() {
         return Ok(());
     }
-    fs::create_dir_all(&folder)?;
     let command = letters(command);
     let mark = format!("{command} {}", subagent.unwrap_or_default());
-    Ok(fs::write(folder.join(file_name(&command)), mark)?)
+    write(&folder, &file_name(&command), &mark)
 }
 
 /// The subagent that ran the command line of which we are a part.

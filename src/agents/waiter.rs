@@ -41,6 +41,15 @@ pub async fn run(hook: &Hook) -> Result<ExitCode> {
         // The briefing tells of what came earlier, which must not start a turn by itself.
         hook.tell(Turn::Busy { will_wait: true }).await?;
     }
+    // No hook says that a subagent was killed.
+    if hook
+        .event
+        .background_tasks
+        .as_ref()
+        .is_some_and(Vec::is_empty)
+    {
+        hook.tell(Turn::SubagentsEnded).await?;
+    }
     let pointer = tokio::select! {
         pointer = first_news(hook) => pointer?,
         () = until_gone(&client) => None,

@@ -259,9 +259,9 @@ class Claude(Agent):
     def shell(self, command):
         return Call("Bash", {"command": command})
 
-    def subagent(self, script):
+    def subagent(self, script, run_in_background=False):
         task = {"description": "helper", "prompt": script.tag, "subagent_type": "general-purpose"}
-        return [Call("Agent", {**task, "run_in_background": False})]
+        return [Call("Agent", {**task, "run_in_background": run_in_background})]
 
 
 class Codex(Agent):

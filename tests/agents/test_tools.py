@@ -43,7 +43,7 @@ def test_init_is_all_that_it_takes(agent):
     assert "in place of one-off shell commands" in offered or "repld/SKILL.md" in offered
     assert "42" in number and "[1, 2]" in array and "8642" in doubled
     assert "error" not in (array + doubled).lower()
-    assert "still running" in running and job.word in ended
+    assert "still running" in running and "woken" not in running and job.word in ended
     until(lambda: not agent.processes("hook"), "a hook outlived the run")
 
 
@@ -120,6 +120,13 @@ def test_a_sandboxed_shell_is_told_what_to_use(agent, has_daemon):
     assert script.requests[-1].arrived - script.requests[0].arrived < 10
     assert not escaped.exists()
     assert bool(agent.processes("__daemon")) == has_daemon
+
+
+@pytest.mark.clients([Codex])
+def test_a_sandbox_that_allows_sockets_starts_no_daemon_to_die_with_it(agent):
+    agent.configure("sandbox_workspace_write.network_access = true", approves_tools=False)
+    (result,) = agent.play(agent.shell("repld exec 'x = 1'")).results()
+    assert "sandbox" in result and "MCP" in result
 
 
 @pytest.mark.clients(ALL)

@@ -13,7 +13,7 @@ import pytest
 
 from .clients import Claude, Codex, Gemini
 from .jobs import Job, assert_stays_idle, read_events, woken
-from .model import until
+from .model import Call, until
 
 BOTH = [Claude, Codex]
 REPOSITORY = Path(__file__).parents[2]
@@ -39,7 +39,7 @@ def test_a_job_wakes_the_agent_when_it_ends_fails_or_asks(agent):
         ("raise ValueError({word})", "failed"),
     ]:
         job = Job(agent, ending)
-        window.turn(job.start())
+        assert "end your turn" in window.turn(agent.exec("1"), job.start()).news()
         assert words in assert_woken_for(window, job)
     job = Job(agent, "input({word})")
     window.turn(agent.exec(job.code, timeout=0.2))
@@ -133,6 +133,33 @@ def test_a_subagent_s_job_wakes_its_parent(agent):
     other.turn(agent.exec("1"))
     assert_woken_for(parent, job)
     assert len(other.script.requests) == 2
+
+
+@pytest.mark.clients([Claude])
+def test_a_stopped_subagent_s_job_wakes_its_parent(agent):
+    agent.init()
+    window = agent.open()
+    job = Job(agent)
+    child = agent.model.script(job.start(), agent.shell("sleep 600"))
+    started = window.turn(*agent.subagent(child, run_in_background=True))
+    until(lambda: agent.processes("sleep"), "the command did not start")
+    window.turn(Call("TaskStop", {"task_id": re.search(r"agentId: (\w+)", started.news())[1]}))
+    time.sleep(2)
+    assert_woken_for(window, job)
+
+
+@pytest.mark.clients([Claude])
+def test_a_background_subagent_keeps_its_own_events(agent):
+    agent.init()
+    window = agent.open()
+    job = Job(agent)
+    child = agent.model.script(job.start(), agent.shell("sleep 8; true"), read_events(agent))
+    window.turn(*agent.subagent(child, run_in_background=True))
+    until(lambda: agent.processes("sleep") and waiters(agent), "they did not start")
+    job.finish()
+    assert_stays_idle(window)
+    until(lambda: len(child.requests) == 4, "the subagent did not finish")
+    assert "ended" in child.requests[2].news() and job.word in child.results()[-1]
 
 
 @pytest.mark.clients(BOTH)
@@ -261,6 +288,29 @@ def test_a_headless_run_inside_a_conversation_ends(agent):
 
 
 @pytest.mark.clients([Claude])
+def test_the_channel_flag_brings_no_second_waking(agent):
+    agent.init()
+    window = agent.open("--channels server:repld")
+    job = Job(agent)
+    window.turn(job.start())
+    assert_woken_for(window, job)
+    assert_stays_idle(window)
+
+
+@pytest.mark.clients([Claude])
+def test_a_background_wait_wakes_once(agent):
+    agent.init()
+    window = agent.open()
+    job = Job(agent)
+    window.turn(job.start(), Call("Bash", {"command": "repld wait", "run_in_background": True}))
+    until(lambda: agent.processes("wait") and waiters(agent), "they did not start")
+    time.sleep(1)
+    _, last = woken(window, job.finish)
+    assert "[repld]" not in last.text()
+    assert_stays_idle(window)
+
+
+@pytest.mark.clients([Claude])
 def test_tasks_mode_wakes_once(agent):
     agent.init("--push", "tasks")
     window = agent.open()
@@ -286,6 +336,19 @@ def test_a_person_answers_a_gate_in_the_client(agent, push):
     time.sleep(1)
     window.press("Ada", "Enter", "Enter")
     window.until(lambda: "AdaAda" in window.script.requests[-1].text("tool"), "no answer")
+
+
+@pytest.mark.clients([Codex])
+def test_a_queued_waking_is_dropped_once_its_event_has_been_read(agent):
+    agent.init()
+    window = agent.open()
+    job = Job(agent)
+    window.turn(job.start())
+    pointer = assert_woken_for(window, job)
+    (record,) = agent.home.glob(".codex/sessions/**/*.jsonl")
+    agent.run("codex", "queue", "--thread", record.stem[-36:], "--message", pointer)
+    window.await_text("has been read since")
+    assert_stays_idle(window)
 
 
 @pytest.mark.clients([Codex])

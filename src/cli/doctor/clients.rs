@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Parser, ValueEnum};
-use repld_clients::{Client, Entry, Quirks};
+use repld_clients::{Client, Entry, FORWARDED, Quirks};
 use repld_engine::api::Front;
 use repld_session::Launch;
 use serde_json::Value;
@@ -45,13 +45,14 @@ pub fn check(places: &Places, launch: &Launch) -> Result<String> {
 fn check_entry(client: Client, entry: Entry, places: &Places, launch: &Launch) -> Result<String> {
     ensure!(!entry.is_disabled, "its `enabled` is false");
     let missing_hooks = repld_clients::missing_hooks(&places.project, client)?;
-    let entry = match entry.expanded(client, &places.project, &launch.environment) {
+    let inherited = &launch.environment;
+    let entry = match entry.expanded(client, &places.project, inherited) {
         Ok(entry) => entry,
         Err(variable) => return Ok(format!("not tried, as only the client can know {variable}")),
     };
     let launch = Launch {
         folder: places.project.join(entry.folder.as_deref().unwrap_or(".")),
-        environment: entry.server_environment(client, &launch.environment),
+        environment: entry.server_environment(client, inherited),
         ..launch.clone()
     };
     let (program, arguments) = entry
@@ -74,15 +75,25 @@ fn check_entry(client: Client, entry: Entry, places: &Places, launch: &Launch) -
     let name = Quirks::of(client).map_or(client.name(), |quirks| quirks.mcp_name);
     let tools = block_on(handshake::list_tools(server, name))?;
     check_tools(&tools)?;
-    if missing_hooks.is_empty() {
-        return Ok(format!("{} tools", tools.len()));
+    let mut gaps: Vec<String> = Vec::new();
+    if !missing_hooks.is_empty() {
+        gaps.push(format!("no {} hook", missing_hooks.join(", ")));
     }
-    Ok(format!(
-        "{} tools; no {} hook, which `repld init --client {}` adds to keep the agent informed",
-        tools.len(),
-        missing_hooks.join(", "),
-        client.name()
-    ))
+    let is_withheld =
+        |name: &&str| inherited.contains_key(*name) && !launch.environment.contains_key(*name);
+    let withheld: Vec<&str> = FORWARDED.into_iter().filter(is_withheld).collect();
+    if !withheld.is_empty() {
+        gaps.push(format!("no {} in env_vars", withheld.join(", ")));
+    }
+    let mut finding = format!("{} tools", tools.len());
+    if !gaps.is_empty() {
+        finding += &format!(
+            "; {} (see `repld init --client {}`)",
+            gaps.join("; "),
+            client.name()
+        );
+    }
+    Ok(finding)
 }
 
 /// The bridge would take a missing file, and fail at each call.

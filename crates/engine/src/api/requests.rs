@@ -316,6 +316,8 @@ pub enum Turn {
     Idle,
     /// It was compacted or resumed, and needs to hear what is live.
     Forgot,
+    /// None of its subagents is at work, whether or not each was said to have ended.
+    SubagentsEnded,
     Ended,
 }
 

@@ -223,9 +223,7 @@ impl Inbox {
     }
 
     fn push(&mut self, entry: &Entry, client: &Caller) {
-        let attention = self.contents.readers.attention(client.reader());
-        let takes_pushes =
-            client.front().is_mcp() && !attention.is_some_and(|it| it.is_woken_by_hooks);
+        let takes_pushes = client.front().is_mcp() && !self.is_woken_by_hooks(client.reader());
         if !takes_pushes || !self.is_unseen(entry, client.reader()) {
             return;
         }

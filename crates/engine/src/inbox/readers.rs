@@ -108,7 +108,11 @@ impl Readers {
     /// A project has a daemon for each sandbox policy, and a hook tries them all. Only the one that
     /// its client uses may tell it anything.
     fn has_met(&self, hello: &Hello) -> bool {
-        let is_alike = |reader: &Reader| reader.name == hello.name() && !reader.is_shell();
+        // Most subagents never use us, and their places would push out those of conversations.
+        let conversation = hello.conversation.as_deref().unwrap_or_default();
+        let is_subagent = conversation.contains(SUBAGENT_SEPARATOR);
+        let is_alike =
+            |reader: &Reader| !is_subagent && reader.name == hello.name() && !reader.is_shell();
         self.readers
             .iter()
             .any(|reader| is_alike(reader) || reader.is_place_for(hello))
@@ -172,15 +176,13 @@ impl Readers {
         !self.is_present(owner) && !self.is_subagent(heir) && parent.is_none_or(|it| it == heir)
     }
 
-    /// Ends its subagents too.
-    pub fn end(&mut self, id: ReaderId) {
+    pub fn end_subagents(&mut self, id: ReaderId) {
         let Some(name) = self.get(id).and_then(|reader| reader.conversation.clone()) else {
             return;
         };
         for reader in &mut self.readers {
-            if reader.id == id || reader.parent() == Some(&name) {
+            if reader.parent() == Some(&name) {
                 reader.attention.has_ended = true;
-                reader.attention.waiter = None;
             }
         }
     }

@@ -74,6 +74,11 @@ impl Inbox {
         }
     }
 
+    pub fn is_woken_by_hooks(&self, reader: ReaderId) -> bool {
+        let attention = self.contents.readers.attention(reader);
+        attention.is_some_and(|attention| attention.is_woken_by_hooks)
+    }
+
     /// Makes this call the conversation's waiter. Returns false if it has one already.
     pub fn mark_idle(&mut self, caller: &Caller, receipt: Receipt) -> bool {
         let place = self.contents.readers.idle().map(|(_, place)| place).max();
@@ -95,7 +100,15 @@ impl Inbox {
 
     /// From now on its events, and those of its subagents, go to others.
     pub fn mark_ended(&mut self, reader: ReaderId) {
-        self.contents.readers.end(reader);
+        if let Some(attention) = self.contents.readers.attention_mut(reader) {
+            attention.has_ended = true;
+            attention.waiter = None;
+        }
+        self.mark_subagents_ended(reader);
+    }
+
+    pub fn mark_subagents_ended(&mut self, reader: ReaderId) {
+        self.contents.readers.end_subagents(reader);
     }
 
     pub fn has_ended(&self, reader: ReaderId) -> bool {

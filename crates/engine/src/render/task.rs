@@ -97,7 +97,13 @@ pub fn standing(parts: &Components, task: &Task, reader: &Caller) -> Note {
         );
     } else {
         let running = format!("{id} is still running after {}; ", duration(task.elapsed()));
-        text![running, Hint::Wait(id), " or cancel"]
+        let will_wake = task.is_owned_by(reader) && parts.inbox.is_woken_by_hooks(reader.reader());
+        let offer = if will_wake {
+            "end your turn to be woken at its end, "
+        } else {
+            ""
+        };
+        text![running, offer, Hint::Wait(id), " or cancel"]
     };
     Note::new(Topic::Standing, text)
 }

@@ -31,6 +31,10 @@ pub async fn hear(call: &Call, turn: Turn) -> Reply {
         }
         Turn::Idle => wait_for_news(call).await,
         Turn::Forgot => recall(call).await,
+        Turn::SubagentsEnded => {
+            call.shared.lock().inbox.mark_subagents_ended(reader);
+            Reply::default()
+        }
         Turn::Ended => {
             call.shared.lock().inbox.mark_ended(reader);
             Reply::default()

@@ -186,3 +186,28 @@ fn a_request_that_was_accepted_is_handled_or_kept() {
         }
     }
 }
+
+#[test]
+fn a_request_whose_call_is_cut_short_is_kept() {
+    for (keyword, wait) in [
+        ("def", "time.sleep(60)"),
+        ("async def", "await asyncio.sleep(60)"),
+    ] {
+        let (project, mut mcp) = session();
+        let made = mcp.ok(&format!(
+            "import time\n@webhook('ci')\n{keyword} hook(r):\n    if r.json() == 'raises': 1 / 0\n    \
+             open('begun', 'w'); {wait}\nprint(hook.url, hook.task_id)"
+        ));
+        let (url, task) = made.split_once(' ').unwrap();
+        for body in ["\"raises\"", "\"cut short\""] {
+            assert_eq!(post(url, body), "200");
+        }
+        project.await_file("begun");
+        let mut heard = mcp.cancel(task).text;
+        eventually("the kept request", || {
+            heard += &mcp.call("wait", json!({"timeout": 0.1})).text;
+            heard.contains("cut short")
+        });
+        assert_lacks!(heard, "\"raises\"");
+    }
+}

@@ -6,7 +6,7 @@ use repld_session::{Query, Whereabouts};
 
 use super::call::Call;
 use super::query;
-use crate::api::{Reply, TaskState, Verdict};
+use crate::api::{Detail, Reply, TaskState, Verdict};
 use crate::components::Components;
 use crate::render;
 use crate::tasks::Task;
@@ -15,6 +15,10 @@ use crate::tasks::Task;
 const PATIENCE: Duration = Duration::from_millis(400);
 
 pub async fn add(call: &Call, reply: &mut Reply) {
+    // A transcript has none of our notes on where a task stands.
+    if call.caller.hello().detail == Detail::Transcript {
+        return;
+    }
     let Some(summary) = reply
         .task
         .as_ref()

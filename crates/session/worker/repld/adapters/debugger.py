@@ -21,7 +21,8 @@ def adapt_bdb(module: Any) -> None:
     @functools.wraps(stop_here)
     def stop_outside_our_code(debugger: Any, frame: Any) -> Any:
         code = frame.f_code
-        if not tasks.is_ours(code.co_filename):
+        module_name = frame.f_globals.get("__name__")
+        if not (isinstance(module_name, str) and module_name.startswith("repld.")):
             return stop_here(debugger, frame)
         has_left_the_cell = code.co_name in ("show", "finish", "_swap_sigint_handler")
         if has_left_the_cell:

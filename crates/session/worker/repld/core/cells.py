@@ -72,7 +72,8 @@ class Cell:
         # It goes by line number, and would hide a warning because an earlier cell had the same.
         namespace.pop("__warningregistry__", None)
         self.task.code = sources.with_inner_code(parts)
-        provide_for(self.task.code, self.task.names())
+        if names := self.task.names():
+            provide_for(self.task.code, names)
         for prepare in before_cell:
             prepare(self.task)
         return parts

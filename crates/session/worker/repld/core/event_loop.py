@@ -28,8 +28,7 @@ def session_runner() -> Runner:
             runner.retire()
             abandon(runner.loop, RuntimeError("Event loop is closed"))
         if not runner or runner.is_retired:
-            runner = worker.runner = Runner(_unused_default_loop() or asyncio.SelectorEventLoop())
-            stray_tasks.report_failures_of(runner.loop)
+            runner = worker.runner = Runner(_unused_default_loop(), stray_tasks.report)
             if tasks.plain_cell:
                 runner.offer()
             worker.wake_main_thread()

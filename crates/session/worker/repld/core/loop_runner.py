@@ -1,8 +1,7 @@
 """Runs the session's event loop: on the main thread between cells, and on a standby thread during
 a slow plain cell.
 
-The loop is asyncio's own. The few methods that must differ are set on the one instance, so its
-callbacks run at full speed, and libraries that patch its class find what they expect.
+The loop is asyncio's own, but for a few methods, none of which is on the path of a callback.
 """
 
 from __future__ import annotations
@@ -28,17 +27,19 @@ _LEND_AFTER = 0.02
 _RECLAIM_POLL = 0.005
 _MOST_FRUITLESS_RUNS = 3
 _LONGEST_PAUSE = 0.5
-_WAKING_METHODS = ("call_soon", "call_at")
 
 
 class _Callbacks(deque[Any]):
     """The loop's queue, while one task has the loop."""
 
-    owner: tasks.Task | None = None
+    __slots__ = ("owner",)
+    owner: tasks.Task | None
 
 
 class _SharedCallbacks(_Callbacks):
     """The same queue, when it must notice that the loop's thread passes to another task."""
+
+    __slots__ = ()
 
     def popleft(self) -> Any:
         handle = deque.popleft(self)
@@ -49,6 +50,13 @@ class _SharedCallbacks(_Callbacks):
                 sharing.begin()
             sharing.hand_thread_to(owner)
         return handle
+
+
+class _KeepsOurMethods(type):
+    """What a library such as nest_asyncio patches into the loop's class goes beneath ours."""
+
+    def __setattr__(cls, name: str, value: object) -> None:
+        setattr(cls.__base__, name, value)
 
 
 def owner_of(handle: Any) -> tasks.Task | None:
@@ -72,8 +80,7 @@ def default_loop() -> Any:
 
 
 class Runner:
-    def __init__(self, loop: Any) -> None:
-        self.loop = loop
+    def __init__(self, adopted: Any, on_error: Callable[[dict[str, Any]], None]) -> None:
         # The thread that runs the loop now.
         self.thread: int | None = None
         self.is_retired = False
@@ -82,16 +89,29 @@ class Runner:
         self._failures = 0
         self._fruitless_runs = 0
         self._awaiting_stop: list[Wait] = []
-        self._waking = {name: functools.partial(self._schedule, name) for name in _WAKING_METHODS}
-        self._overrides = {
+        self._overrides: dict[str, Callable[..., Any]] = {
             "run_forever": self._run_forever,
             "run_until_complete": self._run_until_complete,
             "is_running": self._is_running,
             "stop": self._stop,
             "close": self._close,
+            "call_at": functools.partial(self._schedule, "call_at"),
+            "default_exception_handler": on_error,
         }
-        loop._ready = _Callbacks(loop._ready)
-        vars(loop).update(self._overrides)
+        self.loop: Any = adopted
+        self._own_class: type = type(adopted)
+        if adopted:
+            vars(adopted).update(self._overrides)
+        else:
+            # As attributes of the instance, this many would slow its every method by a tenth.
+            self._own_class = type("EventLoop", (asyncio.SelectorEventLoop,), {})
+            methods = {name: staticmethod(method) for name, method in self._overrides.items()}
+            session_class: Any = _KeepsOurMethods("SessionLoop", (self._own_class,), methods)
+            # In two steps, as the second calls those methods.
+            self.loop = object.__new__(session_class)
+            self.loop.__init__()
+        self.loop._ready = _Callbacks(self.loop._ready)
+        self.loop._ready.owner = None
         self._start_threads()
 
     def _start_threads(self) -> None:
@@ -102,7 +122,7 @@ class Runner:
 
     def _own(self, name: str) -> Any:
         """The loop's own method, as its class has it now."""
-        return getattr(type(self.loop), name).__get__(self.loop)
+        return getattr(self._own_class, name).__get__(self.loop)
 
     def own_descriptors(self) -> list[int]:
         return [self.loop._ssock.fileno(), self.loop._csock.fileno()]
@@ -134,7 +154,7 @@ class Runner:
 
     def offer(self, after: float = _LEND_AFTER) -> None:
         """The main thread is taken. The standby runs the loop if that lasts."""
-        vars(self.loop).update(self._waking)
+        self.loop.call_soon = functools.partial(self._schedule, "call_soon")
         self._lend_at = monotonic() + after
         if get_ident() == tasks.MAIN_THREAD and default_loop() is None:
             # For `asyncio.Future()`, and on Python 3.9 for queues and locks, that a cell makes.
@@ -148,8 +168,7 @@ class Runner:
         while not self._held_by_standby.acquire(timeout=_RECLAIM_POLL if self._is_lent else 0):
             self.loop.call_soon_threadsafe(self._stop_if_lent, context=contextvars.Context())
         self._held_by_standby.release()
-        for name in _WAKING_METHODS:
-            vars(self.loop).pop(name, None)
+        vars(self.loop).pop("call_soon", None)
 
     def _stop_if_lent(self) -> None:
         if self._is_lent:
@@ -232,8 +251,10 @@ class Runner:
         self._lend_at = None
         if worker.runner is self:
             worker.runner = None
-        for name in (*self._overrides, *_WAKING_METHODS, "default_exception_handler"):
+        for name in (*self._overrides, "call_soon"):
             vars(self.loop).pop(name, None)
+            if type(self.loop) is not self._own_class and name in vars(type(self.loop)):
+                delattr(type(self.loop), name)
         self.tell_tasks_apart(False)
         self._offered.set()
         self._watch.wake()

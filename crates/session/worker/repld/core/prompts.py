@@ -44,6 +44,8 @@ def _ask(task: tasks.Task, asking: str) -> str:
     task.input_wait = wait = Wait()
     try:
         wire.send("wants_input", task=task.number, asking=asking)
-        return wait.block() or _END_OF_FILE * task.cancelled
+        answer: str | None = wait.block()
+        # A cancel releases the wait with no answer.
+        return _END_OF_FILE if answer is None else answer
     finally:
         task.input_wait = None

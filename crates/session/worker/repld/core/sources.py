@@ -83,7 +83,9 @@ def compile_cell(text: str, filename: str) -> list[CodeType]:
 def with_inner_code(parts: list[CodeType]) -> list[CodeType]:
     found = list(parts)
     for code in found:
-        found += [inner for inner in code.co_consts if type(inner) is type(code)]
+        for constant in code.co_consts:
+            if type(constant) is type(code):
+                found.append(constant)
     return found
 
 

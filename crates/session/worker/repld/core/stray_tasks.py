@@ -22,10 +22,6 @@ def leave_alone(own: asyncio.Task[Any]) -> None:
     _our_own.add(own)
 
 
-def report_failures_of(loop: asyncio.AbstractEventLoop) -> None:
-    vars(loop)["default_exception_handler"] = _report
-
-
 def _owner(stray: object) -> tasks.Task | None:
     if not isinstance(stray, asyncio.Task):
         return None
@@ -72,19 +68,19 @@ def _runs_users_code(stray: asyncio.Task[Any]) -> bool:
 def _report_soon(ended: asyncio.Task[Any]) -> None:
     """Code that awaits the task is woken first."""
 
-    def report() -> None:
+    def look() -> None:
         _report_if_unseen(ended)
         del _owners[ended]
 
-    ended.get_loop().call_soon(report)
+    ended.get_loop().call_soon(look)
 
 
 def _report_if_unseen(ended: asyncio.Task[Any]) -> None:
     if ended._log_traceback:
-        _report({"exception": ended.exception(), "future": ended})
+        report({"exception": ended.exception(), "future": ended})
 
 
-def _report(context: dict[str, Any]) -> None:
+def report(context: dict[str, Any]) -> None:
     from repld.core import errors
 
     source = context.get("future") or context.get("task")

@@ -6,7 +6,6 @@ under the latest cell, so frames are needed only for our own words and for backg
 
 from __future__ import annotations
 
-import _thread
 import io
 import os
 import sys
@@ -28,7 +27,6 @@ pipe = os.dup(1)
 # By descriptor. A buffer is kept apart, as the user may detach it from its text stream.
 outputs: dict[int, Any] = {}
 buffers: dict[int, Any] = {}
-_flushing_aside = _thread.allocate_lock()
 
 
 def emit(task: tasks.Task, data: bytes) -> None:
@@ -57,25 +55,15 @@ def bring_to_front(task: tasks.Task) -> None:
 
 
 def flush(only_ours: bool = False) -> None:
-    users = () if only_ours else (sys.stdout, sys.stderr)
-    for stream in (*users, outputs[1], outputs[2]):
+    streams = [outputs[1], outputs[2]]
+    if not only_ours and (sys.stdout is not streams[0] or sys.stderr is not streams[1]):
+        streams[:0] = [sys.stdout, sys.stderr]
+    for stream in streams:
         try:
             stream.flush()
         except Exception:
             # It is closed, or is some object of the user's. `reopen_if_closed` mends ours.
             continue
-
-
-def flush_for_slow_cell() -> None:
-    """On the control thread, which must not block, as it could on a pipe of the user's."""
-    try:
-        is_ours = all(os.path.sameopenfile(descriptor, pipe) for descriptor in outputs)
-    except OSError:
-        return
-    # Among several tasks, there is no telling whose the line is.
-    if is_ours and not tasks.is_shared:
-        with _flushing_aside:
-            flush(only_ours=True)
 
 
 def reopen_if_closed() -> None:
@@ -136,12 +124,6 @@ class _InputText(io.TextIOWrapper):
 
 
 def install() -> None:
-    # A child that was forked during that flush would find its streams locked for good.
-    os.register_at_fork(
-        before=_flushing_aside.acquire,
-        after_in_parent=_flushing_aside.release,
-        after_in_child=_flushing_aside.release,
-    )
     reopen_if_closed()
     stdin = _InputText(_InputBytes(), encoding="utf-8", errors="backslashreplace")
     vars(sys).update(stdin=stdin, __stdin__=stdin)

@@ -193,7 +193,9 @@ def _obey(kind: str, message: wire.Message) -> None:
         if task and task.input_wait:
             task.input_wait.resolve(message["text"])
     elif kind == "flush":
-        streams.flush_for_slow_cell()
+        from repld.core import unfinished_lines
+
+        unfinished_lines.flush()
     elif kind == "respond":
         if on_response := wire.awaited_responses.pop(message["id"], None):
             on_response(message["response"])

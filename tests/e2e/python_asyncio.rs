@@ -50,11 +50,13 @@ fn the_session_outlives_any_abuse_of_its_loop() {
     ] {
         mcp.ok("loop = asyncio.get_running_loop(); await asyncio.sleep(0)");
         mcp.exec(abuse);
-        assert!(mcp.ok("1").starts_with('1'), "{abuse}");
+        let next = mcp.ok("1");
+        assert!(next.lines().any(|line| line == "1"), "{abuse}: {next}");
         eventually(abuse, || {
             mcp.exec("await asyncio.sleep(0.01, 2)")
                 .text
-                .starts_with('2')
+                .lines()
+                .any(|line| line == "2")
         });
     }
     let waited = mcp.call("wait", json!({"timeout": 0})).text;
@@ -116,4 +118,21 @@ fn a_breakpoint_in_a_hosted_handler_opens_a_prompt() {
         assert!(mcp.exec("c").done());
         assert_has!(mcp.ok("client.stdout.read()"), "b'42'");
     }
+}
+
+#[test]
+fn a_cell_ends_when_our_own_imports_fail() {
+    let (_project, mut mcp) = session();
+    mcp.ok("import sys; sys.modules['asyncio'] = sys.modules['ctypes'] = None");
+    assert_has!(
+        mcp.exec("await nothing").text,
+        "ModuleNotFoundError",
+        "asyncio"
+    );
+    let beside = mcp.call(
+        "exec",
+        json!({"code": "1", "parallel": true, "timeout": 50}),
+    );
+    assert_has!(beside.text, "ModuleNotFoundError", "ctypes");
+    assert_eq!(mcp.ok("del sys.modules['asyncio']; 2"), "2");
 }

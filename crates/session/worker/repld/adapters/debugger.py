@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import _thread
 import functools
 import os
 import sys
@@ -68,7 +67,7 @@ def _interact_for_background(debugger: Any, frame: Any, interact: Any) -> Any:
     """Its own task has ended, or takes no input. So a new one asks, until the code goes on."""
     from repld.core import calls
 
-    thread = _thread.get_ident()
+    thread = tasks.get_ident()
     if thread not in _stand_ins or _stand_ins[thread].done:
         label = f"pdb in {frame.f_code.co_name}()" if frame else "pdb"
         _stand_ins[thread] = tasks.begin(calls.call("defer", label=label), has_stdin=True)

@@ -11,7 +11,6 @@ import functools
 import inspect
 import os
 import sys
-import threading
 from collections.abc import Callable, Collection
 from types import CodeType, FrameType
 from typing import Any
@@ -63,7 +62,7 @@ def _is_for_session(caller: FrameType, name: str) -> bool:
         return False
     if name in _NEED_A_RUNNING_LOOP:
         return True
-    if name == "get_event_loop" and threading.get_ident() != tasks.MAIN_THREAD:
+    if name == "get_event_loop" and tasks.get_ident() != tasks.MAIN_THREAD:
         return False
     chosen = loop_runner.default_loop()
     return chosen is None or (worker.runner is not None and chosen is worker.runner.loop)

@@ -18,10 +18,10 @@ import struct
 import sys
 import types
 from collections.abc import Callable
-from threading import get_ident
 from typing import Any
 
 from repld.core import sharing, tasks
+from repld.core.tasks import get_ident
 
 # As a connection's thread, this marks one whose check we have turned off.
 _SHARED = 0

@@ -162,7 +162,7 @@ def review_sharing(cell: Task) -> None:
 def finish(task: Task, error: BaseException | None) -> None:
     """The end of every task: figures, the traceback, and word to the daemon."""
     task.interrupt = None
-    if can_exit and isinstance(error, SystemExit) and _thread.get_ident() == tasks.MAIN_THREAD:
+    if can_exit and isinstance(error, SystemExit) and tasks.get_ident() == tasks.MAIN_THREAD:
         raise error
     if task is tasks.latest:
         review_sharing(task)

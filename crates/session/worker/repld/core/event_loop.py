@@ -74,7 +74,7 @@ class _Interrupter:
         task = self._task
         loop = self._runner.loop
         thread = self._runner.thread
-        if task.earlier_sigint_handler and threading.get_ident() == tasks.MAIN_THREAD:
+        if task.earlier_sigint_handler and tasks.get_ident() == tasks.MAIN_THREAD:
             from repld.core import sigint
 
             if sigint.takes_cancel(task):

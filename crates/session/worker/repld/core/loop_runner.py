@@ -11,16 +11,15 @@ import contextlib
 import contextvars
 import functools
 import selectors
-import threading
 from collections import deque
 from collections.abc import Callable
-from threading import get_ident
 from time import monotonic, sleep
 from typing import Any
 
 from repld.core import cells, sharing, tasks, wire, worker
 from repld.core.loop_watch import Watch
-from repld.core.waits import Wait
+from repld.core.tasks import get_ident
+from repld.core.waits import Doorbell, Wait
 
 # Shorter cells keep the loop stopped, so they never share the interpreter with its callbacks.
 _LEND_AFTER = 0.02
@@ -115,8 +114,8 @@ class Runner:
         self._start_threads()
 
     def _start_threads(self) -> None:
-        self._offered = threading.Event()
-        self._held_by_standby = threading.Lock()
+        self._offered = Doorbell()
+        self._held_by_standby = tasks.allocate_lock()
         tasks.start_own_thread(self._stand_by)
         self._watch = Watch(self)
 
@@ -160,8 +159,7 @@ class Runner:
             # For `asyncio.Future()`, and on Python 3.9 for queues and locks, that a cell makes.
             with contextlib.suppress(Exception):
                 asyncio.set_event_loop(self.loop)
-        if not self._offered.is_set():
-            self._offered.set()
+        self._offered.ring()
 
     def reclaim(self) -> None:
         self._lend_at = None
@@ -182,12 +180,12 @@ class Runner:
         return handle
 
     def _stand_by(self) -> None:
-        while self._offered.wait() and not self.is_retired:
+        while not self.is_retired:
+            self._offered.wait()
             with self._held_by_standby:
-                self._offered.clear()
                 if (lend_at := self._lend_at) is None:
                     continue
-                self._offered.set()
+                self._offered.ring()
                 pause = lend_at - monotonic()
                 if pause <= 0:
                     self._is_lent = True
@@ -256,7 +254,7 @@ class Runner:
             if type(self.loop) is not self._own_class and name in vars(type(self.loop)):
                 delattr(type(self.loop), name)
         self.tell_tasks_apart(False)
-        self._offered.set()
+        self._offered.ring()
         self._watch.wake()
         worker.wake_main_thread()
 

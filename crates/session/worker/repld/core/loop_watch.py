@@ -7,12 +7,12 @@ from __future__ import annotations
 
 import signal
 import sys
-import threading
 from time import monotonic, sleep
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from repld.core import stacks, tasks, wire, worker
+from repld.core.waits import Doorbell
 
 if TYPE_CHECKING:
     from repld.core.loop_runner import Runner
@@ -40,7 +40,7 @@ def owner_of_callback(frames: list[FrameType]) -> tasks.Task | None:
 class Watch:
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
-        self._has_run = threading.Event()
+        self._has_run = Doorbell()
         # The callback that was running at the last look, and when it was first seen.
         self._callback: FrameType | None = None
         self._since = 0.0
@@ -48,11 +48,11 @@ class Watch:
         tasks.start_own_thread(self._keep_watch)
 
     def wake(self) -> None:
-        self._has_run.set()
+        self._has_run.ring()
 
     def _keep_watch(self) -> None:
         while not self._runner.is_retired:
-            self._has_run.clear()
+            self._has_run.forget()
             vars(self._runner.loop)["_process_events"] = self._notice_turn
             sleep(_LOOK_EVERY)
             self._look()

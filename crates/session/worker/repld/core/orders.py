@@ -14,9 +14,7 @@ if TYPE_CHECKING:
 def carry_out(kind: str, message: wire.Message) -> None:
     """Runs on a thread of its own."""
     if kind == "run":
-        from repld.core import side_threads
-
-        worker.context.copy().run(side_threads.run_cell, cells.Cell(message))
+        worker.context.copy().run(_run_beside, cells.Cell(message))
     elif kind == "children":
         from repld.core import children
 
@@ -37,6 +35,17 @@ def carry_out(kind: str, message: wire.Message) -> None:
         from repld.core import queries
 
         wire.send("answer", id=message["id"], value=queries.answer(message["query"]))
+
+
+def _run_beside(cell: cells.Cell) -> None:
+    try:
+        from repld.core import side_threads
+
+        side_threads.run_cell(cell)
+    except Exception as error:
+        # Our own part failed, as when no descriptor is left to import with. The task must end.
+        if not cell.task.done:
+            cells.finish(cell.task, error)
 
 
 def compile_file(path: str) -> list[CodeType]:

@@ -22,7 +22,7 @@ from repld.core.patches import Patches
 patches = Patches()
 # What other modules undo when the sharing ends.
 on_end: list[Callable[[], object]] = []
-_changing = threading.RLock()
+_changing = _thread.RLock()
 _python_excepthook = getattr(threading, "__excepthook__", threading.excepthook)
 
 
@@ -86,9 +86,9 @@ def hand_thread_to(task: tasks.Task | None) -> None:
     contextvars.Context().run(streams.flush, only_ours=True)
     children.hand_thread_to(task)
     if task:
-        tasks.of_thread[_thread.get_ident()] = task
+        tasks.of_thread[tasks.get_ident()] = task
     else:
-        tasks.of_thread.pop(_thread.get_ident(), None)
+        tasks.of_thread.pop(tasks.get_ident(), None)
 
 
 def _route_output() -> None:
@@ -135,7 +135,7 @@ def _starting_for_task(start: Callable[[Any], None]) -> Callable[[Any], None]:
 
 def _run_thread(thread: Any, task: tasks.Task) -> None:
     vars(thread).pop("_bootstrap_inner", None)
-    tasks.of_thread[_thread.get_ident()] = task
+    tasks.of_thread[tasks.get_ident()] = task
     children.adopt_thread(_thread.get_native_id(), task)
     try:
         thread._bootstrap_inner()
@@ -155,7 +155,7 @@ def _report_failed_thread(failure: Any) -> None:
 
 
 def _run_pooled(task: tasks.Task, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    if tasks.of_thread.get(_thread.get_ident()) is not task:
+    if tasks.of_thread.get(tasks.get_ident()) is not task:
         hand_thread_to(task)
     return work(*args, **kwargs)
 
@@ -189,7 +189,7 @@ def _patch_sqlite(module: Any) -> None:
 def _correct_main_thread() -> None:
     """Before Python 3.13, whichever thread imports `threading` first is taken for the main one."""
     main: Any = threading.main_thread()
-    if main.ident == tasks.MAIN_THREAD:
+    if main.ident == tasks.MAIN_THREAD or main.ident not in tasks.own_threads_ever:
         return
     active = vars(threading)["_active"]
     active[tasks.MAIN_THREAD] = active.pop(main.ident)
@@ -202,7 +202,7 @@ def _correct_main_thread() -> None:
 
 def _renew_lock() -> None:
     global _changing
-    _changing = threading.RLock()
+    _changing = _thread.RLock()
 
 
 _correct_main_thread()

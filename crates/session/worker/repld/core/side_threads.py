@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import _thread
 import ctypes
 import time
 from collections.abc import Callable
@@ -23,7 +22,7 @@ class _InterruptibleSleep:
     __doc__ = _real_sleep.__doc__
 
     def __call__(self, seconds: float) -> None:
-        if _thread.get_ident() in _interruptible and seconds > 0:
+        if tasks.get_ident() in _interruptible and seconds > 0:
             Wait().block(seconds)
         else:
             _real_sleep(seconds)
@@ -50,7 +49,7 @@ def interrupt_thread(task: tasks.Task, thread: int, error: type[BaseException]) 
 
 def attempt(task: tasks.Task, work: Callable[[], object]) -> BaseException | None:
     """Runs `work` on this thread as `task`, and returns what it raised."""
-    thread = task.thread = _thread.get_ident()
+    thread = task.thread = tasks.get_ident()
     sharing.begin()
     if time.sleep is _real_sleep:
         sharing.patches.set_with_aliases(time, "sleep", _sleep)

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-import _thread
 import os
 import sys
 from _contextvars import ContextVar
+
+# Bound now, and shared from here, as gevent replaces them with its own.
+from _thread import allocate_lock as allocate_lock
+from _thread import get_ident as get_ident
+from _thread import start_new_thread
 
 from repld.core import wire
 
@@ -17,7 +21,7 @@ if TYPE_CHECKING:
 
     from repld.core.waits import Wait
 
-MAIN_THREAD = _thread.get_ident()
+MAIN_THREAD = get_ident()
 frame_magic = b""
 
 
@@ -67,7 +71,7 @@ _cancelled_before_start: set[int] = set()
 
 
 def current() -> Task:
-    return of_context.get(None) or of_thread.get(_thread.get_ident(), latest)
+    return of_context.get(None) or of_thread.get(get_ident(), latest)
 
 
 def begin(number: int, has_stdin: bool) -> Task:
@@ -117,7 +121,7 @@ def start_own_thread(target: Callable[..., object], *arguments: object) -> int:
     """Unknown to `threading`: it is not listed among the user's threads, and never delays exit."""
 
     def run() -> None:
-        thread = _thread.get_ident()
+        thread = get_ident()
         own_threads.add(thread)
         own_threads_ever.add(thread)
         try:
@@ -125,7 +129,7 @@ def start_own_thread(target: Callable[..., object], *arguments: object) -> int:
         finally:
             own_threads.discard(thread)
 
-    return _thread.start_new_thread(run, ())
+    return start_new_thread(run, ())
 
 
 def is_ours(filename: str) -> bool:

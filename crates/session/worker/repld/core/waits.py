@@ -1,8 +1,6 @@
-"""A wait that a cancel can release on any thread."""
+"""Ways for one thread to wait for another."""
 
 from __future__ import annotations
-
-import _thread
 
 from repld.core import tasks
 
@@ -16,7 +14,7 @@ class Wait:
 
     def __init__(self) -> None:
         self.value: Any = None
-        self._lock = _thread.allocate_lock()
+        self._lock = tasks.allocate_lock()
         self._lock.acquire()
 
     def resolve(self, value: object = None) -> None:
@@ -35,3 +33,25 @@ class Wait:
         finally:
             waits.discard(self)
         return self.value
+
+
+class Doorbell:
+    """Wakes one thread of ours. `threading.Event` would do, but for gevent's patches."""
+
+    def __init__(self) -> None:
+        self._silent = tasks.allocate_lock()
+        self._silent.acquire()
+
+    def ring(self) -> None:
+        try:
+            self._silent.release()
+        except RuntimeError:
+            # It has rung already.
+            return
+
+    def wait(self) -> None:
+        """Returns at once if it has rung since the last wait."""
+        self._silent.acquire()
+
+    def forget(self) -> None:
+        self._silent.acquire(blocking=False)

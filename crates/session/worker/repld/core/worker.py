@@ -133,16 +133,15 @@ def _start_cell(message: wire.Message) -> None:
     try:
         try:
             _enter_plain_cell(task)
-            rest = cell.run()
+            if rest := cell.run():
+                from repld.core import event_loop
         finally:
             task.interrupt = None
     except BaseException as raised:
         error = raised
     tasks.plain_cell = None
     _swap_sigint_handler(_signal.default_int_handler, on_stray_sigint)
-    if rest:
-        from repld.core import event_loop
-
+    if rest and not error:
         event_loop.start_task(task, rest, keep_context=True)
     else:
         cells.finish(task, error)

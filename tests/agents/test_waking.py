@@ -119,6 +119,9 @@ def test_an_orphan_s_event_goes_to_one_conversation(agent):
     job = Job(agent)
     agent.play(job.start())
     second.turn(agent.exec("2"))
+    # A client shows the turn's end before its hook has said that it is idle.
+    until(lambda: len(waiters(agent)) == 2, "both should be idle")
+    time.sleep(2)
     assert_woken_for(second, job)
     assert_stays_idle(first, second)
     assert len(first.script.requests) == 2

@@ -1,5 +1,6 @@
 //! `repld status` and `repld stop`, which concern all of a project's daemons.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -145,19 +146,9 @@ impl Shell {
 
 /// A move to another file system leaves nothing to know the folder by. Such a daemon may be
 /// another project's, so it is only named.
-fn projects_that_have_gone() -> Result<Vec<PathBuf>> {
-    let is_listening = |socket: &PathBuf| std::os::unix::net::UnixStream::connect(socket).is_ok();
-    let mut projects = Vec::new();
-    for socket in Places::all_sockets()? {
-        if let Some(Record { project, .. }) = Record::read(&socket)
-            && !project.exists()
-            && !projects.contains(&project)
-            && is_listening(&socket)
-        {
-            projects.push(project);
-        }
-    }
-    Ok(projects)
+fn projects_that_have_gone() -> Result<BTreeSet<PathBuf>> {
+    let records = Record::of_orphaned_daemons()?;
+    Ok(records.into_iter().map(|record| record.project).collect())
 }
 
 fn signal(pid: i32, signal: Signal) -> Result<()> {

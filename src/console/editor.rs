@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -12,7 +12,7 @@ use rustyline::completion::Completer;
 use rustyline::error::ReadlineError;
 use rustyline::highlight::{CmdKind, Highlighter};
 use rustyline::hint::Hinter;
-use rustyline::history::FileHistory;
+use rustyline::history::{FileHistory, History};
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{ColorMode, CompletionType, Config, Context, Helper};
 use tokio::sync::{mpsc, oneshot};
@@ -21,6 +21,7 @@ use super::printer::Printer;
 use super::questions::{Asked, Questions};
 use super::syntax;
 
+const HISTORY_LENGTH: usize = 1000;
 const PROMPT: &str = ">>> ";
 const GATE_PROMPT: &str = "??? ";
 const END_OF_FILE: &str = "\x04";
@@ -58,7 +59,7 @@ struct Assistant {
     /// The gate that was on show when this line was begun. A line begun earlier answers nothing.
     gate: RefCell<Option<Gate>>,
     /// The prompt that this line is being typed for. It stays one if that closes meanwhile, so that
-    /// half a password is never shown, or run as code.
+    /// half a password is never shown, or run as code. A line begun earlier answers nothing.
     prompt: RefCell<Option<Asked>>,
     /// `prompt` is the one that the editor shows.
     is_at_own_prompt: bool,
@@ -69,7 +70,7 @@ struct Assistant {
 impl Assistant {
     fn asked(&self) -> Option<Asked> {
         let mut prompt = self.prompt.borrow_mut();
-        if !self.is_at_own_prompt && (prompt.is_none() || self.is_blank.get()) {
+        if !self.is_at_own_prompt && self.is_blank.get() {
             *prompt = self.questions.prompt();
         }
         prompt.clone()
@@ -203,16 +204,16 @@ pub struct Editor {
 
 type LineEditor = rustyline::Editor<Assistant, FileHistory>;
 
-pub fn start(history: PathBuf, questions: Arc<Questions>, colour: bool) -> Result<Editor> {
+pub fn start(history: &Path, questions: Arc<Questions>, colour: bool) -> Result<Editor> {
     // Prompts and secrets go through the highlighter, so that stays on even when it adds no colour.
     let config = Config::builder()
         .completion_type(CompletionType::List)
         .color_mode(ColorMode::Forced)
-        .max_history_size(1000)?;
+        .max_history_size(HISTORY_LENGTH)?;
     let mut editor = LineEditor::with_config(config.build())?;
     let printer = editor.create_external_printer().ok().map(Printer::new);
     // There is none at first.
-    editor.load_history(&history).ok();
+    editor.load_history(history).ok();
 
     let (sender, typed) = mpsc::unbounded_channel();
     let (wanted, requests) = std::sync::mpsc::channel();
@@ -231,10 +232,7 @@ pub fn start(history: PathBuf, questions: Arc<Questions>, colour: bool) -> Resul
                 is_blank: Cell::new(true),
                 colour,
             }));
-            if sender
-                .send(read_line(&mut editor, own_prompt, &history))
-                .is_err()
-            {
+            if sender.send(read_line(&mut editor, own_prompt)).is_err() {
                 return;
             }
         }
@@ -246,7 +244,7 @@ pub fn start(history: PathBuf, questions: Arc<Questions>, colour: bool) -> Resul
     })
 }
 
-fn read_line(editor: &mut LineEditor, own_prompt: Option<Asked>, history: &Path) -> Typed {
+fn read_line(editor: &mut LineEditor, own_prompt: Option<Asked>) -> Typed {
     let line = editor.readline(own_prompt.as_ref().map_or(PROMPT, |asked| &asked.prompt));
     let typed = match (line, own_prompt, editor.helper()) {
         (Ok(line), _, Some(assistant)) => assistant.interpret(line),
@@ -258,12 +256,16 @@ fn read_line(editor: &mut LineEditor, own_prompt: Option<Asked>, history: &Path)
         _ => Typed::End,
     };
     if let Typed::Code(code) = &typed {
-        let saved = editor
-            .add_history_entry(code.trim_end())
-            .and_then(|_| editor.append_history(history));
-        if let Err(error) = saved {
-            tracing::warn!("cannot save the history: {error}");
-        }
+        // In memory, where this cannot fail.
+        editor.add_history_entry(code.trim_end()).ok();
     }
     typed
+}
+
+/// For code that the daemon has accepted, as any other line may be a password that came too late.
+pub fn save_in_history(history: &Path, code: &str) -> rustyline::Result<()> {
+    let config = Config::builder().max_history_size(HISTORY_LENGTH)?.build();
+    let mut new = FileHistory::with_config(&config);
+    new.add(code.trim_end())?;
+    new.append(history)
 }

@@ -7,6 +7,7 @@ mod syntax;
 mod view;
 
 use std::io::IsTerminal;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -45,6 +46,9 @@ struct Console {
     view: View,
     questions: Arc<Questions>,
     editor: std::sync::mpsc::Sender<Wanted>,
+    history: PathBuf,
+    /// The code that goes in the history once it starts.
+    last_sent: Option<String>,
     is_reading: bool,
     cell: Cell,
 }
@@ -73,7 +77,7 @@ pub async fn run(hello: Hello, places: Places) -> Result<ExitCode> {
     let (connection, pushes) = follow(&places, &hello).await?;
     let questions = Arc::new(Questions::default());
     let history = places.folders()?.state.join("history");
-    let editor = editor::start(history, questions.clone(), colour)?;
+    let editor = editor::start(&history, questions.clone(), colour)?;
     let mut console = Console {
         places,
         hello,
@@ -83,6 +87,8 @@ pub async fn run(hello: Hello, places: Places) -> Result<ExitCode> {
         view: View::new(editor.printer, colour),
         questions,
         editor: editor.wanted,
+        history,
+        last_sent: None,
         is_reading: false,
         cell: Cell::None,
     };
@@ -205,6 +211,7 @@ impl Console {
                 Err(error) => return self.view.note(&error.to_string()),
             }
         }
+        self.last_sent = Some(code.clone());
         match code.trim() {
             "" => {}
             "exit()" | "quit()" | "exit" | "quit" => {
@@ -293,6 +300,15 @@ impl Console {
     }
 
     fn hear_activity(&mut self, activity: &Activity) {
+        // The daemon's copy differs if it holds a secret, or is very long.
+        if let Activity::Started {
+            code, own: true, ..
+        } = activity
+            && self.last_sent.take_if(|sent| sent == code).is_some()
+            && let Err(error) = editor::save_in_history(&self.history, code)
+        {
+            tracing::warn!("cannot save the history: {error}");
+        }
         match activity {
             Activity::Started {
                 task_id, own: true, ..

@@ -3,10 +3,13 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
+
+use crate::places::Places;
 
 #[derive(Serialize, Deserialize)]
 pub struct Record {
@@ -52,6 +55,20 @@ impl Record {
     /// Of the daemon that listens there, or last did.
     pub fn read(socket: &Path) -> Option<Self> {
         serde_json::from_slice(&std::fs::read(socket.with_extension("lock")).ok()?).ok()
+    }
+
+    /// Of the daemons that run for a folder which is no longer there.
+    pub fn of_orphaned_daemons() -> anyhow::Result<Vec<Self>> {
+        let mut records = Vec::new();
+        for socket in Places::all_sockets()? {
+            if let Some(record) = Self::read(&socket)
+                && !record.project.exists()
+                && UnixStream::connect(&socket).is_ok()
+            {
+                records.push(record);
+            }
+        }
+        Ok(records)
     }
 
     /// Whether the daemon's project is this folder, perhaps under its earlier name.

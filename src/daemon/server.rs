@@ -58,6 +58,10 @@ async fn serve(listener: BlockingListener, places: &Places) -> Result<()> {
         places.policy.clone(),
     )?));
     tracing::info!("serving {}", places.project.display());
+    let others = Record::of_orphaned_daemons()?;
+    if let Some(moved) = others.iter().find(|other| other.is_for(&places.project)) {
+        daemon.engine().announce_move(&moved.project);
+    }
 
     let mut unwanted = std::pin::pin!(until_unwanted(&daemon));
     let mut deleted = Box::pin(claim::deleted(&socket));

@@ -199,7 +199,7 @@ fn background_jobs_end_and_survivors_are_named() {
         .task();
     project.await_file("busy");
     mcp.cancel(&task);
-    assert_has!(mcp.push("bg_task_error").0, "outlived", "sh (pid");
+    assert_has!(mcp.push("processes_left").0, "outlived", "sh (pid");
     assert!(!is_alive(project.read("job").trim().parse().unwrap()));
 }
 

@@ -143,3 +143,41 @@ fn an_orphan_and_a_child_of_c_code_that_holds_the_lock_are_stopped() {
         mcp.action("stop", "main");
     }
 }
+
+#[test]
+fn a_fork_servers_children_belong_to_the_tasks_that_asked_for_them() {
+    let (project, mut mcp) = session();
+    mcp.ok(WAYS);
+    mcp.ok("context = multiprocessing.get_context('forkserver')");
+    let code = |name| {
+        format!("context.Process(target=os.system, args=[line('{name}')]).start(); time.sleep(60)")
+    };
+    let first = mcp.start(&code("first")).task();
+    let first_child = pid(&project, "first");
+    let second = parallel(&mut mcp, &code("second"));
+    let second_child = pid(&project, "second");
+    mcp.cancel(&first);
+    eventually("the first child's end", || !is_alive(first_child));
+    assert!(is_alive(second_child));
+    mcp.cancel(&second);
+    eventually("the second child's end", || !is_alive(second_child));
+}
+
+#[test]
+fn an_orphan_that_may_be_anothers_is_spared_and_named() {
+    let (project, mut mcp) = session();
+    mcp.ok(WAYS);
+    mcp.ok("popen('server')");
+    let task = mcp
+        .start("os.system('(' + line('orphan') + ') &'); open('left', 'w'); time.sleep(60)")
+        .task();
+    let orphan = pid(&project, "orphan");
+    project.await_file("left");
+    mcp.cancel(&task);
+    assert_has!(
+        mcp.push("processes_left").0,
+        "not interrupted",
+        format!("pid {orphan}")
+    );
+    assert!(is_alive(orphan));
+}

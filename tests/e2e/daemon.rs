@@ -165,6 +165,7 @@ fn stop_all_finds_the_daemon_of_a_moved_project() {
     let moved = project.root.with_file_name("moved");
     std::fs::rename(&project.root, &moved).unwrap();
     project.root = moved;
+    assert_has!(project.run(&["exec", "1"]).err, "was moved", "stop --all");
     project.ok(&["stop", "--all"]);
     assert!(!is_alive(daemon));
     assert!(is_alive(bystander.daemon_pid()));

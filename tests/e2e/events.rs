@@ -53,7 +53,7 @@ fn events_survive_the_daemon() {
         unseen(&mut project.mcp()),
         "event_id=1] before stop",
         "before kill",
-        "daemon died"
+        "with the last daemon"
     );
 }
 

@@ -87,7 +87,7 @@ fn a_killed_daemon_leaves_no_orphan_and_the_bridge_goes_on() {
     eventually("the session's end", || {
         pids.split(' ').all(|pid| !is_alive(pid.parse().unwrap()))
     });
-    assert_has!(mcp.ok("1"), "1\n", "main ended when the daemon died");
+    assert_has!(mcp.ok("1"), "1\n", "main ended with the last daemon");
 }
 
 #[test]

@@ -54,6 +54,8 @@ fn a_killed_keeper_leaves_no_process_and_takes_no_other() {
     project.ok(&["exec", "-s", "other", "sleep 600 & job=$!"]);
     kill(keeper);
     eventually("their end", || !family.iter().any(|pid| is_alive(*pid)));
+    let told = project.run(&["exec", "1"]).err;
+    assert_lacks!(told, "rollback");
     let check = "kill -0 $job && echo alive";
     assert_eq!(project.ok(&["exec", "-s", "other", check]), "alive\n");
 }

@@ -144,7 +144,9 @@ fn the_console_hides_a_password_and_may_answer_any_prompt() {
     person.keys(&["-l", PASSWORD]);
     assert_lacks!(person.sees("****"), PASSWORD);
     person.keys(&["Enter"]);
-    assert_has!(agent.wait(&task).text, "answered by the person");
+    eventually("the answer", || {
+        agent.wait(&task).text.contains("answered by the person")
+    });
     assert_eq!(agent.ok("len(pw)"), PASSWORD.len().to_string());
     assert_lacks!(person.sees("len(pw)"), PASSWORD);
     assert_nowhere_on_disk(&project, PASSWORD);
@@ -159,5 +161,120 @@ fn a_password_typed_into_a_terminal_is_not_shown_when_the_program_prints_it() {
     assert_has!(agent.exec_in("sh", "echo ${#pw} $pw").text, "15 ***");
     let screen = agent.call("screen", json!({"session": "sh"})).text;
     assert_lacks!(screen + &project.ok(&["log"]), PASSWORD);
+    assert_nowhere_on_disk(&project, PASSWORD);
+}
+
+#[test]
+fn an_answer_that_comes_after_its_prompt_has_closed_is_not_run() {
+    for closing in [
+        &["cancel"][..],
+        &["exec", "--answer", "another"],
+        &["restart"],
+        &["stop", "main"],
+        &["stop"],
+    ] {
+        let (project, mut agent) = session();
+        agent.exec("import getpass; pw = getpass.getpass()");
+        project.ok(closing);
+        // The first call after the daemon's end may only say so.
+        eventually("the refusal", || {
+            let late = agent.exec(PASSWORD);
+            assert!(late.is_error && !late.text.contains(PASSWORD), "{late:?}");
+            late.text.contains("Not run, and not kept")
+        });
+        assert_has!(agent.ok("6 * 7"), "42");
+        assert_nowhere_on_disk(&project, PASSWORD);
+    }
+}
+
+#[test]
+fn a_client_that_knows_its_prompt_has_closed_is_not_put_off() {
+    let (_project, mut first, mut second) = two_agents();
+    let task = first.exec("input()").task();
+    first.cancel(&task);
+    assert_eq!(first.ok("1"), "1");
+    first.exec("input()");
+    first.action("restart", "main");
+    assert_has!(first.ok("2"), "2");
+    let task = first.exec("input()").task();
+    second.cancel(&task);
+    assert_has!(first.wait(&task).text, "cancelled by second");
+    assert_eq!(first.ok("3"), "3");
+}
+
+#[test]
+fn a_password_that_was_sent_too_early_is_dropped() {
+    let (project, mut agent) = session();
+    let asks = agent.start(&(until_file("go") + "import getpass; pw = getpass.getpass()"));
+    let early = agent.start(PASSWORD).task();
+    project.write("go", "");
+    agent.wait(&asks.task());
+    let mut shown = agent.exec(PASSWORD).text;
+    shown += &agent.wait(&early).text;
+    assert_has!(shown, "it was a secret");
+    project.ok(&["start", "other"]);
+    shown += &agent.exec_in("other", PASSWORD).text;
+    assert_lacks!(shown + &project.ok(&["log"]), PASSWORD);
+    assert_nowhere_on_disk(&project, PASSWORD);
+}
+
+#[test]
+fn a_password_is_masked_in_json_and_as_bytes() {
+    let (_project, mut agent) = session();
+    agent.exec("import getpass, json; pw = getpass.getpass()");
+    agent.ok("Pä\"ss😀word");
+    assert_lacks!(agent.ok("print(json.dumps(pw), pw.encode())"), "word");
+}
+
+#[test]
+fn keys_do_not_answer_another_clients_prompt() {
+    let (_project, mut first, mut second) = two_agents();
+    first.launch("db", "sqlite3");
+    first.exec_in("db", "create table t(n); insert into t values (1), (2);");
+    first.exec_in("db", "delete from t");
+    let keys = json!({"session": "db", "keys": [";", "Enter"]});
+    assert_has!(second.call("screen", keys).text, "Not run", "first");
+    assert_has!(
+        second.call("screen", json!({"session": "db"})).text,
+        "delete"
+    );
+    first.exec_in("db", "where n = 1;");
+    assert_eq!(first.exec_in("db", "select n from t;").text, "2");
+}
+
+#[test]
+fn a_prompt_that_an_attached_person_opened_is_theirs() {
+    let (project, mut agent) = session();
+    agent.launch("sh", "bash --norc");
+    let person = Tmux::run(&project, "repld attach sh");
+    person.line("read -sp 'Secret: ' word");
+    person.ends_with("\nSecret:");
+    let held = agent.exec_in("sh", "echo got ${#word}");
+    assert_has!(held.text, "belongs to the person");
+    assert_has!(agent.exec_in("sh", "echo more").text, "Not run");
+    person.line("12345");
+    eventually("its turn", || {
+        agent.wait(&held.task()).text.contains("got 5")
+    });
+}
+
+#[test]
+fn the_console_keeps_a_line_begun_earlier_from_a_prompt_and_a_password_from_its_history() {
+    let (project, mut agent) = session();
+    let person = Tmux::run(&project, "repld");
+    person.ends_with(">>>");
+    person.keys(&["-l", "y = 12"]);
+    person.ends_with("y = 12");
+    let task = agent.exec("import getpass; pw = getpass.getpass()").task();
+    person.sees("your next line");
+    person.line("3");
+    person.sees("Not run, and not kept");
+    person.ends_with(">>>");
+    person.line(PASSWORD);
+    eventually("the answer", || agent.wait(&task).done());
+    person.ends_with(">>>");
+    person.line(PASSWORD);
+    person.sees("that is a secret");
+    assert_eq!(agent.ok("len(pw)"), PASSWORD.len().to_string());
     assert_nowhere_on_disk(&project, PASSWORD);
 }

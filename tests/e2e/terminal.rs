@@ -161,6 +161,12 @@ fn a_person_attaches_to_type_a_password() {
     person.keys(&["C-]"]);
     person.sees("exited 0");
     assert_has!(mcp.push("task_done").0, "length 7");
+    // Only a reply shows for certain that the prompt has closed.
+    assert_has!(
+        mcp.exec_in("sh", "late").text,
+        "Not run",
+        "answered by the person"
+    );
 
     mcp.exec_in("sh", "read -s -p 'Secret: ' s; echo length ${#s}");
     let answered = mcp.exec_in("sh", "hunter22");

@@ -1,6 +1,7 @@
 //! Who is connected.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use repld_session::socket::Writer;
@@ -27,6 +28,7 @@ pub struct Caller {
     hello: Hello,
     /// Pushes are written here at once, without passing through another task.
     outbox: Mutex<Option<Writer>>,
+    is_closed: AtomicBool,
 }
 
 impl Caller {
@@ -54,6 +56,12 @@ impl Caller {
             (None, None) => self.connection == other.connection,
             (ours, theirs) => ours == theirs,
         }
+    }
+
+    /// Whether no later connection can be the [same client](Self::is_same_client).
+    pub fn has_left(&self) -> bool {
+        let can_return = self.hello.conversation.is_some() || *self.front() == Front::Cli;
+        !can_return && self.is_closed.load(Ordering::Relaxed)
     }
 
     /// Returns false, and drops the push, if the client is far behind in reading.
@@ -97,6 +105,7 @@ impl Clients {
             reader,
             hello,
             outbox: Mutex::new(outbox),
+            is_closed: AtomicBool::new(false),
         });
         self.connected.push(caller.clone());
         caller
@@ -104,6 +113,7 @@ impl Clients {
 
     pub fn remove(&mut self, caller: &Caller) {
         *caller.outbox.lock() = None;
+        caller.is_closed.store(true, Ordering::Relaxed);
         self.connected
             .retain(|other| other.connection != caller.connection);
     }
@@ -130,6 +140,7 @@ pub fn test_caller(front: Front, connection: u64) -> Arc<Caller> {
         reader: connection,
         hello,
         outbox: Mutex::new(None),
+        is_closed: AtomicBool::new(false),
     })
 }
 

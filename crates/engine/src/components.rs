@@ -1,11 +1,14 @@
 //! The components that share the engine's lock. Each keeps its own state private, and knows
 //! nothing of the others'.
 
-use repld_session::TaskId;
+use std::sync::Arc;
 
-use crate::api::TaskState;
-use crate::clients::Clients;
+use repld_session::{Asking, TaskId};
+
+use crate::api::{Detail, TaskState};
+use crate::clients::{Caller, Clients, Receipt};
 use crate::inbox::Inbox;
+use crate::invitations::Invitations;
 use crate::services::Gates;
 use crate::sessions::Sessions;
 use crate::tasks::{Prompt, Task, Tasks};
@@ -16,6 +19,7 @@ pub struct Components {
     pub sessions: Sessions,
     pub tasks: Tasks,
     pub inbox: Inbox,
+    pub invitations: Invitations,
     pub gates: Gates,
     pub typed: Typed,
 }
@@ -41,5 +45,28 @@ impl Components {
             TaskState::Queued => self.prompts(task.session()).next(),
             _ => Some((task, task.prompt()?)),
         }
+    }
+}
+
+impl Components {
+    /// The reply to this call shows where the task stands, with its prompt if it has one. Returns
+    /// whether the reply's arrival must be confirmed.
+    pub fn show_task(&mut self, id: TaskId, caller: &Arc<Caller>, receipt: Receipt) -> bool {
+        self.invitations.withdraw(id, caller);
+        let Some(task) = self.tasks.get_mut(id) else {
+            return false;
+        };
+        let session = task.session().to_owned();
+        let Some(prompt) = task.prompt_mut() else {
+            return false;
+        };
+        // A person marks each answer as one, and a transcript's reader is told of no prompts.
+        let answers_unmarked =
+            !caller.front().is_person() && caller.hello().detail != Detail::Transcript;
+        if answers_unmarked && prompt.belongs_to(caller) && prompt.asking() != Asking::Screen {
+            self.invitations
+                .add(&session, id, caller, prompt.wants_secret());
+        }
+        prompt.show(caller, receipt)
     }
 }

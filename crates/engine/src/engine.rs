@@ -16,6 +16,7 @@ use crate::error::Error;
 use crate::flow::{news, scheduling, storage};
 use crate::folders::{Folders, remove_file};
 use crate::inbox::Inbox;
+use crate::invitations::Invitations;
 use crate::render;
 use crate::requests::{self, Call, Listener};
 use crate::services::Gates;
@@ -52,7 +53,7 @@ impl Engine {
         start: impl Fn(&Spec, Arc<dyn Observer>) -> repld_session::Session + Send + 'static,
     ) -> Result<Self, Error> {
         remove_leftovers(&folders.output);
-        let (inbox, lost_sessions) = Inbox::open(&folders.state)?;
+        let (inbox, earlier) = Inbox::open(&folders.state)?;
         let shared = Arc::new_cyclic(|shared: &Weak<Shared>| {
             let shared = shared.clone();
             let launcher = move |name: &str, spec: &Arc<Spec>| {
@@ -64,12 +65,13 @@ impl Engine {
                 sessions: Sessions::new(Box::new(launcher)),
                 tasks: Tasks::new(folders.output.clone(), inbox.reserved_ids(), retention),
                 inbox,
+                invitations: Invitations::restore(earlier.awaiting_secrets),
                 gates: Gates::default(),
                 typed: Typed::default(),
             };
             Shared::new(components, folders, policy)
         });
-        for name in lost_sessions {
+        for name in earlier.live_sessions {
             news::publish(&mut shared.lock(), render::events::lost_with_daemon(&name));
         }
         let saver = tokio::spawn(keep_saved(shared.clone()));
@@ -104,6 +106,12 @@ impl Engine {
             shared: self.shared.clone(),
             caller,
         }
+    }
+
+    /// Tells clients of a daemon that still runs for the project under its earlier name.
+    pub fn announce_move(&self, old_folder: &Path) {
+        let draft = render::events::project_moved(old_folder);
+        news::publish(&mut self.shared.lock(), draft);
     }
 
     /// Whether any client has used the browser.
@@ -168,7 +176,7 @@ fn remove_leftovers(folder: &Path) {
 async fn keep_saved(shared: Arc<Shared>) {
     loop {
         shared
-            .until(|parts| parts.inbox.is_unsaved() || parts.inbox.has_unpushed())
+            .until(|parts| storage::is_unsaved(parts) || parts.inbox.has_unpushed())
             .await;
         tokio::time::sleep(SAVE_AFTER).await;
         {
@@ -244,5 +252,9 @@ impl Drop for Client {
         let mut parts = self.shared.lock();
         parts.clients.remove(&self.caller);
         parts.inbox.leave(&self.caller);
+        // A bridge outlives a daemon that stops, and its client may yet send the answer.
+        if self.caller.has_left() && !parts.sessions.is_closing() {
+            parts.invitations.withdraw_all(&self.caller);
+        }
     }
 }

@@ -51,9 +51,11 @@ pub enum Error {
     NoPrompt(String),
     #[error(
         "Not run: that is a secret which was typed earlier, and no prompt in session {0} asks \
-         for it now."
+         for it now. If it is meant as code, write it in another way."
     )]
     StraySecret(String),
+    #[error("Not run, and not kept: {0}. If this was not meant as the answer, send it again.")]
+    LateAnswer(String),
     #[error(
         "Session {0} did not answer: its code is in a call that lets nothing else run. Try \
          again later, or cancel it."
@@ -78,6 +80,8 @@ pub enum Error {
     },
     #[error("No checkpoint was made: {0} is still running, and could not be resumed.")]
     StillRunning(TaskId),
+    #[error("No checkpoint was made: {0} is waiting for input. Answer or cancel it first.")]
+    StillAsking(TaskId),
     #[error("Another checkpoint or rollback, {0}, is under way.")]
     StepUnderWay(TaskId),
     #[error("Session {name} has no such checkpoint (checkpoints: {existing}).")]

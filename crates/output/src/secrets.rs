@@ -10,7 +10,7 @@ const MIN_CHARS: usize = 4;
 
 #[derive(Clone, Default)]
 pub struct Secrets {
-    /// Each as it was typed, and as it reads inside a quoted string.
+    /// Each as it was typed, and as it reads in a quoted string, in JSON and as bytes.
     spellings: Vec<String>,
 }
 
@@ -24,7 +24,17 @@ impl Secrets {
             let escaped = secret.replace('\\', r"\\");
             let in_single_quotes = escaped.replace('\'', r"\'");
             let in_double_quotes = escaped.replace('"', "\\\"");
-            for spelling in [secret.into(), escaped, in_single_quotes, in_double_quotes] {
+            let in_json = ascii_json(&in_double_quotes);
+            let in_bytes = secret.as_bytes().escape_ascii().to_string();
+            let in_plain_bytes = in_bytes.replace("\\\"", "\"").replace(r"\'", "'");
+            for spelling in [
+                secret.into(),
+                escaped,
+                in_single_quotes,
+                in_double_quotes,
+                in_json,
+                in_plain_bytes,
+            ] {
                 if !self.spellings.contains(&spelling) {
                     self.spellings.push(spelling);
                 }
@@ -59,4 +69,13 @@ impl Secrets {
         }
         places
     }
+}
+
+/// `text` with what is not ASCII escaped, as most writers of JSON do.
+fn ascii_json(text: &str) -> String {
+    let spell = |unit: u16| match u8::try_from(unit) {
+        Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
+        _ => format!("\\u{unit:04x}"),
+    };
+    text.encode_utf16().map(spell).collect()
 }

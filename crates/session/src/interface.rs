@@ -159,6 +159,14 @@ pub enum Signal {
         #[serde(default)]
         asking: Asking,
         prompt: Option<String>,
+        /// It was open before the task had typed anything.
+        #[serde(default)]
+        is_inherited: bool,
+    },
+    /// Names processes that run on after the task was cancelled.
+    ProcessesLeft {
+        task: TaskId,
+        text: String,
     },
     /// The task no longer waits for input.
     Resumed {

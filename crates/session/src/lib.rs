@@ -108,6 +108,11 @@ impl Error {
             {
                 Self::OutOfDescriptors(descriptors::limit()).to_string()
             }
+            Self::Start { folder, .. } if !folder.exists() => format!(
+                "cannot start in {}, as that folder has gone. Make it again, or stop the session \
+                 and start it in another",
+                folder.display()
+            ),
             _ => self.to_string(),
         }
     }

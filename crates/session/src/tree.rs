@@ -31,6 +31,7 @@ pub(crate) struct Tree {
     program: Option<i32>,
     confined: Option<Confined>,
     stopping: Option<Stopping>,
+    has_lost_keeper: bool,
     pub memory: MemoryWatch,
 }
 
@@ -50,6 +51,7 @@ impl Tree {
             program: None,
             confined: started.confined,
             stopping: None,
+            has_lost_keeper: false,
             memory: MemoryWatch::new(root_pid, launch.memory_limit),
         })
     }
@@ -155,6 +157,7 @@ impl Tree {
     }
 
     async fn keepers_end(&mut self) -> Exit {
+        self.has_lost_keeper = true;
         if self.is_stopping() {
             return self.stopped();
         }
@@ -168,6 +171,11 @@ impl Tree {
             }
             _ => Exit::Status(status),
         }
+    }
+
+    /// Without its keeper, no process of the tree may go on.
+    pub fn has_lost_keeper(&self) -> bool {
+        self.has_lost_keeper
     }
 
     /// From now on, the program is the process that the keeper knows by this number; 0 is none.

@@ -29,7 +29,10 @@ pub fn begin_checkpoint(
         .among(session.open_tasks())
         .find(|task| task.role() != Role::Trigger);
     if let Some(task) = open {
-        return Err(Error::StillRunning(task.id()));
+        return Err(match task.prompt() {
+            Some(_) => Error::StillAsking(task.id()),
+            None => Error::StillRunning(task.id()),
+        });
     }
     let task = parts.tasks.next_id();
     let label = label.unwrap_or_else(|| format!("c{}", task.0));
@@ -93,6 +96,7 @@ pub fn begin_rollback(
     caller: &Arc<Caller>,
 ) -> TaskId {
     tell_owners(parts, name, target, caller);
+    parts.invitations.take(name, caller);
     let reason = format!("session {name} was rolled back to {}", target.label());
     scheduling::drop_queue(parts, name, &reason, Some(caller));
     let open: Vec<TaskId> = parts

@@ -187,6 +187,9 @@ pub fn stop(
 ) -> Option<StopOutcome> {
     scheduling::drop_queue(parts, name, &format!("session {name} {how}"), by);
     let outcome = parts.sessions.get_mut(name)?.stop(how, by, then);
+    if let Some(by) = by.filter(|_| outcome.is_some()) {
+        parts.invitations.take(name, by);
+    }
     if outcome.is_none() && then == Afterwards::Remove {
         parts.sessions.remove(name);
     }

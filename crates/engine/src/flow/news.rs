@@ -1,6 +1,8 @@
 //! Who hears of what. A task's end or prompt goes in a reply if a call is waiting for it, and
 //! otherwise becomes an event.
 
+use std::sync::Arc;
+
 use repld_session::TaskId;
 
 use crate::api::{Detail, Event, Front, Hint, Note, Reply, Topic, text};
@@ -11,7 +13,12 @@ use crate::render;
 
 const EVENT_PREVIEW: usize = 1500;
 /// A shell command ends with these and with its own events. The rest are for `repld wait`.
-const CONCERN_EVERY_SHELL: [&str; 3] = ["session_exited", "init_error", "storage_error"];
+const CONCERN_EVERY_SHELL: [&str; 4] = [
+    "session_exited",
+    "init_error",
+    "storage_error",
+    "project_moved",
+];
 
 pub fn publish(parts: &mut Components, draft: Draft) {
     parts.inbox.publish(draft, parts.clients.iter());
@@ -68,7 +75,12 @@ pub fn announce(parts: &mut Components, id: TaskId) {
 }
 
 /// Makes the unseen events the reply's output.
-pub fn add_events(parts: &mut Components, reply: &mut Reply, caller: &Caller, receipt: Receipt) {
+pub fn add_events(
+    parts: &mut Components,
+    reply: &mut Reply,
+    caller: &Arc<Caller>,
+    receipt: Receipt,
+) {
     let left = carry(parts, reply, caller, receipt, &Room::WAIT, |_, _| true);
     reply.output = reply
         .events
@@ -79,7 +91,12 @@ pub fn add_events(parts: &mut Components, reply: &mut Reply, caller: &Caller, re
 }
 
 /// Ends a reply with what the client has not heard of: the person's cells, and events.
-pub fn add_digest(parts: &mut Components, reply: &mut Reply, caller: &Caller, receipt: Receipt) {
+pub fn add_digest(
+    parts: &mut Components,
+    reply: &mut Reply,
+    caller: &Arc<Caller>,
+    receipt: Receipt,
+) {
     let typed = parts.typed.take_untold(caller.reader());
     reply
         .notes
@@ -103,7 +120,7 @@ pub fn add_digest(parts: &mut Components, reply: &mut Reply, caller: &Caller, re
 fn carry(
     parts: &mut Components,
     reply: &mut Reply,
-    caller: &Caller,
+    caller: &Arc<Caller>,
     receipt: Receipt,
     room: &Room,
     is_wanted: impl Fn(&Event, bool) -> bool,
@@ -111,9 +128,8 @@ fn carry(
     announce_storage_trouble(parts);
     let taken = parts.inbox.take(caller.reader(), receipt, room, is_wanted);
     for (event, about) in taken.events {
-        let task = about.and_then(|id| parts.tasks.get_mut(id));
-        if let Some(prompt) = task.and_then(|task| task.prompt_mut()) {
-            prompt.show(caller, receipt);
+        if let Some(id) = about {
+            parts.show_task(id, caller, receipt);
         }
         reply.events.push(event);
         reply.needs_confirming = true;

@@ -7,15 +7,22 @@ use repld_session::{Asking, Command, TaskId};
 use super::{news, scheduling};
 use crate::clients::Caller;
 use crate::components::Components;
-use crate::tasks::Deed;
+use crate::tasks::{Deed, End};
 
 /// The program wants input. Without `text`, the prompt is the last line of the task's output.
-pub fn open(parts: &mut Components, id: TaskId, asking: Asking, text: Option<String>) {
+/// `typist` is the client whose keys led to it, if the task's own input did not.
+pub fn open(
+    parts: &mut Components,
+    id: TaskId,
+    asking: Asking,
+    text: Option<String>,
+    typist: Option<Arc<Caller>>,
+) {
     let Some(task) = parts.tasks.change(id) else {
         return;
     };
     let text = text.unwrap_or_else(|| task.transcript().output().current_line());
-    task.ask(asking, text);
+    task.ask(asking, text, typist);
     if let Some(session) = parts.sessions.get(task.session()) {
         // Calls that wait in the queue are told what holds them.
         for held in parts.tasks.among(session.queue().waiting()) {
@@ -51,23 +58,47 @@ pub fn answer(parts: &mut Components, id: TaskId, text: String, sender: &Arc<Cal
     let Some(task) = parts.tasks.change(id) else {
         return;
     };
-    let Some(session) = parts.sessions.get_mut(task.session()) else {
-        return;
-    };
-    if task.prompt().is_some_and(|prompt| prompt.wants_secret()) {
-        session.add_secret(&text);
-    }
+    let name = task.session().to_owned();
+    let is_secret = task.prompt().is_some_and(|prompt| prompt.wants_secret());
     task.take_input_from(sender);
     task.transcript_mut().output_mut().fresh_line();
     if task.is_owned_by(sender) {
         task.transcript_mut().mark_replied();
     }
-    session.send(Command::Answer { task: id, text });
+    if is_secret {
+        learn_secret(parts, &name, &text);
+    }
+    parts.invitations.take(&name, sender);
+    if let Some(session) = parts.sessions.get(&name) {
+        session.send(Command::Answer { task: id, text });
+    }
     close(parts, id);
+}
+
+/// A copy that was sent too early, and is still queued, must not run as code.
+fn learn_secret(parts: &mut Components, name: &str, secret: &str) {
+    let Some(session) = parts.sessions.get_mut(name) else {
+        return;
+    };
+    session.add_secret(secret);
+    let secrets = session.secrets();
+    for id in session.queue().waiting() {
+        if let Some(task) = parts.tasks.change(id) {
+            task.mask_code(secrets);
+        }
+    }
+    for id in session.queue().waiting_with(|code| secrets.has(code)) {
+        let reason = "it was a secret, sent before its prompt".into();
+        scheduling::end(parts, id, End::Dropped(reason));
+    }
 }
 
 /// Keys go straight to a terminal, but a line that they end at a prompt is an answer too.
 pub fn follow_keys(parts: &mut Components, name: &str, keys: &str, typist: &Arc<Caller>) {
+    if let Some(session) = parts.sessions.get_mut(name) {
+        session.set_typist(typist);
+    }
+    parts.invitations.take(name, typist);
     let Some(task) = facing(parts, name, typist).and_then(|id| parts.tasks.get_mut(id)) else {
         return;
     };
@@ -77,13 +108,21 @@ pub fn follow_keys(parts: &mut Components, name: &str, keys: &str, typist: &Arc<
     else {
         return;
     };
-    if let Some(session) = parts.sessions.get_mut(name) {
-        session.add_secret(&line);
-    }
     if typist.front().is_person() {
         // They see the terminal itself, so the next prompt is still for the client to hear of.
         task.record(Deed::Answered, typist);
     } else {
         task.take_input_from(typist);
     }
+    if !line.is_empty() {
+        learn_secret(parts, name, &line);
+    }
+}
+
+/// The task whose prompt would take these keys, though it is another client's. Anyone may use a
+/// full-screen program.
+pub fn barring_keys(parts: &Components, name: &str, typist: &Caller) -> Option<TaskId> {
+    let id = facing(parts, name, typist)?;
+    let prompt = parts.tasks.get(id)?.prompt()?;
+    (!prompt.belongs_to(typist) && prompt.asking() != Asking::Screen).then_some(id)
 }

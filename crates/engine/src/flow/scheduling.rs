@@ -144,6 +144,7 @@ pub fn interrupt(parts: &mut Components, id: TaskId, by: &Arc<Caller>) {
     }
     task.resume();
     parts.inbox.retract(id);
+    parts.invitations.withdraw(id, by);
     if let Some(session) = parts.sessions.get(task.session()) {
         session.send(Command::Interrupt(id));
     }

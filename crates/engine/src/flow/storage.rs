@@ -4,6 +4,7 @@ use repld_session::TaskId;
 
 use crate::chores::Chores;
 use crate::components::Components;
+use crate::inbox::SessionRecord;
 
 /// Ids are reserved on disk in blocks, so that none is used twice even after a crash.
 const RESERVED_IDS: u64 = 200;
@@ -14,9 +15,15 @@ pub fn save(parts: &mut Components) {
 
 fn save_reserving(parts: &mut Components, ids: u64) {
     let reserved = TaskId(parts.tasks.next_id().0 + ids);
-    parts
-        .inbox
-        .save(reserved, parts.sessions.live().map(Into::into).collect());
+    let sessions = SessionRecord {
+        live_sessions: parts.sessions.live().map(Into::into).collect(),
+        awaiting_secrets: parts.invitations.save(),
+    };
+    parts.inbox.save(reserved, sessions);
+}
+
+pub fn is_unsaved(parts: &Components) -> bool {
+    parts.inbox.is_unsaved() || parts.invitations.is_unsaved()
 }
 
 /// The file work that is due.

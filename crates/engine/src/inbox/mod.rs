@@ -27,6 +27,7 @@ use readers::{PERSON, Readers, SHELL};
 use repld_session::TaskId;
 pub use selection::Room;
 use serde::{Deserialize, Serialize};
+pub use snapshot::SessionRecord;
 use snapshot::{Snapshot, SnapshotFile};
 pub use waking::{Happening, Headline};
 
@@ -71,11 +72,11 @@ pub struct Taken {
 /// Its files.
 impl Inbox {
     /// Also returns the sessions that were live when the last engine was killed.
-    pub fn open(folder: &Path) -> Result<(Self, Vec<String>), Error> {
+    pub fn open(folder: &Path) -> Result<(Self, SessionRecord), Error> {
         Self::open_with_log_of(folder, MAX_LOG)
     }
 
-    fn open_with_log_of(folder: &Path, max_log: u64) -> Result<(Self, Vec<String>), Error> {
+    fn open_with_log_of(folder: &Path, max_log: u64) -> Result<(Self, SessionRecord), Error> {
         let (file, snapshot) = SnapshotFile::open::<Contents>(folder)?;
         let log = Log::new(folder, max_log);
         let mut contents = snapshot.contents;
@@ -93,7 +94,7 @@ impl Inbox {
             has_told_trouble: false,
             chores: Chores::default(),
         };
-        Ok((inbox, snapshot.live_sessions))
+        Ok((inbox, snapshot.sessions))
     }
 
     /// A later engine starts its task ids here.
@@ -105,14 +106,14 @@ impl Inbox {
         self.is_unsaved
     }
 
-    pub fn save(&mut self, reserved_ids: TaskId, live_sessions: Vec<String>) {
+    pub fn save(&mut self, reserved_ids: TaskId, sessions: SessionRecord) {
         self.reserved_ids = reserved_ids;
         self.is_unsaved = false;
         let log_length = self.log.settled_length();
         self.snapshot.queue(&Snapshot::new(
             log_length,
             reserved_ids.0,
-            live_sessions,
+            sessions,
             &self.contents,
         ));
         let file = self.snapshot.clone();

@@ -22,9 +22,19 @@ pub(super) struct Snapshot<T> {
     pub log_length: u64,
     /// No task has this id, or a later one.
     pub next_task: u64,
-    pub live_sessions: Vec<String>,
+    #[serde(flatten)]
+    pub sessions: SessionRecord,
     #[serde(flatten)]
     pub contents: T,
+}
+
+/// What a later engine must know of this one's sessions, by their names.
+#[derive(Default, Serialize, Deserialize)]
+pub struct SessionRecord {
+    pub live_sessions: Vec<String>,
+    /// A client has been asked for a password there.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub awaiting_secrets: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -33,12 +43,12 @@ struct Version {
 }
 
 impl<T> Snapshot<T> {
-    pub fn new(log_length: u64, next_task: u64, live_sessions: Vec<String>, contents: T) -> Self {
+    pub fn new(log_length: u64, next_task: u64, sessions: SessionRecord, contents: T) -> Self {
         Self {
             format: FORMAT,
             log_length,
             next_task,
-            live_sessions,
+            sessions,
             contents,
         }
     }

@@ -54,7 +54,7 @@ fn a_crash_loses_no_event_even_across_a_new_log() {
     let reader = join(&mut inbox, "agent");
     for number in 0..90 {
         if number == 20 {
-            inbox.save(TaskId(1), Vec::new());
+            inbox.save(TaskId(1), Default::default());
         }
         publish(&mut inbox, Draft::new("k", &format!("{number:<900}.")));
     }

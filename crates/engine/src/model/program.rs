@@ -102,6 +102,7 @@ impl Scripted {
             task,
             asking: Asking::Question,
             prompt: None,
+            is_inherited: false,
         };
         let signals = match script {
             Script::Succeed | Script::Hang => vec![done(Outcome::Ok)],

@@ -1,6 +1,7 @@
 //! How one client is named to another.
 
 use crate::clients::Caller;
+use crate::tasks::{Deed, Task};
 use crate::words::clip;
 
 pub fn name_of(client: &Caller) -> String {
@@ -20,4 +21,22 @@ pub fn name_for(other: &Caller, reader: &Caller) -> String {
     } else {
         name
     }
+}
+
+/// What clients other than the reader did to the task.
+pub fn deeds(task: &Task, reader: &Caller) -> Option<String> {
+    let mut told = Vec::new();
+    for (deed, doer) in task
+        .deeds()
+        .iter()
+        .filter(|(_, doer)| doer.reader() != reader.reader())
+    {
+        let name = name_for(doer, reader);
+        told.push(match deed {
+            Deed::Cancelled => format!("cancelled by {name}"),
+            Deed::Answered => format!("answered by {name}"),
+            Deed::EndedSession => format!("asked for by {name}"),
+        });
+    }
+    (!told.is_empty()).then(|| told.join("; "))
 }

@@ -2,10 +2,12 @@
 //! spelled here, for the client that it is meant for.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use std::path::Path;
+
 use repld_session::{Outcome, TaskId};
 use serde_json::json;
 
-use super::client::{name_for, name_of};
+use super::client::{deeds, name_for, name_of};
 use super::{prompt, session, task};
 use crate::api::{Gate, Hint};
 use crate::clients::Caller;
@@ -46,7 +48,7 @@ pub fn of_task(task: &Task, kind: &str, output: &str, reader: &Caller) -> Draft 
     if let Some(status) = task.command_status() {
         content += &format!(", exit status {status}");
     }
-    if let Some(deeds) = task::deeds(task, reader) {
+    if let Some(deeds) = deeds(task, reader) {
         content += &format!(" ({deeds})");
     }
     content = format!("{content}\n{output}").trim_end().into();
@@ -101,9 +103,24 @@ pub fn session_exited(parts: &Components, ending: &Ending<'_>) -> Draft {
     Draft::new("session_exited", &content).with("session", name)
 }
 
+pub fn processes_left(name: &str, task: TaskId, text: &str) -> Draft {
+    Draft::new("processes_left", text)
+        .with("task_id", task)
+        .with("session", name)
+}
+
+pub fn project_moved(old_folder: &Path) -> Draft {
+    let old = shell_words::quote(&old_folder.to_string_lossy()).into_owned();
+    let content = format!(
+        "This project was moved, so its sessions start afresh. The earlier ones still run: \
+         `repld status --project {old}` lists them, and `repld stop --all` ends them."
+    );
+    Draft::new("project_moved", &content)
+}
+
 pub fn lost_with_daemon(name: &str) -> Draft {
     let content =
-        format!("Session {name} ended when the daemon died; state lost, with any running tasks.");
+        format!("Session {name} ended with the last daemon; state lost, with any running tasks.");
     Draft::new("session_exited", &content).with("session", name)
 }
 

@@ -2,7 +2,7 @@
 
 use repld_session::{Asking, TaskId};
 
-use super::client::name_for;
+use super::client::{deeds, name_for};
 use crate::api::{Hint, MAIN, Text, text};
 use crate::clients::Caller;
 use crate::sessions::Abilities;
@@ -65,6 +65,18 @@ pub fn refusal(task: &Task, prompt: &Prompt, abilities: Abilities, reader: &Call
     ]
 }
 
+/// For input that was written for a prompt of this task, which has closed since.
+pub fn closed(task: Option<&Task>, reader: &Caller) -> String {
+    let Some(task) = task else {
+        return "the prompt that was open in this session has closed".into();
+    };
+    let closed = format!("{} no longer waits for input", task.id());
+    match deeds(task, reader) {
+        Some(deeds) => format!("{closed} ({deeds})"),
+        None => closed,
+    }
+}
+
 /// For an event, which goes to the prompt's owner.
 pub fn event(task: &Task, prompt: &Prompt) -> Text {
     text![
@@ -87,10 +99,16 @@ fn waiting(task: &Task, prompt: &Prompt, reader: &Caller) -> String {
     if prompt.belongs_to(reader) {
         format!("{} {what}", task.id())
     } else {
+        let owner = prompt.owner();
+        let name = name_for(owner, reader);
+        let absence = if owner.has_left() {
+            ", which has left"
+        } else {
+            ""
+        };
         format!(
-            "{} {what}; that prompt belongs to {}",
-            task.id(),
-            name_for(prompt.owner(), reader)
+            "{} {what}; that prompt belongs to {name}{absence}",
+            task.id()
         )
     }
 }

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use repld_session::{Outcome, TaskId};
 
-use super::client::name_for;
+use super::client::{deeds, name_for};
 use super::{prompt, session};
 use crate::api::{Hint, Note, TaskState, Text, Topic, Verdict, text};
 use crate::clients::Caller;
 use crate::components::Components;
 use crate::sessions::Session;
-use crate::tasks::{Deed, End, Task};
+use crate::tasks::{End, Task};
 use crate::words::{clip, duration, list};
 
 pub fn verdict(parts: &Components, task: &Task) -> Verdict {
@@ -43,24 +43,6 @@ pub fn failure_ahead(ahead: TaskId, state: TaskState) -> String {
         TaskState::Failed => format!("{ahead}, ahead of it, failed"),
         _ => format!("{ahead}, ahead of it, was {state}"),
     }
-}
-
-/// What clients other than the reader did to the task.
-pub fn deeds(task: &Task, reader: &Caller) -> Option<String> {
-    let mut told = Vec::new();
-    for (deed, doer) in task
-        .deeds()
-        .iter()
-        .filter(|(_, doer)| doer.reader() != reader.reader())
-    {
-        let name = name_for(doer, reader);
-        told.push(match deed {
-            Deed::Cancelled => format!("cancelled by {name}"),
-            Deed::Answered => format!("answered by {name}"),
-            Deed::EndedSession => format!("asked for by {name}"),
-        });
-    }
-    (!told.is_empty()).then(|| told.join("; "))
 }
 
 /// Its id, and whose it is if it is not the reader's.

@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use repld_session::{Input, TaskId};
+use repld_session::Input;
 
 use super::admission::admit;
 use super::attendance::Attendance;
 use super::call::{Call, timeout};
 use super::reporting::Report;
-use crate::api::{Exec, MAIN, Reply, ToolCall, USUAL_TIMEOUT, Verdict};
-use crate::components::Components;
+use crate::api::{Exec, MAIN, Reply, ToolCall, USUAL_TIMEOUT};
 use crate::error::Error;
 use crate::flow::{prompts, scheduling};
 use crate::render;
@@ -78,6 +77,10 @@ fn receive<'a>(
     is_parallel: bool,
 ) -> Result<Reception<'a>, Error> {
     let mut parts = admit(&call.shared, name, &call.caller)?;
+    let may_be_answer = !is_parallel && matches!(input, Input::Code(_));
+    let invitation = may_be_answer
+        .then(|| parts.invitations.take(name, &call.caller))
+        .flatten();
     let session = parts.sessions.find(name)?;
     if is_parallel && !session.abilities().has_side_thread {
         return Err(Error::NoSideThread(name.into()));
@@ -87,32 +90,27 @@ fn receive<'a>(
     let facing = prompts::facing(&parts, name, &call.caller).filter(|_| meets_prompts);
     let prompt = facing.and_then(|id| parts.tasks.get(id)?.prompt());
     let is_answer = prompt.is_some_and(|prompt| prompt.takes_next_input_of(&call.caller));
+    if let Some(invitation) = invitation.filter(|_| facing.is_none()) {
+        let task = invitation.task().and_then(|id| parts.tasks.get(id));
+        return Err(Error::LateAnswer(render::prompt::closed(
+            task,
+            &call.caller,
+        )));
+    }
 
     let id = match (facing, input) {
         (Some(id), Input::Code(text)) if is_answer => {
             prompts::answer(&mut parts, id, text, &call.caller);
             id
         }
-        (Some(id), _) => return refuse(call, &mut parts, id),
-        (None, Input::Code(text)) if session.secrets().has(&text) => {
+        (Some(id), _) => {
+            let report = Report::refusal(call, &mut parts, id)?;
+            return Ok(Reception::Refused(Box::new(report)));
+        }
+        (None, Input::Code(text)) if parts.sessions.has_secret(&text) => {
             return Err(Error::StraySecret(name.into()));
         }
         (None, input) => scheduling::submit(&mut parts, name, input, is_parallel, &call.caller)?,
     };
     Ok(Reception::Taken(Attendance::begin(call, &mut parts, id)))
-}
-
-fn refuse<'a>(
-    call: &'a Call,
-    parts: &mut Components,
-    asking: TaskId,
-) -> Result<Reception<'a>, Error> {
-    let (task, prompt) = parts
-        .prompt_holding(asking)
-        .ok_or(Error::ForgottenTask(asking))?;
-    let abilities = parts.sessions.find(task.session())?.abilities();
-    let reason = render::prompt::refusal(task, prompt, abilities, &call.caller);
-    let mut report = Report::new(call, Reply::error(Verdict::Refused, reason));
-    report.show_prompt(parts, asking);
-    Ok(Reception::Refused(Box::new(report)))
 }

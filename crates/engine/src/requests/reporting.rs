@@ -61,6 +61,18 @@ impl<'a> Report<'a> {
         }
     }
 
+    /// For input that met this task's prompt, and was not written for it.
+    pub fn refusal(call: &'a Call, parts: &mut Components, asking: TaskId) -> Result<Self, Error> {
+        let (task, prompt) = parts
+            .prompt_holding(asking)
+            .ok_or(Error::ForgottenTask(asking))?;
+        let abilities = parts.sessions.find(task.session())?.abilities();
+        let reason = render::prompt::refusal(task, prompt, abilities, &call.caller);
+        let mut report = Self::new(call, Reply::error(Verdict::Refused, reason));
+        report.show_prompt(parts, asking);
+        Ok(report)
+    }
+
     /// A task's output from `since`, its images, and where it stands.
     pub fn on_task(
         call: &'a Call,
@@ -127,19 +139,15 @@ impl<'a> Report<'a> {
                     .map(|text| Note::new(Topic::Other, text)),
             );
         }
-        if let Some(asking) = asking {
-            self.show_prompt(parts, asking);
-        }
+        self.show_prompt(parts, asking.unwrap_or(id));
         let gate = parts.gates.of_task(id).map(|(number, _)| number);
         parts.inbox.mark_known(caller.reader(), gate.unwrap_or(id));
         self.add_session_notes(parts, &name, &mentioned);
     }
 
-    /// This reply shows that task's prompt.
+    /// This reply shows that task's prompt, or that it has none.
     pub fn show_prompt(&mut self, parts: &mut Components, id: TaskId) {
-        if let Some(prompt) = parts.tasks.get_mut(id).and_then(|task| task.prompt_mut()) {
-            self.reply.needs_confirming |= prompt.show(&self.call.caller, self.call.receipt());
-        }
+        self.reply.needs_confirming |= parts.show_task(id, &self.call.caller, self.call.receipt());
     }
 
     /// The first of the tasks that are `mentioned` is the one that the reply is about.

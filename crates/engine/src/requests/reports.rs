@@ -195,10 +195,12 @@ fn hear_change(parts: &mut Components, name: &str, signal: Signal) {
             task,
             asking,
             prompt,
+            is_inherited,
         } => {
             session.bring_forward(task);
             let prompt = prompt.map(|text| session.secrets().mask(&text).into());
-            prompts::open(parts, task, asking, prompt);
+            let typist = session.typist().filter(|_| is_inherited).cloned();
+            prompts::open(parts, task, asking, prompt, typist);
         }
         Signal::Resumed { task } => prompts::close(parts, task),
         Signal::Remark { task, text } => {
@@ -216,6 +218,13 @@ fn hear_change(parts: &mut Components, name: &str, signal: Signal) {
         Signal::Done { task, outcome } => {
             scheduling::end(parts, task, End::Ran(outcome));
             scheduling::advance(parts, name);
+        }
+        Signal::ProcessesLeft { task, text } => {
+            let mut draft = render::events::processes_left(name, task, &text);
+            if let Some(task) = parts.tasks.get(task).filter(|task| task.session() == name) {
+                draft = draft.to(task.owner().reader());
+            }
+            news::publish(parts, draft);
         }
         Signal::Withdraw { id } => session.remove_call(id),
         Signal::Unblocked {} => session.set_blocked(None),

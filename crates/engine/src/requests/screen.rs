@@ -43,6 +43,12 @@ pub async fn screen(
     let attendance = {
         let mut parts = call.shared.lock();
         let front = terminal(&parts, &name)?.queue().front();
+        let barrier = prompts::barring_keys(&parts, &name, &call.caller);
+        if let Some(asking) = barrier.filter(|_| !keys.is_empty()) {
+            let report = Report::refusal(call, &mut parts, asking)?;
+            drop(parts);
+            return Ok(report.finish());
+        }
         for key in &keys {
             let typed = if key.eq_ignore_ascii_case("Enter") {
                 "\r"

@@ -100,6 +100,11 @@ impl Sessions {
             .flat_map(|session| session.queue().running())
     }
 
+    /// Whether `text` is a secret that was typed in any session, and nothing else.
+    pub fn has_secret(&self, text: &str) -> bool {
+        self.all.values().any(|session| session.secrets().has(text))
+    }
+
     /// Says what the session's next process will be. A new name becomes a session that has ended.
     pub fn define(&mut self, name: &str, spec: Spec) {
         let spec = Arc::new(spec);

@@ -70,6 +70,13 @@ impl Queue {
         self.waiting.iter().map(|waiting| waiting.id)
     }
 
+    /// The waiting tasks whose code passes this test.
+    pub fn waiting_with(&self, is_meant: impl Fn(&str) -> bool) -> Vec<TaskId> {
+        let has_it = |each: &&Waiting| matches!(&each.input, Input::Code(code) if is_meant(code));
+        let found = self.waiting.iter().filter(has_it);
+        found.map(|waiting| waiting.id).collect()
+    }
+
     pub fn has_waiting(&self) -> bool {
         !self.waiting.is_empty()
     }

@@ -39,6 +39,8 @@ pub struct Session {
     modules: Modules,
     checkpoints: Checkpoints,
     secrets: Arc<Secrets>,
+    /// The client that last sent keys.
+    typist: Option<Arc<Caller>>,
 }
 
 /// Its life.
@@ -60,6 +62,7 @@ impl Session {
             modules: Modules::default(),
             checkpoints: Checkpoints::default(),
             secrets: Arc::default(),
+            typist: None,
         }
     }
 
@@ -96,7 +99,7 @@ impl Session {
     pub(super) fn begin(&mut self, driver: repld_session::Session, next_task: TaskId) {
         self.driver = Some(driver);
         self.life = Life::Starting;
-        self.secrets = Arc::default();
+        self.typist = None;
         let first_task = self.queue.waiting().min().unwrap_or(next_task);
         self.checkpoints.start_over(first_task);
     }
@@ -138,6 +141,8 @@ impl Session {
     pub fn mark_exited(&mut self, exit: &Exit, how: String, has_checkpoints: bool) {
         if let Some(stop) = self.life.stop() {
             stop.outcome.get_or_init(|| exit.clone());
+            // After a crash they stay, as a client that has not heard of it may send one again.
+            self.secrets = Arc::default();
         }
         self.forget_process(Modules::default());
         if has_checkpoints {
@@ -296,6 +301,14 @@ impl Session {
 
     pub fn secrets(&self) -> &Arc<Secrets> {
         &self.secrets
+    }
+
+    pub fn typist(&self) -> Option<&Arc<Caller>> {
+        self.typist.as_ref()
+    }
+
+    pub fn set_typist(&mut self, typist: &Arc<Caller>) {
+        self.typist = Some(typist.clone());
     }
 
     pub fn add_secret(&mut self, typed: &str) {

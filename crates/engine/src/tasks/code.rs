@@ -86,6 +86,11 @@ impl Code {
         Some(whole)
     }
 
+    /// For secrets that were typed after this was.
+    pub(super) fn mask(&mut self, secrets: &Secrets) {
+        self.text = secrets.mask(&self.text).into_owned();
+    }
+
     pub fn text(&self) -> &str {
         &self.text
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use repld_output::Secrets;
 use repld_session::{Asking, Outcome, TaskId};
 use tokio::sync::Notify;
 use tokio::sync::futures::OwnedNotified;
@@ -144,6 +145,10 @@ impl Task {
         &self.code
     }
 
+    pub fn mask_code(&mut self, secrets: &Secrets) {
+        self.code.mask(secrets);
+    }
+
     /// As a person looking on is shown it.
     pub fn shown_code(&self) -> String {
         match self.role {
@@ -253,9 +258,11 @@ impl Task {
         }
     }
 
-    pub fn ask(&mut self, asking: Asking, text: String) {
+    /// Without an `owner`, the prompt is that of the client whose input came last.
+    pub fn ask(&mut self, asking: Asking, text: String, owner: Option<Arc<Caller>>) {
         if !self.has_ended() {
-            self.phase = Phase::Asking(Prompt::new(asking, text, self.last_sender.clone()));
+            let owner = owner.unwrap_or_else(|| self.last_sender.clone());
+            self.phase = Phase::Asking(Prompt::new(asking, text, owner));
             self.is_announced = false;
             self.wake_waiters();
         }

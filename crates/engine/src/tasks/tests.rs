@@ -62,7 +62,7 @@ fn a_task_ends_once_whatever_is_said_of_it_later() {
     assert!(tasks.end(id, DONE));
     assert!(!tasks.end(id, End::Lost("late".into())));
     let task = tasks.get_mut(id).unwrap();
-    task.ask(Asking::Question, "late? ".into());
+    task.ask(Asking::Question, "late? ".into(), None);
     task.resume();
     task.start();
     assert_eq!(task.state(), TaskState::Done);
@@ -96,7 +96,7 @@ fn a_prompt_takes_only_its_owners_input_and_only_once_that_has_been_shown_it() {
     let (owner, other) = (agent(1), agent(2));
     let id = start(&mut tasks, &owner, "input()");
     let task = tasks.get_mut(id).unwrap();
-    task.ask(Asking::Question, "? ".into());
+    task.ask(Asking::Question, "? ".into(), None);
     let prompt = task.prompt_mut().unwrap();
     assert!(!prompt.show(&other, receipt(&other, 1)));
     for (call, is_delivered) in [(1, false), (2, true)] {
@@ -107,7 +107,7 @@ fn a_prompt_takes_only_its_owners_input_and_only_once_that_has_been_shown_it() {
     assert!(prompt.takes_next_input_of(&owner) && !prompt.takes_next_input_of(&other));
 
     task.take_input_from(&other);
-    task.ask(Asking::Question, "again? ".into());
+    task.ask(Asking::Question, "again? ".into(), None);
     assert!(task.prompt().unwrap().belongs_to(&other));
 }
 

@@ -23,6 +23,8 @@ pub struct Claim {
     task: TaskId,
     /// As the worker knows them. `None` where the system does not let it tell.
     pids: Option<HashSet<i32>>,
+    /// Children that serve every task. Their own children count as the worker's.
+    servers: HashSet<i32>,
     /// Nothing else runs in the worker.
     is_alone: bool,
 }
@@ -60,7 +62,14 @@ enum Origin {
 struct Interrupted {
     task: TaskId,
     processes: Vec<Process>,
+    treatment: Treatment,
     check_at: Instant,
+}
+
+enum Treatment {
+    Signalled,
+    /// They may be another task's.
+    Spared,
 }
 
 impl Children {
@@ -90,17 +99,28 @@ impl Children {
             (Origin::Worker { inner_pid, .. }, Some(pids)) => pids.contains(inner_pid),
             _ => family.is_likely_the_tasks(),
         };
-        let (mut own, others): (Vec<_>, Vec<_>) = survey.families.into_iter().partition(is_claimed);
-        // An orphan's origin is lost, so it is the task's only where no one else could have left it.
+        let mut families = Vec::new();
+        for family in survey.families {
+            match family.origin {
+                Origin::Worker { inner_pid, .. } if claim.servers.contains(&inner_pid) => {
+                    families.extend(aside(|| family.without_head()));
+                }
+                _ => families.push(family),
+            }
+        }
+        let (mut own, mut others): (Vec<_>, Vec<_>) = families.into_iter().partition(is_claimed);
+        // An orphan's origin is lost, so it is the task's only where no one else could have left
+        // it.
         if claim.is_alone && others.iter().all(Family::is_recent_orphan) {
-            own.extend(others);
+            own.append(&mut others);
         }
         self.signal(claim.task, own);
+        let doubtful = others.into_iter().filter(Family::is_recent_orphan);
+        self.watch(claim.task, members_of(doubtful), Treatment::Spared);
     }
 
     fn signal(&mut self, task: TaskId, families: Vec<Family>) {
-        let members = families.into_iter().flat_map(|family| family.members);
-        let mut processes: Vec<_> = members.collect();
+        let mut processes = members_of(families);
         aside(|| processes.retain(Process::is_alive));
         for process in &processes {
             // A shell makes its background jobs ignore SIGINT.
@@ -111,9 +131,14 @@ impl Children {
             };
             processes::signal(process.pid, signal);
         }
+        self.watch(task, processes, Treatment::Signalled);
+    }
+
+    fn watch(&mut self, task: TaskId, processes: Vec<Process>, treatment: Treatment) {
         self.interrupted.push(Interrupted {
             task,
             processes,
+            treatment,
             check_at: Instant::now() + TIME_TO_EXIT,
         });
     }
@@ -152,9 +177,26 @@ impl Family {
         }
     }
 
+    /// A family for each child of this one's first process.
+    fn without_head(self) -> Vec<Self> {
+        group(self.members.into_iter().skip(1), |process| Self {
+            is_recent: false,
+            origin: Origin::Worker {
+                inner_pid: processes::innermost_pid(process.pid),
+                by_main_thread: false,
+            },
+            members: vec![process],
+        })
+    }
+
     fn is_recent_orphan(&self) -> bool {
         self.is_recent && matches!(self.origin, Origin::Orphan)
     }
+}
+
+fn members_of(families: impl IntoIterator<Item = Family>) -> Vec<Process> {
+    let members = families.into_iter().flat_map(|family| family.members);
+    members.collect()
 }
 
 impl Interrupted {
@@ -167,7 +209,15 @@ impl Interrupted {
         let names: Vec<_> = self.processes.iter().map(describe).collect();
         let task = self.task;
         let names = names.join(", ");
-        let text = format!("Processes that {task} started outlived its interrupt: {names}");
+        let text = match self.treatment {
+            Treatment::Signalled => {
+                format!("Processes that {task} started outlived its interrupt: {names}")
+            }
+            Treatment::Spared => format!(
+                "Processes that began while {task} ran were not interrupted, as their parents \
+                 have gone and they may be another task's: {names}"
+            ),
+        };
         Some((task, text))
     }
 }
@@ -176,18 +226,10 @@ impl Interrupted {
 fn families(worker: i32, copies: &[i32], front_since: Option<Moment>) -> Vec<Family> {
     let keeper = processes::keeper_of(worker, copies).unwrap_or(worker);
     let of_main_thread = processes::children_of_main_thread(worker);
-    let mut families: Vec<Family> = Vec::new();
-    let mut family_of: HashMap<i32, usize> = HashMap::new();
-    for process in processes::descendants(keeper) {
+    let mut all = processes::descendants(keeper);
+    all.retain(|each| each.pid != worker && !copies.contains(&each.pid) && !each.is_zombie);
+    group(all, |process| {
         let pid = process.pid;
-        if pid == worker || copies.contains(&pid) || process.is_zombie {
-            continue;
-        }
-        if let Some(&place) = family_of.get(&process.parent) {
-            family_of.insert(pid, place);
-            families[place].members.push(process);
-            continue;
-        }
         let origin = if process.parent == worker {
             Origin::Worker {
                 inner_pid: processes::innermost_pid(pid),
@@ -196,12 +238,29 @@ fn families(worker: i32, copies: &[i32], front_since: Option<Moment>) -> Vec<Fam
         } else {
             Origin::Orphan
         };
-        family_of.insert(pid, families.len());
-        families.push(Family {
+        Family {
             is_recent: front_since.is_some_and(|moment| process.started_after(moment)),
             members: vec![process],
             origin,
-        });
+        }
+    })
+}
+
+/// Parents come before their children. A process whose parent is not there goes to `found`.
+fn group(
+    processes: impl IntoIterator<Item = Process>,
+    found: impl Fn(Process) -> Family,
+) -> Vec<Family> {
+    let mut families: Vec<Family> = Vec::new();
+    let mut family_of: HashMap<i32, usize> = HashMap::new();
+    for process in processes {
+        if let Some(&place) = family_of.get(&process.parent) {
+            family_of.insert(process.pid, place);
+            families[place].members.push(process);
+        } else {
+            family_of.insert(process.pid, families.len());
+            families.push(found(process));
+        }
     }
     families
 }

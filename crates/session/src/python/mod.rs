@@ -149,7 +149,7 @@ impl Driver for Python {
             if tree.is_stopping() {
                 break tree.stopped();
             }
-            if spared.is_empty() || has_crashed {
+            if spared.is_empty() || has_crashed || tree.has_lost_keeper() {
                 break exit;
             }
             has_crashed = true;

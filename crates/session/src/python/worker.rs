@@ -290,7 +290,7 @@ impl<'a> Worker<'a> {
         }
         for (task, text) in self.children.follow_up(now) {
             self.observer
-                .report(Report::Signal(Signal::BackgroundError { task, text }));
+                .report(Report::Signal(Signal::ProcessesLeft { task, text }));
         }
     }
 

@@ -11,6 +11,8 @@ pub struct Task {
     pub id: TaskId,
     /// Yet to be typed.
     pub lines: VecDeque<String>,
+    /// Whether any of its lines, or an answer, was typed.
+    pub has_begun: bool,
     /// Whether anything was typed that sets an exit status.
     pub has_typed: bool,
     /// A single line may be the start of a block that is sent line by line.
@@ -52,6 +54,7 @@ impl Task {
         self.asked = None;
         self.wants_screen = true;
         self.has_failed = false;
+        self.has_begun = true;
         self.has_typed = true;
         first
     }
@@ -99,6 +102,7 @@ impl Task {
         self.needs_empty_line = (is_python || prompt.trim() == "...")
             && self.has_several_lines
             && may_end_inside_block(&text, is_python);
+        self.has_begun = true;
         self.has_typed |= text.lines().any(is_code);
         self.asked = None;
         text

@@ -96,6 +96,7 @@ impl Conversation<'_> {
             task: task.id,
             asking,
             prompt: Some(ready.prompt.text.clone()),
+            is_inherited: !task.has_begun,
         })
     }
 

@@ -7,7 +7,7 @@ import sys
 import types
 from typing import Any
 
-from repld.core import cells, sources, stacks
+from repld.core import cells, children, sources, stacks, tasks
 
 _REMEDY = (
     "{} was defined in a cell, so a process that starts by spawn or forkserver cannot import it. "
@@ -34,7 +34,16 @@ def adapt_multiprocessing_popen_spawn_posix(module: Any) -> None:
         pickler.reducer_override = _refuse_definitions_of_cells
 
 
-adapt_multiprocessing_popen_forkserver = adapt_multiprocessing_popen_spawn_posix
+def adapt_multiprocessing_popen_forkserver(module: Any) -> None:
+    adapt_multiprocessing_popen_spawn_posix(module)
+    launch = module.Popen._launch
+
+    # The process is the server's child, so no thread of ours shows which task started it.
+    def launch_for_task(self: Any, process: object) -> None:
+        launch(self, process)
+        children.adopt_process(self.pid, tasks.current())
+
+    module.Popen._launch = launch_for_task
 
 
 def _refuse_definitions_of_cells(pickler: object, value: Any) -> Any:

@@ -35,6 +35,12 @@ def adopt_thread(thread: int, task: tasks.Task) -> None:
     _of_thread[thread] = task.number
 
 
+def adopt_process(pid: int, task: tasks.Task) -> None:
+    """For a process that a server has started on that task's behalf."""
+    _forget_ended(keep={pid})
+    _of_process[pid] = task.number
+
+
 def forget_threads() -> None:
     _of_thread.clear()
 
@@ -49,14 +55,15 @@ def settle() -> None:
 def report(number: int) -> None:
     """Tells the daemon which children are that task's."""
     pids = None
+    servers = _servers()
     if _CAN_LIST:
         settle()
         pids = [pid for pid, owner in _of_process.copy().items() if owner == number]
-        pids = [pid for pid in pids if not _serves_the_session(pid)]
+        pids = [pid for pid in pids if pid not in servers]
     threads = set(_threads())
     live = [owner for thread, owner in _of_thread.copy().items() if thread in threads]
     others = {*tasks.running, *live} - {number}
-    wire.send("children", task=number, pids=pids, is_alone=not others)
+    wire.send("children", task=number, pids=pids, servers=servers, is_alone=not others)
 
 
 def _threads() -> list[int]:
@@ -89,12 +96,14 @@ def _forget_ended(keep: set[int]) -> None:
             _of_process.pop(pid, None)
 
 
-def _serves_the_session(pid: int) -> bool:
-    """multiprocessing starts this helper once, for all later pools."""
+def _servers() -> list[int]:
+    """multiprocessing starts these helpers once, for all later pools."""
     tracker = getattr(
         sys.modules.get("multiprocessing.resource_tracker"), "_resource_tracker", None
     )
-    return pid == getattr(tracker, "_pid", None)
+    forker = getattr(sys.modules.get("multiprocessing.forkserver"), "_forkserver", None)
+    pids = [getattr(tracker, "_pid", None), getattr(forker, "_forkserver_pid", None)]
+    return [pid for pid in pids if pid]
 
 
 def forget_all() -> None:

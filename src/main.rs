@@ -7,6 +7,7 @@ mod cli;
 mod console;
 mod daemon;
 mod dashboard;
+mod host;
 mod logging;
 mod manual;
 mod mcp;
@@ -34,7 +35,7 @@ fn main() -> ExitCode {
         _ => run_front(arguments),
     };
     result.unwrap_or_else(|error| {
-        runtime::say(&format!("repld: {:#}", agents::host::blame_sandbox(error)));
+        runtime::say(&format!("repld: {:#}", daemon::blame_sandbox(error)));
         ExitCode::FAILURE
     })
 }

@@ -13,7 +13,8 @@ use repld_engine::api::SUBAGENT_SEPARATOR;
 use repld_session::processes;
 use serde_json::{Map, Value};
 
-use super::{host, marks};
+use super::marks;
+use crate::host;
 
 /// Overrides what the client says.
 const CHOSEN_NAME: &str = "REPLD_CLIENT";

@@ -12,7 +12,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use repld_session::processes;
 
-use super::host;
+use crate::host;
 use crate::places::{self, Places};
 
 /// Leaves time for a person to approve the call.

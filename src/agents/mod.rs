@@ -2,6 +2,5 @@
 
 pub mod conversation;
 pub mod hook;
-pub mod host;
 mod marks;
 mod waiter;

@@ -13,8 +13,8 @@ use repld_session::processes::{self, Process};
 use tokio::sync::mpsc::Receiver;
 
 use super::hook::Hook;
-use super::host;
 use crate::daemon::Connection;
+use crate::host;
 
 /// A client that exits ends its hooks, so this matters only if it is killed.
 const LOOK_AT_CLIENT: Duration = Duration::from_secs(2);

@@ -42,3 +42,15 @@ pub enum ConnectionError {
     #[error(transparent)]
     Place(#[from] anyhow::Error),
 }
+
+/// In a sandbox, that is the cause of a file that cannot be written.
+pub fn blame_sandbox(error: anyhow::Error) -> anyhow::Error {
+    let mut causes = error
+        .chain()
+        .filter_map(|cause| cause.downcast_ref::<io::Error>());
+    let is_read_only = causes.any(|cause| cause.kind() == io::ErrorKind::ReadOnlyFilesystem);
+    if is_read_only && crate::host::is_sandboxed_shell() {
+        return error.context(ConnectionError::Sandboxed);
+    }
+    error
+}

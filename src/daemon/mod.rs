@@ -12,7 +12,7 @@ mod start;
 mod wire;
 
 pub use connection::{Connection, loss_event};
-pub use error::ConnectionError;
+pub use error::{ConnectionError, blame_sandbox};
 pub use reach::{await_return, find, reach};
 pub use record::Record;
 pub use server::main;

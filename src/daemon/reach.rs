@@ -13,7 +13,7 @@ use super::pulse::is_suspended;
 use super::record::Record;
 use super::wire::{self, Greeting, Reader, Writer};
 use super::{claim, start};
-use crate::agents::host;
+use crate::host;
 use crate::places::Places;
 
 /// Covers a daemon that is ending its sessions before it makes way for a new one.

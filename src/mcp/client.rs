@@ -8,7 +8,7 @@ use repld_clients::{Client, Entry, Quirks};
 use repld_engine::api::{Hello, Request};
 use repld_session::processes;
 
-use crate::agents::host;
+use crate::host;
 
 /// A reply leaves this long before the client would give up, or at three quarters of a short limit.
 const MARGIN: Duration = Duration::from_secs(5);

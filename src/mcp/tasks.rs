@@ -33,7 +33,8 @@ fn now() -> String {
 }
 
 impl Tasks {
-    /// Takes a reply that says only that its cell runs on. One that tells of a gate must reach the agent now.
+    /// Takes a reply that says only that its cell runs on. One that tells of a gate must reach the
+    /// agent now.
     pub fn adopt(&self, reply: &mut Reply) -> Option<CreateTaskResult> {
         let id = reply
             .task

@@ -24,6 +24,9 @@ pub use hooks::{WAKE_EXIT_CODE, missing_hooks};
 pub use quirks::{QUIRKS, Quirks};
 pub use register::{Outcome, Part, Registration, Written, register};
 pub use server::Entry;
+
+/// The name of our entry among a client's servers.
+const SERVER: &str = "repld";
 pub use toml::FORWARDED;
 
 #[derive(Debug, thiserror::Error)]

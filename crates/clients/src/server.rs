@@ -8,10 +8,7 @@ use serde_json::{Value, json};
 
 use crate::client::Format;
 use crate::file::{self, Flaw};
-use crate::{Client, Error, Registration, json, toml};
-
-/// The name of our entry.
-pub(crate) const SERVER: &str = "repld";
+use crate::{Client, Error, Registration, SERVER, json, toml};
 
 pub(crate) fn merge(text: &str, wanted: &Registration) -> Result<String, Flaw> {
     let client = wanted.client;
@@ -32,22 +29,6 @@ pub(crate) fn merge(text: &str, wanted: &Registration) -> Result<String, Flaw> {
         }
         Ok(())
     })
-}
-
-/// Whether a bridge with these words in its command line runs all code in a sandbox.
-pub(crate) fn is_confined(words: &[impl AsRef<str>]) -> bool {
-    let words: Vec<&str> = words.iter().map(AsRef::as_ref).collect();
-    let mode = words.iter().enumerate().rev().find_map(|(place, word)| {
-        if *word == "--sandbox" {
-            words.get(place + 1).copied()
-        } else {
-            word.strip_prefix("--sandbox=")
-        }
-    });
-    matches!(
-        mode,
-        Some("read-only" | "workspace-write" | "inherit-codex")
-    )
 }
 
 /// Our entry, as a client's config has it.

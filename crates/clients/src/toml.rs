@@ -5,8 +5,7 @@ use std::ops::Range;
 use toml_edit::{Array, Document, Item, Table, TableLike, Value};
 
 use crate::file::Flaw;
-use crate::server::{self, Entry, SERVER};
-use crate::{Client, Registration};
+use crate::{Registration, SERVER};
 
 const SERVERS: &str = "mcp_servers";
 const APPROVAL: &str = "default_tools_approval_mode";
@@ -111,16 +110,36 @@ fn forward_variables(entry: &mut dyn TableLike) {
 /// `codex exec` refuses tools that need approval. Only a confined bridge can do without it, and it
 /// must not keep that right when the sandbox is taken away.
 fn set_approval(entry: &mut dyn TableLike, old: &str, wanted: &Registration) -> Result<(), Flaw> {
-    let old_fields = server::fields_in(old, Client::Codex)?.unwrap_or_default();
-    let old_command = Entry::from_fields(&old_fields, Client::Codex).command;
-    if server::is_confined(&wanted.bridge_args) {
+    let before = read(old)?;
+    let old_arguments = before[SERVERS][SERVER]["args"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    let old_arguments: Vec<&str> = old_arguments.filter_map(|word| word.as_str()).collect();
+    if is_confined(&wanted.bridge_args) {
         if !wanted.server_only && !entry.contains_key(APPROVAL) {
             set(entry, APPROVAL, APPROVED.into());
         }
-    } else if server::is_confined(&old_command) && is_approved(old)? {
+    } else if is_confined(&old_arguments) && is_approved(old)? {
         entry.remove(APPROVAL);
     }
     Ok(())
+}
+
+/// Whether a bridge with these words in its command line runs all code in a sandbox.
+fn is_confined(words: &[impl AsRef<str>]) -> bool {
+    let words: Vec<&str> = words.iter().map(AsRef::as_ref).collect();
+    let mode = words.iter().enumerate().rev().find_map(|(place, word)| {
+        if *word == "--sandbox" {
+            words.get(place + 1).copied()
+        } else {
+            word.strip_prefix("--sandbox=")
+        }
+    });
+    matches!(
+        mode,
+        Some("read-only" | "workspace-write" | "inherit-codex")
+    )
 }
 
 /// The table under `key`, made in the style of its parent if it is missing.

@@ -12,7 +12,7 @@ use repld_sandbox::Policy;
 use repld_session::{Launch, terminal};
 use serde_json::json;
 
-use crate::agents::host;
+use crate::host;
 use crate::places::Places;
 use crate::settings;
 

@@ -293,7 +293,8 @@ impl Drop for Project {
     }
 }
 
-/// Python that makes the file `busy` from inside a C call that never ends, and never looks for signals.
+/// Python that makes the file `busy` from inside a C call that never ends, and never looks for
+/// signals.
 pub const STUCK: &str = "import itertools, os; sum(itertools.chain(map(os.open, ['busy'], [os.O_CREAT]), range(10**14)))";
 
 /// Python that blocks until the test writes this file.

@@ -14,13 +14,13 @@ use super::{Moment, Process};
 /// The kernel gives out no pid above 99,999.
 const MOST_PROCESSES: usize = 100_000;
 
-/// sysinfo has start times only to the second, which does not tell one cell's children from the last one's.
+/// sysinfo has start times only to the second, which does not tell one cell's children from the
+/// last one's.
 pub fn find(pid: i32) -> Option<Process> {
-    let (mut info, size) = (
-        MaybeUninit::<libc::proc_taskallinfo>::zeroed(),
-        size_of::<libc::proc_taskallinfo>() as i32,
-    );
-    // SAFETY: the call writes at most `size` bytes, and any bytes are valid for this struct of numbers.
+    let mut info = MaybeUninit::<libc::proc_taskallinfo>::zeroed();
+    let size = size_of::<libc::proc_taskallinfo>() as i32;
+    // SAFETY: the call writes at most `size` bytes, and any bytes are valid for this struct of
+    // numbers.
     let (written, libc::proc_taskallinfo { pbsd, ptinfo }) = unsafe {
         (
             libc::proc_pidinfo(

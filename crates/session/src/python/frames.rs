@@ -150,7 +150,9 @@ mod tests {
             pieces in prop::collection::vec((0..3u64, prop::collection::vec(prop::sample::select(vec![0xffu8, 1, 2, b'a']), 1..20)), 0..20),
             chunk in 1..50usize,
         ) {
-            let (mut stream, mut expected, mut got) = (Vec::new(), Vec::new(), Vec::new());
+            let mut stream = Vec::new();
+            let mut expected = Vec::new();
+            let mut got = Vec::new();
             for (task, bytes) in &pieces {
                 if *task > 0 {
                     stream.extend([&MAGIC[..], &task.to_le_bytes(), &(bytes.len() as u16).to_le_bytes()].concat());

@@ -1,4 +1,5 @@
-//! Python sessions: the user's interpreter runs the worker in `worker/`, and this driver talks to it.
+//! Python sessions: the user's interpreter runs the worker in `worker/`, and this driver talks to
+//! it.
 //!
 //! | Descriptor | Carries |
 //! |---|---|

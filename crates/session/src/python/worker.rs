@@ -1,4 +1,5 @@
-//! The driver's side of the conversation with one worker: commands to messages, and messages to reports.
+//! The driver's side of the conversation with one worker: commands to messages, and messages to
+//! reports.
 
 use std::collections::HashMap;
 use std::os::unix::net::UnixStream;

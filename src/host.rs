@@ -1,13 +1,10 @@
 //! The agent client's own process, which is somewhere above its bridge, hooks and shell commands.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::path::Path;
 
 use repld_clients::{Client, QUIRKS};
 use repld_session::processes::{self, Process};
-
-use crate::daemon::ConnectionError;
 
 /// Our parent, its parent, and so on.
 pub fn ancestors() -> impl Iterator<Item = Process> {
@@ -80,18 +77,6 @@ pub fn is_sandboxed_shell() -> bool {
         "REPLD_SANDBOXED",
     ];
     marks.iter().any(|name| std::env::var_os(name).is_some()) || is_ended_with_its_command()
-}
-
-/// In a sandbox, that is the cause of a file that cannot be written.
-pub fn blame_sandbox(error: anyhow::Error) -> anyhow::Error {
-    let mut causes = error
-        .chain()
-        .filter_map(|cause| cause.downcast_ref::<io::Error>());
-    let is_read_only = causes.any(|cause| cause.kind() == io::ErrorKind::ReadOnlyFilesystem);
-    if is_read_only && is_sandboxed_shell() {
-        return error.context(ConnectionError::Sandboxed);
-    }
-    error
 }
 
 /// Whether this is an agent's command in a process namespace of its own, where a daemon would be

@@ -42,18 +42,33 @@ function drawCell({ id, session, by, state, took, code, output, images, html }) 
   const card = element("article", { id: `t${id}`, number: id, className: state });
   card.append(element("div", { className: "about" }, about), element("pre", {}, code));
   if (output) card.append(element("pre", { className: "output" }, output.trimEnd()));
-  const picture = (name) => element("img", { loading: "lazy", alt: `Image from t${id}`, src: `${base}/image/${id}/${name}` });
+  const picture = (name) =>
+    element("img", {
+      loading: "lazy",
+      alt: `Image from t${id}`,
+      src: `${base}/image/${id}/${name}`,
+    });
   card.append(...images.map(picture));
   // A frame with no rights keeps the session's markup apart from this page.
-  const frame = (name) => element("iframe", { sandbox: "", loading: "lazy", title: `HTML from t${id}`, src: `${base}/html/${id}/${name}` });
-  if (html.length) card.append(element("details", {}, element("summary", {}, "HTML"), ...html.map(frame)));
+  const frame = (name) =>
+    element("iframe", {
+      sandbox: "",
+      loading: "lazy",
+      title: `HTML from t${id}`,
+      src: `${base}/html/${id}/${name}`,
+    });
+  if (html.length)
+    card.append(element("details", {}, element("summary", {}, "HTML"), ...html.map(frame)));
   return card;
 }
 
 function drawGate({ gate_id, kind, prompt, options }) {
   const field = element("input", { ariaLabel: prompt });
   const choices = { confirm: ["Yes", "No"], choose: options }[kind];
-  const controls = choices?.map((value) => element("button", { value }, value)) ?? [field, element("button", {}, "Answer")];
+  const controls = choices?.map((value) => element("button", { value }, value)) ?? [
+    field,
+    element("button", {}, "Answer"),
+  ];
   const onsubmit = (event) => {
     event.preventDefault();
     act({ answer: { gate_id, text: choices ? event.submitter.value : field.value } });
@@ -70,7 +85,11 @@ function drawSession({ name }) {
 }
 
 function drawTask({ task_id, label }) {
-  const cancel = element("button", { onclick: () => act({ cancel: task_id }), ariaLabel: `Cancel ${task_id}` }, "Cancel");
+  const cancel = element(
+    "button",
+    { onclick: () => act({ cancel: task_id }), ariaLabel: `Cancel ${task_id}` },
+    "Cancel",
+  );
   return element("div", { className: "row" }, element("span", {}, `${task_id} ${label}`), cancel);
 }
 
@@ -82,7 +101,13 @@ function showStatus({ project, sessions, gates }) {
     button.textContent = `${button.key}: ${sessions.find(({ name }) => name === button.key).state}`;
     button.ariaPressed = button.key === session;
   }
-  fill(byId("tasks"), sessions.flatMap(({ name, tasks }) => (name === (session ?? name) ? tasks : [])), (task) => task.task_id, drawTask, "Nothing.");
+  fill(
+    byId("tasks"),
+    sessions.flatMap(({ name, tasks }) => (name === (session ?? name) ? tasks : [])),
+    (task) => task.task_id,
+    drawTask,
+    "Nothing.",
+  );
 }
 
 function showCells(page, isWhole) {
@@ -147,5 +172,6 @@ try {
     await new Promise((resolve) => setTimeout(resolve, PACE_MS));
   }
 } catch {
-  byId("notice").textContent = "Not connected. Run `repld dashboard`, and open the address that it prints.";
+  byId("notice").textContent =
+    "Not connected. Run `repld dashboard`, and open the address that it prints.";
 }

@@ -2,6 +2,7 @@
 
 mod bgcmd;
 mod browser;
+mod browser_chrome;
 mod cancel;
 mod checkpoints;
 mod children;

@@ -77,7 +77,7 @@ def in_session(options: Options, place: Place, kind: str) -> dict[str, float]:
         repl.run(PREPARATION)
         if kind == USED:
             repl.run("import helper\nawait asyncio.sleep(0)")
-            repl.cli("wait", repl.run("print(defer(lambda: None))").split()[0])
+            repl.cli("wait", "--json", repl.run("print(defer(lambda: None))").split()[0])
             repl.cli("checkpoint")
         if kind == BUSY:
             repl.run("@every(3600)\ndef idle(): pass")

@@ -89,7 +89,8 @@ fn tasks_that_share_the_loop_keep_their_own() {
         let deferred = mcp.ok(&format!("print(defer(later({way}, 'd{index}')))"));
         let cell = mcp.start(&format!("await later({way}, 'c{index}')")).task();
         let trigger = mcp.ok(&format!(
-            "@every(99)\nasync def tick{index}(): await later({way}, 't{index}')\nprint(tick{index}.task_id)"
+            "@every(99)\nasync def tick{index}(): await later({way}, 't{index}')\n\
+             print(tick{index}.task_id)"
         ));
         for (task, letter) in [(deferred, 'd'), (cell, 'c'), (trigger, 't')] {
             let task = task.lines().next().unwrap().to_owned();
@@ -108,7 +109,10 @@ fn tasks_that_share_the_loop_keep_their_own() {
 fn a_thread_of_an_earlier_cell_keeps_what_it_starts_later() {
     let (project, mut mcp) = session();
     mcp.ok(WAYS);
-    mcp.ok("go = threading.Event()\nthreading.Thread(target=lambda: go.wait() and thread('earlier')).start()");
+    mcp.ok(
+        "go = threading.Event()\nthreading.Thread(target=lambda: go.wait() and \
+        thread('earlier')).start()",
+    );
     let deferred = mcp.ok("print(defer(lambda: go.wait() and system('deferred')))");
     let main = mcp.start("go.set(); run('main')").task();
     let [earlier, of_deferred, of_main] =

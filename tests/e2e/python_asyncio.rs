@@ -41,10 +41,12 @@ fn the_session_outlives_any_abuse_of_its_loop() {
         "asyncio.SelectorEventLoop.close(loop)",
         "loop._selector.close()",
         "loop._run_once = lambda: 1 / 0",
-        "loop.set_task_factory(lambda *_, **__: 1 / 0); loop.call_later(0, loop.close); loop.close()",
+        "loop.set_task_factory(lambda *_, **__: 1 / 0); loop.call_later(0, loop.close); \
+         loop.close()",
         "asyncio.set_event_loop(None)",
         "asyncio.set_event_loop(asyncio.new_event_loop())",
-        "defer(asyncio.sleep(60)); loop.call_soon(lambda: [t.cancel() for t in asyncio.all_tasks()])",
+        "defer(asyncio.sleep(60)); loop.call_soon(lambda: [t.cancel() for t in \
+         asyncio.all_tasks()])",
         "loop.set_debug(True)",
         "asyncio._set_running_loop(asyncio.new_event_loop())",
     ] {
@@ -88,27 +90,40 @@ fn only_a_cells_own_call_gets_the_sessions_loop() {
     let (project, mut mcp) = session();
     project.write(
         "library.py",
-        "import asyncio\ndef run(work):\n    try: return asyncio.create_task(work)\n    except RuntimeError: return asyncio.run(work)",
+        "import asyncio\ndef run(work):\n    try: return asyncio.create_task(work)\n    except \
+         RuntimeError: return asyncio.run(work)",
     );
     mcp.ok("import library, threading\nmine = asyncio.create_task(asyncio.sleep(0, 1))");
     assert_eq!(mcp.ok("library.run(asyncio.sleep(0, 2))"), "2");
     assert_eq!(mcp.ok("await mine"), "1");
-    let on_a_thread = "loop = asyncio.get_event_loop(); thread = threading.Thread(target=loop.run_forever); thread.start()\n\
-                       value = asyncio.run_coroutine_threadsafe(asyncio.sleep(0, 3), loop).result()\n\
-                       loop.call_soon_threadsafe(loop.stop); thread.join(); loop.close(); value, loop.is_closed()";
+    let on_a_thread = "loop = asyncio.get_event_loop(); thread = \
+        threading.Thread(target=loop.run_forever); thread.start()\n\
+                       value = asyncio.run_coroutine_threadsafe(asyncio.sleep(0, 3), \
+                       loop).result()\n\
+                       loop.call_soon_threadsafe(loop.stop); thread.join(); loop.close(); value, \
+                       loop.is_closed()";
     assert_eq!(mcp.ok(on_a_thread), "(3, True)");
 }
 
 #[test]
 fn a_breakpoint_in_a_hosted_handler_opens_a_prompt() {
     let (_project, mut mcp) = session();
-    mcp.ok("import fastapi, httpx, socket, uvicorn\napp = fastapi.FastAPI()\n\
-            @app.get('/a')\nasync def on_loop():\n    n = 41\n    breakpoint()\n    n += 1\n    return n\n\
-            @app.get('/b')\ndef on_thread():\n    n = 41\n    breakpoint()\n    n += 1\n    return n\n\
-            port = socket.create_server(('127.0.0.1', 0)); url = 'http://127.0.0.1:%d' % port.getsockname()[1]\n\
-            job = asyncio.create_task(uvicorn.Server(uvicorn.Config(app, log_level='error')).serve([port]))");
+    mcp.ok(
+        "import fastapi, httpx, socket, uvicorn\napp = fastapi.FastAPI()\n\
+            @app.get('/a')\nasync def on_loop():\n    n = 41\n    breakpoint()\n    n += 1\n    \
+            return n\n\
+            @app.get('/b')\ndef on_thread():\n    n = 41\n    breakpoint()\n    n += 1\n    \
+            return n\n\
+            port = socket.create_server(('127.0.0.1', 0)); url = 'http://127.0.0.1:%d' % \
+            port.getsockname()[1]\n\
+            job = asyncio.create_task(uvicorn.Server(uvicorn.Config(app, \
+            log_level='error')).serve([port]))",
+    );
     for path in ["a", "b", "a"] {
-        mcp.ok(&format!("import subprocess; client = subprocess.Popen(f'read go; curl -s {{url}}/{path}', shell=True, stdin=-1, stdout=-1)"));
+        mcp.ok(&format!(
+            "import subprocess; client = subprocess.Popen(f'read go; curl -s \
+            {{url}}/{path}', shell=True, stdin=-1, stdout=-1)"
+        ));
         mcp.ok("client.stdin.close()");
         let (prompt, meta) = mcp.push("awaiting_input");
         assert_has!(prompt, "(Pdb)");

@@ -34,10 +34,14 @@ fn patches_last_only_as_long_as_background_work() {
     let (project, mut mcp) = session();
     project.write("gists/tool.py", "V = 1");
     mcp.ok(PATCHED);
-    mcp.ok("import tool\nawait asyncio.sleep(0)\nthread = threading.Thread(); thread.start(); thread.join()");
+    mcp.ok("import tool\nawait asyncio.sleep(0)\n\
+        thread = threading.Thread(); thread.start(); thread.join()");
     assert_eq!(mcp.ok("patched()"), "[]");
     assert_eq!(
-        mcp.ok("type(sys.stdout) is io.TextIOWrapper, sys.stdout.line_buffering, '__getattr__' in globals()"),
+        mcp.ok(
+            "type(sys.stdout) is io.TextIOWrapper, sys.stdout.line_buffering, '__getattr__' in \
+            globals()"
+        ),
         "(True, True, False)"
     );
     let task = mcp.ok("print(defer(lambda: time.sleep(60)))");
@@ -103,7 +107,8 @@ fn the_cells_own_sigint_handler_gets_the_cancel_first() {
     );
     let cells = [
         "stop = []; signal.signal(signal.SIGINT, lambda *_: stop.append(1)); open(name, 'w')\n\
-         while not stop: time.sleep(0.01)\nsignal.signal(signal.SIGINT, signal.default_int_handler); print('shut', 'down')",
+         while not stop: time.sleep(0.01)\n\
+         signal.signal(signal.SIGINT, signal.default_int_handler); print('shut', 'down')",
         "uvicorn.run(app, port=0, log_level='error')",
         "await server().serve()",
         "asyncio.run(tidy())",
@@ -125,14 +130,21 @@ fn the_cells_own_sigint_handler_gets_the_cancel_first() {
         );
     }
 
-    let deaf = mcp.start("signal.signal(signal.SIGINT, lambda *_: open('heard', 'w')); open('deaf', 'w'); time.sleep(60)").task();
+    let deaf = mcp
+        .start(
+            "signal.signal(signal.SIGINT, lambda *_: open('heard', 'w')); \
+        open('deaf', 'w'); time.sleep(60)",
+        )
+        .task();
     project.await_file("deaf");
     assert_has!(mcp.cancel(&deaf).text, "a second cancel");
     project.await_file("heard");
     assert_has!(mcp.cancel(&deaf).text, "stopped");
 
-    mcp.ok("signal.signal(signal.SIGINT, signal.default_int_handler)\nasync def spin():\n    open(name, 'w')\n    while True: pass");
-    let hosting = "name = 'hosted'; hosted = server(); job = asyncio.create_task(hosted.serve())\nawait asyncio.sleep(60)";
+    mcp.ok("signal.signal(signal.SIGINT, signal.default_int_handler)\n\
+        async def spin():\n    open(name, 'w')\n    while True: pass");
+    let hosting = "name = 'hosted'; hosted = server(); job = asyncio.create_task(hosted.serve())\n\
+        await asyncio.sleep(60)";
     for (file, code) in [
         ("spin", "name = 'spin'; asyncio.run(spin())"),
         ("hosted", hosting),
@@ -148,9 +160,12 @@ fn the_cells_own_sigint_handler_gets_the_cancel_first() {
 #[test]
 fn sqlite_refuses_the_users_threads_and_admits_ours() {
     let (_project, mut mcp) = session();
-    mcp.ok("import sqlite3, concurrent.futures\ndb = sqlite3.connect(':memory:')\n\
+    mcp.ok(
+        "import sqlite3, concurrent.futures\ndb = sqlite3.connect(':memory:')\n\
             def ask(): return [n for n, in db.cursor().execute('select 7')]\n\
-            def from_pool():\n    with concurrent.futures.ThreadPoolExecutor() as pool: return pool.submit(ask).result()");
+            def from_pool():\n    with concurrent.futures.ThreadPoolExecutor() as pool: return \
+            pool.submit(ask).result()",
+    );
     assert_has!(mcp.exec("from_pool()").text, "ProgrammingError");
     mcp.ok("@every(60)\ndef tick(): return ask()");
     assert_eq!(mcp.push("every").0, "[7]");
@@ -184,7 +199,8 @@ fn warnings_are_those_of_a_script() {
     );
     assert_eq!(mcp.ok("fork()"), "(no output)");
     assert_eq!(mcp.ok("filters == warnings.filters"), "True");
-    let with_a_thread = "threading.Thread(target=threading.Event().wait, daemon=True).start(); fork()\n\
+    let with_a_thread = "threading.Thread(target=threading.Event().wait, daemon=True).start(); \
+        fork()\n\
                          import sys; sys.version_info < (3, 12) and 'multi-threaded'";
     assert_has!(mcp.ok(with_a_thread), "multi-threaded");
 }
@@ -194,9 +210,15 @@ fn pickles_load_where_there_is_no_session() {
     let (project, mut mcp) = session();
     mcp.ok("import time");
     mcp.action("checkpoint", "main");
-    mcp.ok("import cloudpickle, getpass, os, sqlite3\n@every(60)\ndef tick(): time.sleep(0)\nasyncio.get_event_loop()");
-    mcp.ok("things = [print, open, os.remove, time.sleep, getpass.getpass, sqlite3.connect, asyncio.get_event_loop, tick]\n\
-            with open('things', 'wb') as file: cloudpickle.dump(things, file)");
+    mcp.ok(
+        "import cloudpickle, getpass, os, sqlite3\n@every(60)\ndef tick(): time.sleep(0)\n\
+        asyncio.get_event_loop()",
+    );
+    mcp.ok(
+        "things = [print, open, os.remove, time.sleep, getpass.getpass, sqlite3.connect, \
+        asyncio.get_event_loop, tick]\n\
+            with open('things', 'wb') as file: cloudpickle.dump(things, file)",
+    );
     let load = "import pickle; print(len(pickle.load(open('things', 'rb'))))";
     assert_eq!(
         project.shell(&format!("{:?} -c {load:?}", python())).out,

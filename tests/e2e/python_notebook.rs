@@ -51,10 +51,15 @@ fn pip_installs_into_the_sessions_environment() {
     let project = Project::new();
     project.shell(&format!("{:?} -m venv .venv", python()));
     let mut mcp = project.mcp_with(&["--python", ".venv"]);
-    mcp.ok("import zipfile\nwith zipfile.ZipFile('tiny-1-py3-none-any.whl', 'w') as wheel:\n\
-            \x20   wheel.writestr('tiny.py', 'V = 7'); wheel.writestr('tiny-1.dist-info/RECORD', '')\n\
-            \x20   wheel.writestr('tiny-1.dist-info/METADATA', 'Metadata-Version: 2.1\\nName: tiny\\nVersion: 1')\n\
-            \x20   wheel.writestr('tiny-1.dist-info/WHEEL', 'Wheel-Version: 1.0\\nRoot-Is-Purelib: true')");
+    mcp.ok(
+        "import zipfile\nwith zipfile.ZipFile('tiny-1-py3-none-any.whl', 'w') as wheel:\n\
+            \x20   wheel.writestr('tiny.py', 'V = 7'); wheel.writestr('tiny-1.dist-info/RECORD', \
+            '')\n\
+            \x20   wheel.writestr('tiny-1.dist-info/METADATA', 'Metadata-Version: 2.1\\nName: \
+            tiny\\nVersion: 1')\n\
+            \x20   wheel.writestr('tiny-1.dist-info/WHEEL', 'Wheel-Version: \
+            1.0\\nRoot-Is-Purelib: true')",
+    );
     let install = "%pip install -q --no-index --disable-pip-version-check";
     assert_eq!(
         mcp.ok(&format!(
@@ -87,7 +92,8 @@ fn autoreload_brings_functions_and_instances_up_to_date() {
 fn each_cells_plot_is_a_new_figure_and_none_is_lost() {
     let (project, mut mcp) = session();
     mcp.ok("import pandas, matplotlib.pyplot as plt\n\
-            def look(): return [(a.get_title(), len(a.lines)) for n in plt.get_fignums() for a in plt.figure(n).axes]");
+            def look(): return [(a.get_title(), len(a.lines)) for n in plt.get_fignums() for a in \
+            plt.figure(n).axes]");
     for code in [
         "plt.plot([1, 2]); plt.title('a');",
         "plt.title('b'); plt.plot([2, 1]); plt.plot([3, 1]);",
@@ -98,7 +104,10 @@ fn each_cells_plot_is_a_new_figure_and_none_is_lost() {
         assert_eq!(mcp.exec(code).images.len(), 1, "{code}");
     }
     assert_eq!(mcp.ok("look()"), "[('a', 2), ('b', 2), ('c', 1)]");
-    mcp.ok("plt.close('all')\nfor n in range(22): plt.figure(figsize=(1, 1)).add_axes((0, 0, 1, 1), xticks=[], yticks=[]).plot([0, n])");
+    mcp.ok(
+        "plt.close('all')\nfor n in range(22): plt.figure(figsize=(1, 1)).add_axes((0, 0, 1, \
+        1), xticks=[], yticks=[]).plot([0, n])",
+    );
     let saved = mcp.ok("plt.figure(1); plt.savefig('oldest.png'); len(look())");
     assert_eq!(saved, "22");
     mcp.ok("plt.close('all'); plt.plot([1, 2]); plt.show()");
@@ -188,7 +197,10 @@ fn old_results_never_end_the_session() {
     assert_has!(mcp.exec("_3").text, "dropped to free memory");
 
     // Memory that cannot be seen from Python goes once the limit is passed.
-    mcp.ok("import mmap\ndef opaque():\n    block = mmap.mmap(-1, 80_000_000); block[::4096] = b'x' * len(block[::4096]); return block");
+    mcp.ok(
+        "import mmap\ndef opaque():\n    block = mmap.mmap(-1, 80_000_000); block[::4096] = \
+        b'x' * len(block[::4096]); return block",
+    );
     for _ in 0..7 {
         mcp.ok("time.sleep(0.25); opaque()");
     }
@@ -198,7 +210,10 @@ fn old_results_never_end_the_session() {
 #[test]
 fn html_is_for_the_dashboard_and_the_notebook_only() {
     let (project, mut mcp) = session();
-    let reply = mcp.exec("class Rich:\n    def __repr__(self): return 'plain'\n    def _repr_html_(self): return '<b>ri' + 'ch</b>'\nRich()");
+    let reply = mcp.exec(
+        "class Rich:\n    def __repr__(self): return 'plain'\n    def \
+        _repr_html_(self): return '<b>ri' + 'ch</b>'\nRich()",
+    );
     assert_eq!(reply.text, "plain");
     project.ok(&["export", "out.ipynb"]);
     assert_has!(project.read("out.ipynb"), "\"text/html\": \"<b>rich</b>\"");

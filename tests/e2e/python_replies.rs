@@ -26,14 +26,19 @@ fn a_traceback_folds_libraries_and_gives_values() {
 #[test]
 fn a_tracebacks_values_run_no_code_and_hide_secrets() {
     let (_project, mut mcp) = session();
-    mcp.ok("ran = []\nclass Meta(type):\n    def __eq__(*_): ran.append(1)\n    __hash__ = type.__hash__\n\
+    mcp.ok(
+        "ran = []\nclass Meta(type):\n    def __eq__(*_): ran.append(1)\n    __hash__ = \
+        type.__hash__\n\
             class Query(metaclass=Meta):\n\
-            \x20   def __repr__(self): ran.append(1)\n    __len__ = __getattr__ = __sizeof__ = __repr__\n\
+            \x20   def __repr__(self): ran.append(1)\n    __len__ = __getattr__ = __sizeof__ = \
+            __repr__\n\
             \x20   __class__ = rows = property(__repr__)\n\
             class Text(str): __repr__ = __getitem__ = __len__ = Query.__repr__\n\
             query, text = Query(), Text('plain')\n\
             api_key, db_url = 'Zq9-key-1', 'postgres://me:Zq9-url@host/db'\n\
-            headers = {'Authorization': 'Zq9-header', 'Accept': 'x'}\ndef send(value): return 1 / 0, value");
+            headers = {'Authorization': 'Zq9-header', 'Accept': 'x'}\n\
+            def send(value): return 1 / 0, value",
+    );
     mcp.exec("import getpass; typed = getpass.getpass()");
     mcp.exec("Zq9'\"\\typed");
     mcp.ok("long = ['-' * 55 + typed, typed.encode()]");
@@ -56,7 +61,10 @@ fn a_tracebacks_values_run_no_code_and_hide_secrets() {
 #[test]
 fn chains_groups_and_recursion_keep_their_shape() {
     let (_project, mut mcp) = session();
-    let chained = mcp.exec("import json\ntext = '{'\ntry: json.loads(text)\nexcept ValueError as error: raise KeyError(1) from error");
+    let chained = mcp.exec(
+        "import json\ntext = '{'\ntry: json.loads(text)\n\
+        except ValueError as error: raise KeyError(1) from error",
+    );
     assert_has!(
         chained.text,
         "text = '{'",
@@ -68,7 +76,8 @@ fn chains_groups_and_recursion_keep_their_shape() {
     assert_has!(deep, "Previous line repeated", "RecursionError");
     assert!(deep.lines().count() < 25, "{deep}");
     if mcp.ok("import sys; sys.version_info >= (3, 11)") == "True" {
-        let group = "async def fail(n): 1 / n\nasync with asyncio.TaskGroup() as group: group.create_task(fail(0))";
+        let group = "async def fail(n): 1 / n\n\
+            async with asyncio.TaskGroup() as group: group.create_task(fail(0))";
         assert_has!(
             mcp.exec(group).text,
             "ExceptionGroup",
@@ -140,8 +149,10 @@ fn a_reply_says_where_running_code_is() {
 #[test]
 fn vars_and_status_give_memory() {
     let (project, mut mcp) = session();
-    mcp.ok("import numpy, pandas\narray = numpy.ones(10 << 20)\nframe = pandas.DataFrame({'a': numpy.ones(1 << 20)})\n\
-            rows = [{'text': str(n).ljust(10_000)} for n in range(2000)]\nsame = [array[:1000].copy()] * 1000");
+    mcp.ok("import numpy, pandas\narray = numpy.ones(10 << 20)\n\
+        frame = pandas.DataFrame({'a': numpy.ones(1 << 20)})\n\
+            rows = [{'text': str(n).ljust(10_000)} for n in range(2000)]\n\
+            same = [array[:1000].copy()] * 1000");
     let listing = mcp.action("vars", "main").text;
     assert_has!(
         listing,
@@ -161,7 +172,10 @@ fn vars_and_status_give_memory() {
     let bytes = || project.status()["sessions"][0]["bytes"].as_u64().unwrap();
     assert!((100 << 20..400 << 20).contains(&bytes()));
     let before = bytes();
-    mcp.ok("import subprocess, sys\nchild = subprocess.Popen([sys.executable, '-c', 'x = b\"x\" * (99 << 20); print(); input()'], stdin=-1, stdout=-1); child.stdout.read(1)");
+    mcp.ok(
+        "import subprocess, sys\nchild = subprocess.Popen([sys.executable, '-c', 'x = b\"x\" * \
+        (99 << 20); print(); input()'], stdin=-1, stdout=-1); child.stdout.read(1)",
+    );
     assert!(bytes() > before + (80 << 20));
     assert_has!(mcp.action("list", "main").text, " MiB");
 }

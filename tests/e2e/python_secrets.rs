@@ -12,7 +12,8 @@ fn vars_shows_no_part_of_a_typed_secret() {
     mcp.exec("q7");
     mcp.ok("import collections, dataclasses, reprlib\n\
          @dataclasses.dataclass\nclass Login:\n    secret: object\n\
-         class Cut:\n    def __repr__(self): return reprlib.repr('-' * 6 + pw + '-' * 50 + pw + '-' * 6)\n\
+         class Cut:\n    def __repr__(self): return reprlib.repr('-' * 6 + pw + '-' * 50 + pw + \
+         '-' * 6)\n\
          nested = {pw: [pw.encode(), bytearray(pin.encode())]}\n\
          at_the_cut = '-' * 74 + pw\nin_bytes = at_the_cut.encode()\npart = pw[:5]\n\
          login = Login('-' * 60 + pw)\nshort = Login(pin)\nraw = Login(pw.encode())\ncut = Cut()\n\

@@ -14,25 +14,15 @@ use super::{Moment, Process};
 /// The kernel gives out no pid above 99,999.
 const MOST_PROCESSES: usize = 100_000;
 
-/// sysinfo has start times only to the second, which does not tell one cell's children from the
-/// last one's.
+/// sysinfo has start times only to the second, which is too coarse to tell cells apart.
 pub fn find(pid: i32) -> Option<Process> {
     let mut info = MaybeUninit::<libc::proc_taskallinfo>::zeroed();
     let size = size_of::<libc::proc_taskallinfo>() as i32;
-    // SAFETY: the call writes at most `size` bytes, and any bytes are valid for this struct of
-    // numbers.
-    let (written, libc::proc_taskallinfo { pbsd, ptinfo }) = unsafe {
-        (
-            libc::proc_pidinfo(
-                pid,
-                libc::PROC_PIDTASKALLINFO,
-                0,
-                info.as_mut_ptr().cast(),
-                size,
-            ),
-            info.assume_init(),
-        )
-    };
+    let target = info.as_mut_ptr().cast();
+    // SAFETY: the call writes at most `size` bytes.
+    let written = unsafe { libc::proc_pidinfo(pid, libc::PROC_PIDTASKALLINFO, 0, target, size) };
+    // SAFETY: any bytes are valid for this struct of numbers.
+    let libc::proc_taskallinfo { pbsd, ptinfo } = unsafe { info.assume_init() };
     let name: Vec<u8> = pbsd
         .pbi_comm
         .iter()

@@ -1,5 +1,4 @@
-//! What the kernel says of a session's processes. Each system's way of asking is in a file of its
-//! own.
+//! What the kernel says of a session's processes. Each system has a file of its own.
 
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
@@ -114,13 +113,13 @@ pub fn is_keeper(pid: i32) -> bool {
     arguments.get(1).is_some_and(|word| word == KEEPER_ARGUMENT)
 }
 
-/// Whether a process runs under any session, of this project or another. One that cannot be traced
-/// is taken to.
+/// Whether a process runs under any session, of this project or another. If its ancestors cannot
+/// be traced, the answer is yes.
 pub fn is_under_a_session(mut pid: i32) -> bool {
     while pid > 0 {
         let Some(process) = find(pid) else {
-            // With `hidepid`, the walk ends at the first ancestor that is another user's, and no
-            // keeper is.
+            // With `hidepid`, the walk ends at the first ancestor that is another user's. No
+            // keeper is another user's.
             return Pid::from_raw(pid).is_none_or(|pid| {
                 rustix::process::test_kill_process(pid) != Err(rustix::io::Errno::PERM)
             });

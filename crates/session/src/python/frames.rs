@@ -142,32 +142,48 @@ mod tests {
 
     const MAGIC: [u8; MAGIC_LENGTH] = [0xff, 1, 2, 3, 4, 5];
 
+    fn config() -> ProptestConfig {
+        ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        }
+    }
+
+    /// Each with its task, of which 0 writes without frames. The bytes resemble the magic.
+    fn pieces() -> impl Strategy<Value = Vec<(u64, Vec<u8>)>> {
+        let byte = prop::sample::select(vec![0xff, 1, 2, b'a']);
+        let piece = (0..3u64, prop::collection::vec(byte, 1..20));
+        prop::collection::vec(piece, 0..20)
+    }
+
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(config())]
 
         #[test]
-        fn any_split_files_every_byte_under_its_task(
-            pieces in prop::collection::vec((0..3u64, prop::collection::vec(prop::sample::select(vec![0xffu8, 1, 2, b'a']), 1..20)), 0..20),
-            chunk in 1..50usize,
-        ) {
+        fn any_split_files_every_byte_under_its_task(pieces in pieces(), chunk in 1..50usize) {
             let mut stream = Vec::new();
             let mut expected = Vec::new();
-            let mut got = Vec::new();
             for (task, bytes) in &pieces {
                 if *task > 0 {
-                    stream.extend([&MAGIC[..], &task.to_le_bytes(), &(bytes.len() as u16).to_le_bytes()].concat());
+                    stream.extend(MAGIC);
+                    stream.extend(task.to_le_bytes());
+                    stream.extend((bytes.len() as u16).to_le_bytes());
                 }
                 stream.extend(bytes);
                 expected.extend(bytes.iter().map(|byte| (*task, *byte)));
             }
+            let mut got = Vec::new();
+            let mut collect = |report: Report<'_>| {
+                if let Report::Output { task, bytes } = report {
+                    got.extend(bytes.iter().map(|byte| (task.0, *byte)));
+                }
+            };
             let mut frames = Frames::new(MAGIC);
-            for (bytes, last) in stream.chunks(chunk).map(|bytes| (bytes, false)).chain([(&[][..], true)]) {
-                frames.feed(bytes, last, |report| {
-                    if let Report::Output { task, bytes } = report {
-                        got.extend(bytes.iter().map(|byte| (task.0, *byte)));
-                    }
-                });
+            for bytes in stream.chunks(chunk) {
+                frames.feed(bytes, false, &mut collect);
             }
+            frames.feed(&[], true, &mut collect);
             prop_assert_eq!(got, expected);
         }
     }

@@ -1,5 +1,4 @@
-//! Python sessions: the user's interpreter runs the worker in `worker/`, and this driver talks to
-//! it.
+//! Python sessions: the user's interpreter runs `worker/`, and this driver talks to it.
 //!
 //! | Descriptor | Carries |
 //! |---|---|

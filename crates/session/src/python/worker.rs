@@ -1,5 +1,4 @@
-//! The driver's side of the conversation with one worker: commands to messages, and messages to
-//! reports.
+//! The driver's side of one worker: commands become orders, and messages become reports.
 
 use std::collections::HashMap;
 use std::os::unix::net::UnixStream;

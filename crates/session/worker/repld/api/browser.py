@@ -142,7 +142,8 @@ class Tab:
         """
         encoded = None
         if isinstance(body, (bytes, bytearray, memoryview)):
-            encoded, body = base64.b64encode(body).decode(), None
+            encoded = base64.b64encode(body).decode()
+            body = None
         elif not (body is None or isinstance(body, str)):
             headers = Headers(headers or {})
             headers["Content-Type"] = headers.get("Content-Type", "application/json")

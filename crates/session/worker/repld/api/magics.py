@@ -67,10 +67,11 @@ def timeit(line: str, cell: str | None = None) -> object:
     while option := _TIMEIT_OPTION.match(line):
         options[option[1] or option[3]] = int(option[2] or 1)
         line = line[option.end() :]
-    statement, setup = (line.strip(), "pass") if cell is None else (cell, line.strip() or "pass")
+    statement = line.strip() if cell is None else cell
+    setup = "" if cell is None else line.strip()
     if not statement.strip():
         raise ValueError("%timeit takes a statement; %%timeit times a whole cell")
-    timer = measuring.Timer(statement, setup, globals=_scope(sys._getframe(1)))
+    timer = measuring.Timer(statement, setup or "pass", globals=_scope(sys._getframe(1)))
     loops = options.get("n") or timer.autorange()[0]
     repeat = options.get("r") or _REPEATS
     timings = [total / loops for total in timer.repeat(repeat, loops)]

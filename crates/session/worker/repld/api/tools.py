@@ -44,7 +44,8 @@ def call(task: tasks.Task, tool: dict[str, Any]) -> Callable[[], Coroutine[Any, 
 
 
 def _call_typed(function: Any, arguments: dict[str, Any]) -> Any:
-    positional, named = [], dict(arguments)
+    positional = []
+    named = dict(arguments)
     for parameter, hint in _parameters(function):
         name = parameter.name
         if name in named:

@@ -72,7 +72,8 @@ def _is_redefinition(old: Trigger, new: Trigger) -> bool:
     """
     if old.function is new.function:
         return (old.kind, old.label) == (new.kind, new.label)
-    old_code, new_code = _code(old.function), _code(new.function)
+    old_code = _code(old.function)
+    new_code = _code(new.function)
     if old_code is new_code or old_code is None or new_code is None:
         return False
     if new_code.co_name == "<lambda>":

@@ -32,7 +32,8 @@ class Descriptors:
         pipes: dict[int, tuple[int, int]] = {}
         for number in map(int, os.listdir("/proc/self/fd")):
             try:
-                status, target = os.fstat(number), os.readlink(f"/proc/self/fd/{number}")
+                status = os.fstat(number)
+                target = os.readlink(f"/proc/self/fd/{number}")
             except OSError:
                 continue
             if number in own:
@@ -64,7 +65,8 @@ class Descriptors:
 
     def _note_socket(self, number: int) -> None:
         # Wrapping a socket would otherwise change whether it blocks.
-        blocks, found = os.get_blocking(number), socket.socket(fileno=number)
+        blocks = os.get_blocking(number)
+        found = socket.socket(fileno=number)
         try:
             is_listening = found.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN)
             if is_listening and found.family != socket.AF_UNIX:
@@ -104,7 +106,8 @@ class Descriptors:
         self.detach()
         for number, (_, _, position) in self.files.items():
             os.lseek(number, position, os.SEEK_SET)
-        lost, deadline = [], time.monotonic() + _TIME_TO_FREE_PORT
+        lost = []
+        deadline = time.monotonic() + _TIME_TO_FREE_PORT
         for number, (family, address, blocks) in self.listeners.items():
             while True:
                 try:

@@ -123,7 +123,8 @@ def _mask_at_cuts(description: str, secret: str) -> str:
     """Masks the start of the secret before an ellipsis, and its end after one."""
     pieces = _ELLIPSIS.split(description)
     for index in range(1, len(pieces), 2):
-        before, after = pieces[index - 1], pieces[index + 1]
+        before = pieces[index - 1]
+        after = pieces[index + 1]
         if size := _overlap(before, secret):
             pieces[index - 1] = before[:-size] + MASK
         if size := _overlap(secret, after):

@@ -19,7 +19,9 @@ CONTROL, CELLS, INTERRUPTS = 3, 4, 5
 
 
 class _ScannerOptions:
-    strict, parse_float, parse_int, parse_constant = False, float, int, float
+    strict = False
+    parse_int = int
+    parse_float = parse_constant = float
 
     def __getattr__(self, hook: str) -> None:
         return None

@@ -17,7 +17,7 @@ use std::path::PathBuf;
 
 pub use command::{Confinement, Sandbox, can_make_namespaces};
 pub use flags::{Flags, Mode};
-pub use policy::{Network, Policy};
+pub use policy::{Network, Policy, is_at_least_as_confined};
 
 /// What to do when bubblewrap is there but cannot make its namespaces.
 pub const NAMESPACE_FIX: &str = "the sandbox needs user namespaces. On Ubuntu 24.04 and later, \

@@ -28,6 +28,42 @@ pub enum Network {
     Domains(Vec<String>),
 }
 
+/// Whether code under `inner` can do nothing that code under `outer` cannot. `None` is no sandbox.
+pub fn is_at_least_as_confined(inner: Option<&Policy>, outer: Option<&Policy>) -> bool {
+    match (inner, outer) {
+        (_, None) => true,
+        (None, Some(_)) => false,
+        (Some(inner), Some(outer)) => inner.is_within(outer),
+    }
+}
+
+impl Policy {
+    /// Roots are compared whole, since one inside another can lift a protection or add one.
+    fn is_within(&self, outer: &Self) -> bool {
+        let writes_no_more = (self.workspace.is_none() || self.workspace == outer.workspace)
+            && is_subset(&self.writable, &outer.writable);
+        let keeps_read_only = |path: &PathBuf| {
+            let mut roots = self.workspace.iter().chain(&self.writable);
+            self.readable.contains(path) || !roots.any(|root| path.starts_with(root))
+        };
+        let reads_no_more =
+            is_subset(&self.readable, &outer.readable) && is_subset(&outer.hidden, &self.hidden);
+        let reaches_no_more = match (&self.network, &outer.network) {
+            (Network::Off, _) | (_, Network::Open) => true,
+            (Network::Domains(ours), Network::Domains(theirs)) => is_subset(ours, theirs),
+            _ => false,
+        };
+        writes_no_more
+            && outer.readable.iter().all(keeps_read_only)
+            && reads_no_more
+            && reaches_no_more
+    }
+}
+
+fn is_subset<T: PartialEq>(some: &[T], all: &[T]) -> bool {
+    some.iter().all(|item| all.contains(item))
+}
+
 /// The flags that give this policy.
 impl fmt::Display for Policy {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

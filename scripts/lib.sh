@@ -90,3 +90,11 @@ install_node() {
         npm install --silent --global --prefix "$envs/node" node@24
     fi
 }
+
+# PyPI's torch for Linux brings gigabytes of CUDA with it.
+torch_environment() {
+    if [[ ! -x $envs/torch/bin/python ]]; then
+        micromamba create --quiet --yes --prefix "$envs/torch" --channel conda-forge \
+            "python=$tools_python" 'pytorch=*=cpu_generic*' numpy >&2
+    fi
+}

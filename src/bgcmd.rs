@@ -79,6 +79,7 @@ async fn start(
         command,
         prompt: variable("BGCMDPROMPT"),
         transcript: Some(places.project.join("log")),
+        size: None,
     };
     let start = Start {
         name: SESSION.into(),
@@ -88,6 +89,7 @@ async fn start(
             .sandbox
             .policy(&hello.folder)?
             .map(Box::new),
+        until: None,
         timeout,
     };
     Ok(connection.ask(Request::Start(start)).await?)

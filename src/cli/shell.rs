@@ -100,8 +100,8 @@ impl Shell {
         loop {
             let mut pending = connection.call(
                 Wait {
-                    task_id: None,
                     timeout: f64::MAX,
+                    ..Wait::default()
                 }
                 .into(),
                 false,

@@ -104,10 +104,15 @@ impl ServerHandler for Server {
         if call.name != "repl" {
             return Err(ErrorData::invalid_params("The only tool is `repl`.", None));
         }
-        let Arguments { input, timeout_ms } =
-            serde_json::from_value(call.arguments.unwrap_or_default().into()).map_err(|error| {
-                ErrorData::invalid_params(format!("Bad arguments for repl: {error}."), None)
-            })?;
+        let arguments = serde_json::from_value(call.arguments.unwrap_or_default().into());
+        let Arguments { input, timeout_ms } = match arguments {
+            Ok(arguments) => arguments,
+            // A model can mend its call only if the complaint reaches it, as a result does.
+            Err(error) => {
+                let complaint = ContentBlock::text(format!("Bad arguments for repl: {error}."));
+                return Ok(CallToolResult::error(vec![complaint]).into());
+            }
+        };
         let timeout = Duration::from_millis(timeout_ms.unwrap_or(60_000));
         let result = match self
             .0

@@ -114,6 +114,7 @@ impl Repl {
         let wait = |task: &str, patience: Duration| Wait {
             task_id: Some(task.into()),
             timeout: patience.as_secs_f64(),
+            ..Wait::default()
         };
         let sent = match turn.standing {
             Standing::Busy { since, .. } => since,

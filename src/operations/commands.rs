@@ -1,7 +1,9 @@
 //! The arguments of those commands that are not simply a tool's.
 
 use clap::Args;
-use repld_engine::api::{Action, MAIN, Request, SessionRequest, Start, Wait, Wanted};
+use repld_engine::api::{
+    Action, MAIN, Request, SessionRequest, Size, Start, Wait, Wanted, parse_seconds,
+};
 
 /// What a command of the table asks for.
 pub enum Intent {
@@ -27,7 +29,7 @@ pub struct WaitOrFollow {
     #[command(flatten)]
     wait: Wait,
     /// Print one line per event, for ever
-    #[arg(long, conflicts_with_all = ["task_id", "timeout"])]
+    #[arg(long, conflicts_with_all = ["task_id", "session", "until", "timeout"])]
     follow: bool,
 }
 
@@ -50,6 +52,27 @@ impl From<Status> for Intent {
     }
 }
 
+// When a start or a restart returns. A doc comment would replace the command's own help.
+#[derive(Args)]
+struct Awaited {
+    /// Return when a line of the output matches this regular expression
+    #[arg(long, value_name = "RE", allow_hyphen_values = true)]
+    until: Option<String>,
+    /// Seconds to wait: by default 10, or 30 with --until. The program is not stopped then
+    #[arg(long, value_name = "S", value_parser = parse_seconds)]
+    timeout: Option<f64>,
+}
+
+impl From<Awaited> for Start {
+    fn from(Awaited { until, timeout }: Awaited) -> Self {
+        let usual = Self::until(until);
+        Self {
+            timeout: timeout.unwrap_or(usual.timeout),
+            ..usual
+        }
+    }
+}
+
 #[derive(Args)]
 pub struct StartSession {
     name: String,
@@ -64,6 +87,11 @@ pub struct StartSession {
         allow_hyphen_values = true
     )]
     prompt: Option<String>,
+    /// The terminal's size; by default 200x50
+    #[arg(long, value_name = "COLSxROWS", requires = "command")]
+    size: Option<Size>,
+    #[command(flatten)]
+    awaited: Awaited,
     #[arg(last = true)]
     command: Vec<String>,
 }
@@ -74,6 +102,8 @@ impl From<StartSession> for Request {
             name,
             r,
             prompt,
+            size,
+            awaited,
             command,
         }: StartSession,
     ) -> Self {
@@ -84,12 +114,13 @@ impl From<StartSession> for Request {
                 command,
                 prompt,
                 transcript: None,
+                size,
             })
         };
         Self::Start(Start {
             name,
             program,
-            ..Start::default()
+            ..awaited.into()
         })
     }
 }
@@ -112,15 +143,17 @@ impl Named {
 pub struct Restart {
     #[command(flatten)]
     which: Named,
+    #[command(flatten)]
+    awaited: Awaited,
 }
 
 impl From<Restart> for Request {
-    fn from(Restart { which }: Restart) -> Self {
+    fn from(Restart { which, awaited }: Restart) -> Self {
         let name = which.name().unwrap_or(MAIN.into());
         Self::Start(Start {
             name,
             restart: true,
-            ..Start::default()
+            ..awaited.into()
         })
     }
 }

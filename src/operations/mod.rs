@@ -49,10 +49,10 @@ pub const OPERATIONS: &[Operation] = &[
     tool::<Wait>(
         "wait",
         Reads,
-        "Block until a task ends, or until there is an unseen event.",
+        "Block until a task, or what a session runs, ends; with neither, until an unseen event.",
         &[command::<WaitOrFollow>(
             "wait",
-            "Wait for a task to end, or for any event",
+            "Wait for a task's end, a line of output, or any event",
         )],
     ),
     tool::<SessionRequest>(

@@ -35,6 +35,7 @@ mod python_secrets;
 mod r;
 mod remote;
 mod sandbox;
+mod servers;
 mod sharing;
 mod terminal;
 mod triggers;

@@ -251,3 +251,18 @@ fn an_earlier_sandbox_mode_does_not_override_the_flag() {
         "Read-only"
     );
 }
+
+#[test]
+fn bad_arguments_are_an_error_that_the_model_reads() {
+    let project = Project::new();
+    let mut mcp = connect(&project, &[]);
+    for (arguments, complaint) in [
+        (json!({}), "input"),
+        (json!({"input": "1", "timeout": 5}), "timeout"),
+        (json!({"input": 1}), "string"),
+    ] {
+        let reply = mcp.call("repl", arguments);
+        assert!(reply.is_error, "{reply:?}");
+        assert_has!(reply.text, complaint);
+    }
+}

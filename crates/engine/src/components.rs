@@ -9,9 +9,10 @@ use crate::api::{Detail, TaskState};
 use crate::clients::{Caller, Clients, Receipt};
 use crate::inbox::Inbox;
 use crate::invitations::Invitations;
+use crate::lookouts::Lookouts;
 use crate::services::Gates;
 use crate::sessions::Sessions;
-use crate::tasks::{Prompt, Task, Tasks};
+use crate::tasks::{Prompt, Role, Task, Tasks};
 use crate::typed::Typed;
 
 pub struct Components {
@@ -20,6 +21,7 @@ pub struct Components {
     pub tasks: Tasks,
     pub inbox: Inbox,
     pub invitations: Invitations,
+    pub lookouts: Lookouts,
     pub gates: Gates,
     pub typed: Typed,
 }
@@ -35,6 +37,21 @@ impl Components {
         self.tasks
             .among(running)
             .filter_map(|task| Some((task, task.prompt()?)))
+    }
+
+    /// What this session is running: its front task, else any other that will come to an end.
+    pub fn work_of(&self, name: &str) -> Option<TaskId> {
+        let session = self.sessions.get(name)?;
+        let mut open = self.tasks.among(session.open_tasks());
+        let other = || open.find(|task| task.role() != Role::Trigger).map(Task::id);
+        session.queue().front().or_else(other)
+    }
+
+    /// As [`work_of`](Self::work_of), else its latest task if no one has heard of that one's end.
+    pub fn work_or_news_of(&self, name: &str) -> Option<TaskId> {
+        let latest = || self.tasks.of_session(name).next_back().map(Task::id);
+        let news = || latest().filter(|id| self.inbox.is_news(*id));
+        self.work_of(name).or_else(news)
     }
 
     /// The prompt that must be answered before anything happens to this task: its own, or if it

@@ -17,6 +17,7 @@ use crate::flow::{news, scheduling, storage};
 use crate::folders::{Folders, remove_file};
 use crate::inbox::Inbox;
 use crate::invitations::Invitations;
+use crate::lookouts::Lookouts;
 use crate::render;
 use crate::requests::{self, Call, Listener};
 use crate::services::Gates;
@@ -66,6 +67,7 @@ impl Engine {
                 tasks: Tasks::new(folders.output.clone(), inbox.reserved_ids(), retention),
                 inbox,
                 invitations: Invitations::restore(earlier.awaiting_secrets),
+                lookouts: Lookouts::default(),
                 gates: Gates::default(),
                 typed: Typed::default(),
             };

@@ -6,7 +6,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | [`api`] | requests, replies and hints, as plain data |
-//! | `clients`, `tasks`, `sessions`, `inbox`, `invitations`, `services`, `typed` | their state |
+//! | `clients`, `tasks`, `sessions`, `inbox`, `invitations`, `lookouts`, `services`, `typed` | state |
 //! | `components` | the components that share one lock |
 //! | `render` | puts them into words, and changes nothing |
 //! | `flow` | the rules that span components, such as when a task starts and who hears of its end |
@@ -24,6 +24,7 @@ mod flow;
 mod folders;
 mod inbox;
 mod invitations;
+mod lookouts;
 #[cfg(test)]
 mod model;
 mod render;

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::position::Position;
+use crate::position::{Gap, Position};
+use crate::search::LOOK_BACK;
 use crate::spill::Spill;
 use crate::text::{KEPT, Text};
-use crate::{Cleaner, Compacted, Compaction, Excerpt, Mark, Reader, Secrets};
+use crate::{Cleaner, Compacted, Compaction, Excerpt, Mark, Reader, Search, Secrets, Unseen};
 
 /// Input is cleaned in steps of this size, because cursor moves can make text many times longer
 /// than their bytes.
@@ -158,6 +159,61 @@ impl Output {
         }
         let from = self.text().redraws.unseen_from(since);
         Excerpt::in_file(self.reader(), from, budget, self.spill.path.clone())
+    }
+
+    /// As [`excerpt`](Self::excerpt), for a text that stops at `end`.
+    pub fn excerpt_until(&mut self, since: &Mark, end: &Mark, budget: usize) -> Excerpt {
+        let from = self.text().redraws.unseen_from(since);
+        let reader = self.reader().ending_at(end.end);
+        if from.offset >= reader.size() {
+            return String::new().into();
+        }
+        Excerpt::in_file(reader, from, budget, self.spill.path.clone())
+    }
+
+    /// Takes out of `unseen` what a preview from `since` to `end` shows.
+    pub fn record_preview(&mut self, unseen: &mut Unseen, since: &Mark, end: Mark, budget: usize) {
+        let shown = Gap {
+            from: self.text().redraws.unseen_from(since),
+            to: end.end,
+        };
+        let length = shown.to.offset.min(self.text().len());
+        let mut cut = None;
+        if length.saturating_sub(shown.from.offset) > budget {
+            let reader = self.reader().ending_at(shown.to);
+            // The preview says so if the file cannot be read, and then no search could read it.
+            cut = reader
+                .cut(shown.from, budget, Some(&self.spill.path))
+                .unwrap_or(None);
+        }
+        unseen.record(shown, cut, end);
+    }
+
+    /// `None` if there is nothing to search.
+    pub fn search(&mut self, unseen: &Unseen) -> Option<Search> {
+        if unseen.left_out.is_empty() && !self.has_text_since(&unseen.mark) {
+            return None;
+        }
+        let text = self.text();
+        let from = text.redraws.unseen_from(&unseen.mark);
+        let is_in_memory = unseen.left_out.is_empty()
+            && from.offset.saturating_sub(LOOK_BACK) >= text.start.offset;
+        let reader = if is_in_memory {
+            Reader::new(text, None, None)
+        } else {
+            self.reader()
+        };
+        Some(Search {
+            reader,
+            left_out: unseen.left_out.clone(),
+            from,
+            end: self.mark(),
+        })
+    }
+
+    /// How many lines follow this one, which counts from 1.
+    pub fn lines_after(&self, number: usize) -> usize {
+        self.text().end().last_line().saturating_sub(number)
     }
 
     pub fn unseen_bytes(&self, since: &Mark) -> usize {

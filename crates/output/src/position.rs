@@ -39,6 +39,21 @@ pub(crate) struct Gap {
 }
 
 impl Gap {
+    /// What is left of it on each side of `other`.
+    pub fn without(self, other: Self) -> impl Iterator<Item = Self> {
+        let offset = |position: &Position| position.offset;
+        let before = Self {
+            to: std::cmp::min_by_key(self.to, other.from, offset),
+            ..self
+        };
+        let after = Self {
+            from: std::cmp::max_by_key(self.from, other.to, offset),
+            ..self
+        };
+        let parts = [before, after].into_iter();
+        parts.filter(|part| part.from.offset < part.to.offset)
+    }
+
     pub fn size(self) -> impl fmt::Display {
         ByteSize((self.to.offset - self.from.offset) as u64)
             .display()

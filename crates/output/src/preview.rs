@@ -17,27 +17,36 @@ impl Reader {
         budget: usize,
         path: Option<&Path>,
     ) -> io::Result<String> {
-        if self.gap_after(from).is_none() && self.end.offset - from.offset <= budget {
+        let Some(cut) = self.cut(from, budget, path)? else {
             return self.text(from.offset..self.end.offset);
+        };
+        let mut preview = self.text(from.offset..cut.from.offset)?;
+        if !preview.is_empty() && cut.from.mid_line {
+            preview.push('\n');
+        }
+        preview += &self.marker(cut, path);
+        preview += &self.text(cut.to.offset..self.end.offset)?;
+        Ok(preview)
+    }
+
+    /// What that preview leaves out, if anything.
+    pub(crate) fn cut(
+        &self,
+        from: Position,
+        budget: usize,
+        path: Option<&Path>,
+    ) -> io::Result<Option<Gap>> {
+        if self.gap_after(from).is_none() && self.end.offset - from.offset <= budget {
+            return Ok(None);
         }
         let room = budget
             .saturating_sub(self.marker(Gap { from, to: self.end }, path).len() + MARKER_SLACK);
         // The tail gets more, as that is where a traceback says what went wrong.
         let head_end = self.head_end(from, room / 5 * 2)?;
-        let mut preview = self.text(from.offset..head_end.offset)?;
-        let tail_start = self.tail_start(room - (head_end.offset - from.offset))?;
-        if !preview.is_empty() && head_end.mid_line {
-            preview.push('\n');
-        }
-        preview += &self.marker(
-            Gap {
-                from: head_end,
-                to: tail_start,
-            },
-            path,
-        );
-        preview += &self.text(tail_start.offset..self.end.offset)?;
-        Ok(preview)
+        Ok(Some(Gap {
+            from: head_end,
+            to: self.tail_start(room - (head_end.offset - from.offset))?,
+        }))
     }
 
     fn marker(&self, left_out: Gap, path: Option<&Path>) -> String {

@@ -58,6 +58,25 @@ impl Reader {
         }
     }
 
+    /// As if the output had ended there.
+    pub(crate) fn ending_at(mut self, end: Position) -> Self {
+        let Some(surplus) = self.end.offset.checked_sub(end.offset) else {
+            return self;
+        };
+        let kept = self.recent.len().saturating_sub(surplus);
+        // A redraw may have moved the characters since that place was found.
+        if !self.recent.is_char_boundary(kept) {
+            return self;
+        }
+        self.recent.truncate(kept);
+        self.end = end;
+        self.gap = self.gap.filter(|gap| gap.from.offset < end.offset);
+        if let Some(gap) = self.gap.as_mut().filter(|gap| end.offset < gap.to.offset) {
+            gap.to = end;
+        }
+        self
+    }
+
     /// The bytes of `range`, which must not touch the gap.
     pub(crate) fn stream(&self, range: Range<usize>) -> impl BufRead {
         BufReader::with_capacity(
@@ -69,7 +88,7 @@ impl Reader {
         )
     }
 
-    fn bytes(&self, range: Range<usize>) -> io::Result<Vec<u8>> {
+    pub(crate) fn bytes(&self, range: Range<usize>) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; range.len()];
         Stream {
             reader: self,

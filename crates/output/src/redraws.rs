@@ -15,6 +15,23 @@ pub struct Mark {
     epoch: usize,
 }
 
+impl Mark {
+    /// Becomes `other`, unless that is earlier in the text.
+    pub fn advance_to(&mut self, other: Self) {
+        if other.end.offset >= self.end.offset {
+            *self = other;
+        }
+    }
+
+    /// Another place in the text, as it stood at the same moment.
+    pub(crate) fn moved_to(&self, end: Position) -> Self {
+        Self {
+            end,
+            epoch: self.epoch,
+        }
+    }
+}
+
 struct Redraw {
     epoch: usize,
     offset: usize,

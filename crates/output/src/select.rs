@@ -205,7 +205,7 @@ impl Page {
     }
 }
 
-fn excerpt(piece: &[u8], match_start: usize) -> String {
+pub(crate) fn excerpt(piece: &[u8], match_start: usize) -> String {
     let start = match_start
         .min(piece.len().saturating_sub(CONTEXT))
         .saturating_sub(CONTEXT);
@@ -223,7 +223,7 @@ fn excerpt(piece: &[u8], match_start: usize) -> String {
 
 /// Consumes one line. Returns where its first match starts in `piece`, which is left holding that
 /// part of the line.
-fn search_line(
+pub(crate) fn search_line(
     stream: &mut impl BufRead,
     pattern: &Regex,
     piece: &mut Vec<u8>,

@@ -12,6 +12,7 @@ pub mod keeper;
 mod launch;
 mod memory;
 pub mod orphans;
+mod ports;
 pub mod processes;
 pub mod python;
 pub mod socket;
@@ -27,6 +28,7 @@ pub use descriptors::{raise_descriptor_limit, restore_descriptor_limit};
 use futures_util::FutureExt;
 pub use interface::*;
 pub use launch::Launch;
+pub use ports::Ports;
 pub use stopping::LONGEST_STOP;
 use tokio::sync::mpsc;
 

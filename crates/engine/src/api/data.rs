@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use repld_session::{TaskId, Variable};
+use repld_session::{Ports, TaskId, Variable};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -83,6 +83,8 @@ pub struct SessionStatus {
     pub pid: Option<i32>,
     /// The memory of all its processes but its checkpoints.
     pub bytes: Option<u64>,
+    #[serde(flatten)]
+    pub ports: Ports,
     pub program: String,
     /// What the program says that it is, or how it ended.
     pub detail: String,

@@ -10,6 +10,8 @@ use super::MAIN;
 pub enum Hint {
     Wait(TaskId),
     WaitForEvents,
+    /// For a line of that session's output.
+    WaitUntil(String),
     GetTask(TaskId),
     Cancel(TaskId),
     ForceCancel(TaskId),
@@ -39,6 +41,7 @@ impl Hint {
         match self {
             Self::Wait(task) => format!(r#"wait(task_id="{task}")"#),
             Self::WaitForEvents => "wait()".into(),
+            Self::WaitUntil(session) => format!(r#"wait(session="{session}", until="…")"#),
             Self::GetTask(task) => format!(r#"get_task(task_id="{task}")"#),
             Self::Cancel(task) => format!(r#"cancel(task_id="{task}")"#),
             Self::ForceCancel(task) => format!(r#"cancel(task_id="{task}", force=true)"#),
@@ -63,6 +66,7 @@ impl Hint {
         let command = match self {
             Self::Wait(task) => format!("wait {task}"),
             Self::WaitForEvents => "wait".into(),
+            Self::WaitUntil(session) => format!("wait -s {session} --until RE"),
             Self::GetTask(task) => format!("task {task}"),
             Self::Cancel(task) => format!("cancel {task}"),
             Self::ForceCancel(task) => format!("cancel {task} --force"),

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use repld_session::TaskId;
+pub use repld_session::terminal::Size;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -192,12 +193,17 @@ pub struct Cancel {
     pub force: bool,
 }
 
-#[derive(Debug, Serialize, Deserialize, JsonSchema, clap::Args)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema, clap::Args)]
 #[serde(deny_unknown_fields)]
 pub struct Wait {
-    /// Without it: wait for any unseen event.
     #[arg(value_name = "ID")]
     pub task_id: Option<String>,
+    #[arg(long, short, value_name = "NAME", conflicts_with = "task_id")]
+    #[arg(help = "Whatever this session is running")]
+    pub session: Option<String>,
+    /// Regular expression: return at the first unseen line that matches.
+    #[arg(long, value_name = "RE", allow_hyphen_values = true)]
+    pub until: Option<String>,
     /// Seconds.
     #[serde(default = "seconds::<30>")]
     #[arg(long, value_name = "S", default_value = "inf", value_parser = parse_seconds)]
@@ -215,6 +221,8 @@ pub struct SessionRequest {
     pub command: Option<String>,
     /// The program's prompt. Rarely needed: for ssh or docker exec.
     pub prompt: Option<String>,
+    /// With start: as in wait.
+    pub until: Option<String>,
     /// A checkpoint's name.
     pub label: Option<String>,
 }
@@ -258,8 +266,22 @@ pub struct Start {
     pub program: Option<Wanted>,
     /// Confines this session. It cannot be taken away again.
     pub policy: Option<Box<repld_sandbox::Policy>>,
+    /// A regular expression. The reply comes when a line of the output matches it.
+    pub until: Option<String>,
     /// Seconds to wait for it. It goes on starting after that.
     pub timeout: f64,
+}
+
+impl Start {
+    /// With the timeout that suits it.
+    pub fn until(until: Option<String>) -> Self {
+        let usual = Self::default();
+        Self {
+            timeout: if until.is_some() { 30.0 } else { usual.timeout },
+            until,
+            ..usual
+        }
+    }
 }
 
 impl Default for Start {
@@ -269,6 +291,7 @@ impl Default for Start {
             restart: false,
             program: None,
             policy: None,
+            until: None,
             timeout: 10.0,
         }
     }
@@ -283,6 +306,7 @@ pub enum Wanted {
         command: Vec<String>,
         prompt: Option<String>,
         transcript: Option<PathBuf>,
+        size: Option<Size>,
     },
 }
 

@@ -5,7 +5,7 @@ use repld_session::{Outcome, TaskId};
 
 use super::scheduling;
 use crate::api::Detail;
-use crate::clients::Caller;
+use crate::clients::{Caller, ReaderId};
 use crate::components::Components;
 use crate::tasks::{Code, End, NewTask, Role, Task};
 
@@ -105,13 +105,13 @@ pub fn take_late(
         Detail::Transcript => usize::MAX,
         Detail::Preview | Detail::Whole => LATE_PREVIEW,
     };
-    take(parts, wanted, budget)
+    take(parts, wanted, budget, Some(caller.reader()))
 }
 
 /// The same of any client's tasks, for the event of the session's end.
 pub fn take_last_words(parts: &mut Components, name: &str) -> Vec<(TaskId, String)> {
     let unheard = unheard(parts, name);
-    take(parts, unheard, LATE_PREVIEW)
+    take(parts, unheard, LATE_PREVIEW, None)
 }
 
 /// The tasks with news that no reply is about to carry.
@@ -129,14 +129,19 @@ fn unheard(parts: &mut Components, name: &str) -> Vec<TaskId> {
     talking
 }
 
-fn take(parts: &mut Components, mut ids: Vec<TaskId>, budget: usize) -> Vec<(TaskId, String)> {
+fn take(
+    parts: &mut Components,
+    mut ids: Vec<TaskId>,
+    budget: usize,
+    reader: Option<ReaderId>,
+) -> Vec<(TaskId, String)> {
     ids.truncate(LATE_TASKS);
     let mut late = Vec::new();
     for id in &ids {
         let Some(task) = parts.tasks.get_mut(*id) else {
             continue;
         };
-        let text = take_news(task, budget / ids.len());
+        let text = take_news(task, budget / ids.len(), reader);
         if !text.trim().is_empty() {
             late.push((*id, text));
         }
@@ -145,15 +150,22 @@ fn take(parts: &mut Components, mut ids: Vec<TaskId>, budget: usize) -> Vec<(Tas
     late
 }
 
-fn take_news(task: &mut Task, budget: usize) -> String {
+fn take_news(task: &mut Task, budget: usize, reader: Option<ReaderId>) -> String {
     // A shell that waits for the task later must still get every line on its stdout.
     let counts_as_reply = task.owner().hello().detail != Detail::Whole;
     let is_announced = task.is_announced();
+    let has_ended = task.has_ended();
     let transcript = task.transcript_mut();
     let since = transcript.pass_on();
     let mut text = transcript.output_mut().preview(&since, budget);
     if counts_as_reply {
         transcript.mark_replied();
+    }
+    if let Some(reader) = reader.filter(|_| counts_as_reply || has_ended) {
+        transcript.record_preview(reader, &since, transcript.passed_on(), budget);
+    }
+    if has_ended {
+        transcript.mark_late();
     }
     if is_announced {
         if let Some(path) = transcript

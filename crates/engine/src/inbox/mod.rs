@@ -369,6 +369,20 @@ impl Inbox {
         }
     }
 
+    pub fn is_event_unseen(&self, reader: ReaderId, event_id: u64) -> bool {
+        let mut entries = self.contents.entries.iter();
+        entries.any(|entry| entry.event.event_id == event_id && self.is_unseen(entry, reader))
+    }
+
+    /// A reply has told the reader what this event would.
+    pub fn mark_event_known(&mut self, reader: ReaderId, event_id: u64) {
+        self.update(|entry| {
+            if entry.event.event_id == event_id {
+                mark_seen(entry, reader);
+            }
+        });
+    }
+
     /// A prompt or gate that is no longer open is no longer news.
     pub fn retract(&mut self, task: TaskId) {
         self.is_unsaved |= self

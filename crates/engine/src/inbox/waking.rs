@@ -37,6 +37,7 @@ pub enum Happening {
     Asks,
     AsksAPerson,
     SessionEnded,
+    Matched,
     Other,
 }
 
@@ -50,6 +51,7 @@ impl Headline {
             ("awaiting_input", Some(_)) => Happening::Asks,
             ("awaiting_human", Some(_)) => Happening::AsksAPerson,
             ("session_exited", _) if entry.source.is_none() => Happening::SessionEnded,
+            ("output_matched", _) if entry.to.is_some() => Happening::Matched,
             _ => Happening::Other,
         };
         Self {

@@ -100,11 +100,12 @@ impl<'a> Actor<'a> {
             73..78 => Wait {
                 task_id: task,
                 timeout,
+                ..Wait::default()
             }
             .into(),
             78..82 => Wait {
-                task_id: None,
                 timeout,
+                ..Wait::default()
             }
             .into(),
             82..84 => SessionRequest::new(Action::Stop, Some(session.into())).into(),
@@ -146,6 +147,7 @@ impl<'a> Actor<'a> {
             command: vec!["/bin/sh".into()],
             prompt: None,
             transcript: None,
+            size: None,
         };
         Request::Start(Start {
             name: TERMINAL.into(),
@@ -235,14 +237,7 @@ impl<'a> Actor<'a> {
     /// Each reply carries many events, so this is far more than it takes.
     pub async fn hear_the_rest(&mut self) {
         for _ in 0..8 {
-            self.begin(
-                Wait {
-                    task_id: None,
-                    timeout: 0.0,
-                }
-                .into(),
-                None,
-            );
+            self.begin(Wait::default().into(), None);
             self.read_replies().await;
         }
     }

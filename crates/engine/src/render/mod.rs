@@ -6,5 +6,6 @@ pub mod prompt;
 pub mod session;
 pub mod status;
 pub mod task;
+pub mod until;
 pub mod variables;
 pub mod waking;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use repld_sandbox::Policy;
+use repld_session::Ports;
 
 use crate::api::{CheckpointStatus, Gate, SessionState, SessionStatus, Status, TaskStatus};
 use crate::components::Components;
@@ -13,7 +14,7 @@ use crate::words::{clip, duration};
 
 const LISTED: usize = 20;
 
-/// Memory is left out, as it is slow to find out.
+/// Memory and ports are left out, as they are slow to find out.
 pub fn survey(parts: &Components, project: &Path, policy: Option<&Policy>) -> Status {
     let describe = |(name, session): (&str, &Session)| SessionStatus {
         sandbox: session
@@ -79,6 +80,7 @@ fn survey_session(parts: &Components, name: &str, session: &Session) -> SessionS
         state,
         pid,
         bytes: None,
+        ports: Ports::default(),
         program,
         detail,
         sandbox: None,
@@ -120,8 +122,10 @@ fn session(session: &SessionStatus) -> String {
     } = session;
     let memory = session.bytes.map(|bytes| format!(", {}", ByteSize(bytes)));
     let memory = memory.unwrap_or_default();
+    let ports = (!session.ports.is_empty()).then(|| format!("; {}", session.ports));
+    let ports = ports.unwrap_or_default();
     let mut text = format!(
-        "{name}: {state}; {detail}{memory}{}\n",
+        "{name}: {state}; {detail}{memory}{ports}{}\n",
         flags(&session.sandbox)
     );
     for task in tasks.iter().take(LISTED) {

@@ -34,6 +34,7 @@ fn clause(headline: &Headline) -> String {
         Happening::Asks => format!("{subject} asks for input"),
         Happening::AsksAPerson => format!("{subject} waits for a person's answer"),
         Happening::SessionEnded => "a session ended".into(),
+        Happening::Matched => format!("{subject} printed the line that you waited for"),
         Happening::Other => format!("{subject} sent an event"),
     }
 }

@@ -41,8 +41,18 @@ impl Call {
         doing: &str,
         holds: impl Fn(&Components) -> bool,
     ) -> bool {
-        self.wait_on(patience, self.shared.until(holds), || doing.into())
-            .await
+        let change = self.shared.until(holds);
+        self.wait_for(patience, doing, change).await.is_some()
+    }
+
+    /// As [`wait_until`](Self::wait_until), for any event. `None` if that did not come in time.
+    pub async fn wait_for<T>(
+        &self,
+        patience: Duration,
+        doing: &str,
+        event: impl Future<Output = T>,
+    ) -> Option<T> {
+        self.wait_on(patience, event, || doing.into()).await
     }
 
     /// Waits until the task has ended, or is held by a prompt.
@@ -69,12 +79,12 @@ impl Call {
         self.wait_on(patience, stopped, progress).await;
     }
 
-    async fn wait_on(
+    async fn wait_on<T>(
         &self,
         patience: Duration,
-        event: impl Future<Output = ()>,
+        event: impl Future<Output = T>,
         progress: impl Fn() -> String,
-    ) -> bool {
+    ) -> Option<T> {
         let tell_progress = async {
             for seconds in 1u32.. {
                 tokio::time::sleep(Duration::from_secs(1)).await;
@@ -87,9 +97,9 @@ impl Call {
         };
         tokio::select! {
             biased;
-            () = event => true,
-            () = tokio::time::sleep(patience) => false,
-            () = tell_progress, if self.wants_progress => false,
+            outcome = event => Some(outcome),
+            () = tokio::time::sleep(patience) => None,
+            () = tell_progress, if self.wants_progress => None,
         }
     }
 }

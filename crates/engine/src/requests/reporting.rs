@@ -81,6 +81,18 @@ impl<'a> Report<'a> {
         since: &Mark,
         ending: Ending,
     ) -> Self {
+        Self::on_part(call, parts, id, since, None, ending)
+    }
+
+    /// As [`on_task`](Self::on_task). The output stops at `end`, if there is one.
+    pub fn on_part(
+        call: &'a Call,
+        parts: &mut Components,
+        id: TaskId,
+        since: &Mark,
+        end: Option<&Mark>,
+        ending: Ending,
+    ) -> Self {
         let may_take = parts
             .tasks
             .get(id)
@@ -94,12 +106,24 @@ impl<'a> Report<'a> {
         };
         let transcript = task.transcript_mut();
         let mut report = Self::new(call, Reply::default());
-        report.excerpt = Some(transcript.output_mut().excerpt(since, budget));
+        let output = transcript.output_mut();
+        let (excerpt, shown_until) = match end {
+            Some(end) => (output.excerpt_until(since, end, budget), end.clone()),
+            None => (output.excerpt(since, budget), output.mark()),
+        };
+        report.excerpt = Some(excerpt);
+        transcript.record_preview(call.caller.reader(), since, shown_until, budget);
         report.images = transcript.unshown_images();
         report.traceback = transcript.traceback().map(|kept| (id, kept.clone()));
         if may_take {
-            transcript.mark_replied();
+            match end {
+                Some(end) => transcript.mark_replied_until(end),
+                None => transcript.mark_replied(),
+            }
             transcript.mark_images_shown();
+        }
+        if end.is_some() {
+            output::has_grown(parts, id);
         }
         report.add_standing(parts, id, ending);
         report

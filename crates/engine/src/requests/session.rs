@@ -3,13 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use repld_session::Exit;
+use repld_session::{Exit, TaskId};
 
 use super::admission::{self, Started};
 use super::attendance::Attendance;
 use super::call::{Call, timeout};
+use super::lookout::Scope;
 use super::reporting::Report;
-use super::{checkpoints, status, variables};
+use super::until::{self, Until};
+use super::{checkpoints, serving, status, variables};
 use crate::api::{
     Action, Kind, MAIN, Note, Reply, SessionRequest, Start, TaskState, Topic, Verdict, Wanted,
 };
@@ -36,7 +38,7 @@ pub async fn act(call: &Call, request: SessionRequest) -> Result<Reply, Error> {
                 name: name.into(),
                 restart: request.action == Action::Restart,
                 program: wanted_by(&request)?,
-                ..Start::default()
+                ..Start::until(request.until.clone())
             };
             start(call, request).await
         }
@@ -58,6 +60,8 @@ fn check_arguments(request: &SessionRequest) -> Result<(), Error> {
         Action::Stop | Action::Vars | Action::Checkpoint | Action::Rollback if names_a_program => {
             "`kind`, `command` and `prompt` are for start and restart; `name` says which session."
         }
+        Action::Start | Action::Restart => return Ok(()),
+        _ if is_given(&request.until) => "`until` is for start and restart, and for wait.",
         _ => return Ok(()),
     };
     Err(Error::BadArguments(complaint))
@@ -70,6 +74,7 @@ fn wanted_by(request: &SessionRequest) -> Result<Option<Wanted>, Error> {
             command: split_command(command)?,
             prompt: prompt.clone(),
             transcript: None,
+            size: None,
         })),
         (.., Some(_)) => Err(Error::BadArguments(
             "`prompt` is for a terminal program: give `command`, and no `kind`.",
@@ -95,6 +100,8 @@ fn split_command(command: &str) -> Result<Vec<String>, Error> {
 pub async fn start(call: &Call, request: Start) -> Result<Reply, Error> {
     let name = &request.name;
     let patience = timeout(request.timeout)?;
+    let pattern = until::pattern(request.until.as_deref())?;
+    let next_task = call.shared.read().tasks.next_id();
     let (started, attendance) = {
         let (mut parts, started) = admission::start(&call.shared, &request, &call.caller)?;
         let task = lifecycle::start_task(&parts, name);
@@ -108,9 +115,22 @@ pub async fn start(call: &Call, request: Start) -> Result<Reply, Error> {
         Started::After(_) if request.restart => "restarted; state lost",
         Started::Afresh | Started::After(_) => "started",
     };
-    let mut reply = match attendance {
-        Some(attendance) => attendance.wait_and_report(patience).await,
-        None => report_when_ready(call, name, what, patience).await,
+    let mut reply = match (pattern, attendance) {
+        (Some(pattern), attendance) => {
+            let scope = Scope::Start {
+                first: match started {
+                    Started::Already => first_task(&call.shared.read(), name),
+                    Started::Afresh | Started::After(_) => next_task,
+                },
+                task: attendance.as_ref().map(Attendance::task),
+            };
+            let until = Until::begin(call, pattern, name, scope);
+            until.attending(attendance).wait(patience).await?
+        }
+        (None, Some(attendance)) => {
+            serving::wait_and_report(call, name, attendance, patience).await
+        }
+        (None, None) => report_when_ready(call, name, what, patience).await,
     };
     if reply
         .task
@@ -125,6 +145,13 @@ pub async fn start(call: &Call, request: Start) -> Result<Reply, Error> {
         reply.notes.extend(note_on_kill(name, &outcome));
     }
     Ok(reply)
+}
+
+/// Of the session's present process.
+fn first_task(parts: &Components, name: &str) -> TaskId {
+    let session = parts.sessions.get(name);
+    let first = session.map(|session| session.checkpoints().first_task());
+    first.unwrap_or_default()
 }
 
 /// For a program whose start is no task.

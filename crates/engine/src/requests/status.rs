@@ -1,7 +1,7 @@
 //! Lists sessions, and what they are doing.
 
-use repld_session::aside;
-use repld_session::processes::{self, MemorySurvey};
+use repld_session::processes::{self, Survey};
+use repld_session::{Ports, aside};
 
 use super::call::Call;
 use crate::api::{Data, Reply, SessionStatus, Status};
@@ -40,12 +40,28 @@ fn measured(mut status: Status) -> Status {
 }
 
 fn measure(sessions: &mut [SessionStatus]) {
-    let mut survey = MemorySurvey::take();
+    let mut survey = Survey::take();
     for session in sessions {
         for checkpoint in &mut session.checkpoints {
             checkpoint.bytes = processes::proportional_memory(checkpoint.pid);
         }
-        let checkpoints: Vec<i32> = session.checkpoints.iter().map(|made| made.pid).collect();
-        session.bytes = session.pid.map(|pid| survey.of_session(pid, &checkpoints));
+        if let Some(pids) = processes_in(&mut survey, session) {
+            let memory = pids.iter().copied().map(processes::proportional_memory);
+            session.bytes = Some(memory.sum());
+            session.ports = Ports::of(&pids);
+        }
     }
+}
+
+/// This takes milliseconds.
+pub fn processes_of(call: &Call, name: &str) -> Vec<i32> {
+    let status = survey(call);
+    let session = status.sessions.iter().find(|session| session.name == name);
+    let pids = session.and_then(|session| processes_in(&mut Survey::take(), session));
+    pids.unwrap_or_default()
+}
+
+fn processes_in(survey: &mut Survey, session: &SessionStatus) -> Option<Vec<i32>> {
+    let checkpoints: Vec<i32> = session.checkpoints.iter().map(|made| made.pid).collect();
+    Some(survey.of_session(session.pid?, &checkpoints))
 }

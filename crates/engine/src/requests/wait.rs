@@ -3,14 +3,17 @@
 use std::time::Duration;
 
 use repld_output::Mark;
-use repld_session::aside;
+use repld_session::{TaskId, aside};
 
 use super::call::{Call, timeout};
+use super::lookout::Scope;
 use super::reporting::{Ending, PREVIEW, Report};
-use crate::api::{Detail, GetTask, Reply, Verdict, Wait};
+use super::until::{self, Until};
+use crate::api::{Detail, GetTask, MAIN, Reply, Verdict, Wait};
 use crate::clients::Caller;
+use crate::components::Components;
 use crate::error::Error;
-use crate::flow::news;
+use crate::flow::{lifecycle, news};
 use crate::render;
 use crate::tasks::Task;
 use crate::words::duration;
@@ -23,10 +26,58 @@ const WORTH_REPEATING: usize = 1024;
 
 pub async fn wait(call: &Call, request: Wait) -> Result<Reply, Error> {
     let patience = timeout(request.timeout)?;
-    let Some(name) = request.task_id else {
-        return Ok(wait_for_event(call, patience).await);
+    let pattern = until::pattern(request.until.as_deref())?;
+    let given = |argument: Option<String>| argument.filter(|text| !text.is_empty());
+    let (session, scope) = match (given(request.task_id), given(request.session)) {
+        (None, None) if pattern.is_none() => return Ok(wait_for_event(call, patience).await),
+        (task, session) => subject(&call.shared.read(), task, session)?,
     };
-    let id = call.shared.read().tasks.find(&name)?.id();
+    match (pattern, scope) {
+        (Some(pattern), _) => {
+            Until::begin(call, pattern, &session, scope)
+                .wait(patience)
+                .await
+        }
+        (None, Scope::Task(id) | Scope::Session { work: Some(id) }) => {
+            Ok(wait_for_task(call, id, patience).await)
+        }
+        (None, _) => report_idle(call, &session),
+    }
+}
+
+/// The session that is meant, and whose output in it.
+fn subject(
+    parts: &Components,
+    task: Option<String>,
+    session: Option<String>,
+) -> Result<(String, Scope), Error> {
+    let Some(task) = task else {
+        let name = session.unwrap_or(MAIN.into());
+        parts.sessions.find(&name)?;
+        let work = parts.work_or_news_of(&name);
+        return Ok((name, Scope::Session { work }));
+    };
+    let task = parts.tasks.find(&task)?;
+    if session.is_some_and(|name| name != task.session()) {
+        return Err(Error::BadArguments(
+            "That task is of another session. Give `task_id` or `session`, not both.",
+        ));
+    }
+    Ok((task.session().into(), Scope::Task(task.id())))
+}
+
+fn report_idle(call: &Call, name: &str) -> Result<Reply, Error> {
+    let mut parts = call.shared.lock();
+    lifecycle::check_takes_input(&parts, name)?;
+    let mut report = Report::new(call, Reply::default());
+    let note = format!("session {name} is running nothing");
+    report.reply.notes.say(note);
+    report.add_session_notes(&mut parts, name, &[]);
+    drop(parts);
+    Ok(report.finish())
+}
+
+async fn wait_for_task(call: &Call, id: TaskId, patience: Duration) -> Reply {
     call.wait_for_task(id, patience).await;
     let report = {
         let mut parts = call.shared.lock();
@@ -42,7 +93,7 @@ pub async fn wait(call: &Call, request: Wait) -> Result<Reply, Error> {
             Ending::Always,
         )
     };
-    Ok(report.finish())
+    report.finish()
 }
 
 /// Where the output in a reply to `wait` starts: for the owner, mostly where the last one ended.

@@ -94,6 +94,11 @@ impl Checkpoints {
         id < self.undone.before
     }
 
+    /// Of the present process.
+    pub fn first_task(&self) -> TaskId {
+        self.undone.before
+    }
+
     /// A new process begins with this task.
     pub(super) fn start_over(&mut self, first: TaskId) {
         *self = Self::default();

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use repld_session::python::{self, Python, project_interpreter};
-use repld_session::terminal::{Dialect, Terminal, r};
+use repld_session::terminal::{Dialect, Size, Terminal, r};
 use repld_session::{Launch, Observer};
 
 use crate::api::{Front, Hello, Language, MAIN, R, Wanted};
@@ -108,6 +108,7 @@ impl Program {
                     command,
                     prompt,
                     transcript,
+                    size,
                 }),
                 _,
             ) => {
@@ -119,6 +120,7 @@ impl Program {
                     command: command.clone(),
                     prompt: prompt.clone(),
                     transcript: transcript.clone(),
+                    size: size.unwrap_or_default(),
                     dialect: Dialect::Plain,
                 }));
             }
@@ -183,9 +185,16 @@ impl Spec {
             (
                 Program::Terminal(terminal),
                 Wanted::Terminal {
-                    command, prompt, ..
+                    command,
+                    prompt,
+                    size,
+                    ..
                 },
-            ) => terminal.command == *command && terminal.prompt == *prompt,
+            ) => {
+                terminal.command == *command
+                    && terminal.prompt == *prompt
+                    && size.is_none_or(|size| size == terminal.size)
+            }
             _ => false,
         }
     }
@@ -222,6 +231,7 @@ impl Spec {
                     command: r::command(&program),
                     prompt: None,
                     transcript: None,
+                    size: Size::default(),
                     dialect: Dialect::R,
                 };
                 repld_session::Session::start(terminal, launch, observer)

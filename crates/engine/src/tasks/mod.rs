@@ -160,6 +160,10 @@ impl Tasks {
         ids.filter_map(|id| self.get(id))
     }
 
+    pub fn count(&self) -> usize {
+        self.all.len()
+    }
+
     pub fn revision(&self) -> u64 {
         self.revision
     }

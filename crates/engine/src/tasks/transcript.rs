@@ -4,9 +4,10 @@ use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use repld_output::{Mark, Output, Secrets};
+use repld_output::{Mark, Output, Secrets, Unseen};
 
 use super::traceback::Traceback;
+use crate::clients::ReaderId;
 use crate::folders::remove_file;
 
 /// Of a task that draws without end, the latest files of each kind are kept.
@@ -47,6 +48,10 @@ pub struct Transcript {
     replied: Mark,
     /// How far the output has been passed on in any way, as in an event or a note.
     passed_on: Mark,
+    /// What each client that has been shown any of the output has not.
+    unseen: Vec<(ReaderId, Unseen)>,
+    /// Some of the output came after the task's end, and has been passed on.
+    has_late_output: bool,
     images: Files,
     html: Files,
     traceback: Option<Arc<Traceback>>,
@@ -61,6 +66,8 @@ impl Transcript {
             output: Output::new(path, cap),
             replied: Mark::default(),
             passed_on: Mark::default(),
+            unseen: Vec::new(),
+            has_late_output: false,
             images: Files::default(),
             html: Files::default(),
             traceback: None,
@@ -110,6 +117,37 @@ impl Transcript {
     pub fn mark_replied(&mut self) {
         self.replied = self.output.mark();
         self.passed_on = self.output.mark();
+    }
+
+    /// As [`mark_replied`](Self::mark_replied), for a reply that stops early. The rest is news.
+    pub fn mark_replied_until(&mut self, end: &Mark) {
+        self.replied.advance_to(end.clone());
+        self.passed_on = self.replied.clone();
+    }
+
+    pub fn passed_on(&self) -> Mark {
+        self.passed_on.clone()
+    }
+
+    pub fn mark_late(&mut self) {
+        self.has_late_output = true;
+    }
+
+    pub fn has_late_output(&self) -> bool {
+        self.has_late_output
+    }
+
+    pub fn unseen_by(&self, reader: ReaderId) -> Unseen {
+        let entry = self.unseen.iter().find(|(other, _)| *other == reader);
+        entry.map(|(_, unseen)| unseen.clone()).unwrap_or_default()
+    }
+
+    /// That client is shown a preview from `since` to `end`.
+    pub fn record_preview(&mut self, reader: ReaderId, since: &Mark, end: Mark, budget: usize) {
+        let mut unseen = self.unseen_by(reader);
+        self.output.record_preview(&mut unseen, since, end, budget);
+        self.unseen.retain(|(other, _)| *other != reader);
+        self.unseen.push((reader, unseen));
     }
 
     /// A number for an image that is about to be saved.

@@ -67,22 +67,22 @@ fn take_descendants(children: &mut HashMap<i32, Vec<Process>>, root: i32) -> Vec
     found
 }
 
-/// Adds up the memory of sessions, from one look at every process.
-pub struct MemorySurvey(HashMap<i32, Vec<Process>>);
+/// Finds the processes of sessions, from one look at every process.
+pub struct Survey(HashMap<i32, Vec<Process>>);
 
-impl MemorySurvey {
+impl Survey {
     pub fn take() -> Self {
         Self(by_parent())
     }
 
-    /// Bytes in use by all the processes of `program`'s session, but for its `checkpoints`.
-    pub fn of_session(&mut self, program: i32, checkpoints: &[i32]) -> u64 {
+    /// All the processes of `program`'s session, but for its `checkpoints`.
+    pub fn of_session(&mut self, program: i32, checkpoints: &[i32]) -> Vec<i32> {
         let root = keeper_of(program, checkpoints).unwrap_or(program);
         let below = take_descendants(&mut self.0, root).into_iter();
         let others = below
             .map(|process| process.pid)
             .filter(|pid| *pid != program && !checkpoints.contains(pid));
-        others.chain([program]).map(proportional_memory).sum()
+        others.chain([program]).collect()
     }
 }
 

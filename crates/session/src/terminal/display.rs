@@ -1,10 +1,8 @@
 //! What the terminal shows.
 
-use std::num::NonZero;
-
 use tokio::sync::mpsc;
 
-use super::pty::SIZE;
+use super::Size;
 use crate::aside::aside_if;
 
 /// Emulating a terminal is slow, and a flood scrolls away anyway. So only this much is kept to be
@@ -23,9 +21,9 @@ pub struct Display {
 }
 
 impl Display {
-    pub fn new() -> Self {
+    pub fn new(size: Size) -> Self {
         Self {
-            parser: vt100::Parser::new(at_least_one(SIZE.0), at_least_one(SIZE.1), 0),
+            parser: vt100::Parser::new(size.rows(), size.columns(), 0),
             undrawn: Vec::new(),
             saved: None,
             viewers: Vec::new(),
@@ -79,12 +77,12 @@ impl Display {
         self.mirror(&[]);
     }
 
-    pub fn resize(&mut self, (rows, columns): (u16, u16)) {
+    pub fn resize(&mut self, size: Size) {
         self.saved = None;
         self.screen();
         self.parser
             .screen_mut()
-            .set_size(at_least_one(rows), at_least_one(columns));
+            .set_size(size.rows(), size.columns());
     }
 
     /// The text before the cursor.
@@ -154,8 +152,4 @@ impl Display {
             self.viewers[index].1 = sent.is_err();
         }
     }
-}
-
-fn at_least_one(number: u16) -> NonZero<u16> {
-    NonZero::new(number).unwrap_or(NonZero::<u16>::MIN)
 }

@@ -19,6 +19,7 @@ mod readiness;
 mod reading;
 mod scanner;
 mod session;
+mod size;
 mod task;
 mod transcript;
 mod typed_ahead;
@@ -36,6 +37,7 @@ use prompts::Prompts;
 use pty::Pty;
 use reading::Reading;
 use session::Session;
+pub use size::Size;
 use transcript::Transcript;
 
 use crate::tree::Tree;
@@ -47,6 +49,7 @@ pub struct Terminal {
     pub prompt: Option<String>,
     /// A file for all that the terminal shows.
     pub transcript: Option<PathBuf>,
+    pub size: Size,
     pub dialect: Dialect,
 }
 
@@ -91,7 +94,7 @@ impl Driver for Terminal {
             *program = aside(|| launch.find(Path::new(program), ""))?.into();
         }
         let transcript = self.transcript.map(Transcript::create).transpose()?;
-        let pty = Pty::open()?;
+        let pty = Pty::open(self.size)?;
         let mut descriptors = pty.descriptors()?;
         let rules = self
             .dialect
@@ -101,10 +104,12 @@ impl Driver for Terminal {
             let program = rules.name(&self.command);
             observer.report(Report::Ready { pid, program });
         }
-        let reading = Reading::new(observer, transcript);
+        let reading = Reading::new(observer, transcript, self.size);
         let prompts = Prompts::new(self.prompt.filter(|prompt| !prompt.trim().is_empty()));
         let conversation = Conversation::new(pty, reading, prompts, rules);
-        Ok(Session::new(conversation, tree).run(commands).await)
+        Ok(Session::new(conversation, tree, self.size)
+            .run(commands)
+            .await)
     }
 }
 

@@ -6,10 +6,8 @@ use std::os::fd::OwnedFd;
 use rustix::termios::{self, InputModes, LocalModes, OptionalActions, Winsize};
 use tokio::net::unix::pipe::Receiver;
 
+use super::Size;
 use crate::socket::Writer;
-
-/// Rows and columns. Wide, because programs cut or wrap their output to fit.
-pub const SIZE: (u16, u16) = (50, 200);
 
 pub struct Pty {
     master: Receiver,
@@ -28,7 +26,7 @@ pub struct Modes {
 }
 
 impl Pty {
-    pub fn open() -> io::Result<Self> {
+    pub fn open(size: Size) -> io::Result<Self> {
         let rustix_openpty::Pty {
             controller: master,
             user: slave,
@@ -46,7 +44,7 @@ impl Pty {
             slave,
             device,
         };
-        pty.resize(SIZE);
+        pty.resize(size);
         Ok(pty)
     }
 
@@ -55,10 +53,10 @@ impl Pty {
         (0..3).map(|_| self.slave.try_clone()).collect()
     }
 
-    pub fn resize(&self, (ws_row, ws_col): (u16, u16)) {
+    pub fn resize(&self, size: Size) {
         let size = Winsize {
-            ws_row,
-            ws_col,
+            ws_row: size.rows().get(),
+            ws_col: size.columns().get(),
             ws_xpixel: 0,
             ws_ypixel: 0,
         };

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use super::Size;
 use super::display::Display;
 use super::echo::Echo;
 use super::pty::Pty;
@@ -62,10 +63,10 @@ pub struct SinceInput {
 }
 
 impl<'a> Reading<'a> {
-    pub fn new(observer: &'a dyn Observer, transcript: Option<Transcript>) -> Self {
+    pub fn new(observer: &'a dyn Observer, transcript: Option<Transcript>, size: Size) -> Self {
         Self {
             observer,
-            display: Display::new(),
+            display: Display::new(size),
             task: TaskId::default(),
             echo: Echo::none(),
             held: Vec::new(),

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::conversation::Conversation;
 use super::look::{LONGEST_SETTLE, Look};
 use super::waiting::Wait;
-use super::{pty, readiness};
+use super::{Size, readiness};
 use crate::aside::Repeated;
 use crate::tree::Tree;
 use crate::{Command, Commands, Exit, Input, Query, aside_if_large, at};
@@ -42,6 +42,8 @@ thread_local! {
 pub struct Session<'a> {
     conversation: Conversation<'a>,
     tree: Tree,
+    /// The size that it has while no one is attached.
+    own_size: Size,
     looks: VecDeque<Look>,
     next_check: Option<Instant>,
     last_release: Instant,
@@ -53,11 +55,12 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(conversation: Conversation<'a>, tree: Tree) -> Self {
+    pub fn new(conversation: Conversation<'a>, tree: Tree, own_size: Size) -> Self {
         let now = Instant::now();
         Self {
             conversation,
             tree,
+            own_size,
             looks: VecDeque::new(),
             next_check: Some(now),
             last_release: now,
@@ -145,7 +148,8 @@ impl<'a> Session<'a> {
             Command::Attach(viewer) => conversation.reading.display.attach(viewer),
             Command::Keys(keys) => conversation.press(keys),
             Command::Resize(size) => {
-                let size = size.filter(is_sensible_size).unwrap_or(pty::SIZE);
+                let size = size.and_then(|(rows, columns)| Size::new(columns, rows));
+                let size = size.unwrap_or(self.own_size);
                 conversation.reading.display.resize(size);
                 conversation.pty.resize(size);
             }
@@ -253,10 +257,6 @@ fn read_into(conversation: &mut Conversation<'_>) -> Option<(usize, u8)> {
         conversation.hear(bytes);
         Some((bytes.len(), last_byte))
     })
-}
-
-fn is_sensible_size((rows, columns): &(u16, u16)) -> bool {
-    (2..=500).contains(rows) && (10..=1000).contains(columns)
 }
 
 /// As [`at`], but a time that has come costs no tick of the timer.

@@ -4,11 +4,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Parser;
+use clap::builder::FalseyValueParser;
 use repld_engine::api::{Detail, Front, Hello, Limits};
 use repld_session::{Launch, python};
 
 use crate::agents::conversation;
 use crate::places::Places;
+
+/// A Python session reads it from its own environment.
+const NO_RELOAD: &str = "REPLD_NO_RELOAD";
 
 #[derive(Parser)]
 pub struct Settings {
@@ -21,6 +25,9 @@ pub struct Settings {
     /// A file to run in main, now and at each restart
     #[arg(long, env = "REPLD_INIT", value_name = "FILE", global = true)]
     pub init: Option<PathBuf>,
+    /// Leave edited modules as they were imported, in the sessions that this client starts
+    #[arg(long, env = NO_RELOAD, global = true, value_parser = FalseyValueParser::new())]
+    pub no_reload: bool,
     #[command(flatten)]
     pub limits: Limits,
     #[command(flatten)]
@@ -52,12 +59,15 @@ impl Settings {
             .python
             .as_deref()
             .map(|python| find_python(python, locate));
-        let environment = std::env::vars_os().map(|(name, value)| {
+        let environment = std::env::vars_os().map(|(name, value)| -> (String, String) {
             (
                 name.to_string_lossy().into(),
                 value.to_string_lossy().into(),
             )
         });
+        let environment = environment
+            .filter(|(name, _)| name != NO_RELOAD)
+            .chain(self.no_reload.then(|| (NO_RELOAD.into(), "1".into())));
         let (conversation, name) = (front == Front::Cli)
             .then(conversation::of_shell)
             .flatten()

@@ -28,7 +28,7 @@ fn an_import_gives_the_latest_good_code() {
         assert!(mcp.exec("import mine").is_error);
         // The watcher's note on the broken file may come with any reply.
         let reply = mcp.ok("import sys; mine.VALUE, sys.modules['mine'] is mine");
-        assert_eq!(reply.split("\n[gist ").next(), Some("(2, True)"));
+        assert_eq!(reply.lines().next(), Some("(2, True)"));
     }
 
     project.write("gists/mine.py", "VALUE = 1");

@@ -33,6 +33,7 @@ mod python_notebook;
 mod python_replies;
 mod python_secrets;
 mod r;
+mod reload;
 mod remote;
 mod sandbox;
 mod servers;

@@ -145,20 +145,6 @@ fn the_project_imports_but_shadows_nothing() {
 }
 
 #[test]
-fn a_changed_module_is_mentioned_once() {
-    let (project, mut mcp) = session();
-    project.write("mine.py", "VALUE = 1");
-    mcp.ok("import mine");
-    project.write("mine.py", "VALUE = 22");
-    assert_has!(mcp.ok("mine.VALUE"), "1\n", "changed on disk", "mine");
-    assert_eq!(mcp.ok("mine.VALUE"), "1");
-    assert_eq!(
-        mcp.ok("import importlib\nimportlib.reload(mine).VALUE"),
-        "22"
-    );
-}
-
-#[test]
 fn a_missing_module_names_the_interpreter_and_the_command() {
     let (_project, mut mcp) = session();
     assert_has!(

@@ -71,24 +71,6 @@ fn pip_installs_into_the_sessions_environment() {
 }
 
 #[test]
-fn autoreload_brings_functions_and_instances_up_to_date() {
-    let (project, mut mcp) = session();
-    let library = |n| format!("def f(): return {n}\nclass C:\n    def m(self): return {n}\n");
-    project.write("lib.py", library("1"));
-    mcp.ok("%load_ext autoreload\n%autoreload 2\nfrom lib import f, C\nc = C(); held = [f]");
-    for n in ["22", "333"] {
-        project.write("lib.py", library(n));
-        let reply = mcp.ok("f(), held[0](), c.m(), isinstance(c, C)");
-        assert_has!(reply, format!("({n}, {n}, {n}, True)"), "reloaded lib");
-        assert_lacks!(reply, "changed on disk");
-    }
-    project.write("lib.py", "def (");
-    for _ in 0..2 {
-        assert_has!(mcp.ok("f()"), "333", "could not be reloaded");
-    }
-}
-
-#[test]
 fn each_cells_plot_is_a_new_figure_and_none_is_lost() {
     let (project, mut mcp) = session();
     mcp.ok("import pandas, matplotlib.pyplot as plt\n\

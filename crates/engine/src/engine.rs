@@ -58,7 +58,7 @@ impl Engine {
         let shared = Arc::new_cyclic(|shared: &Weak<Shared>| {
             let shared = shared.clone();
             let launcher = move |name: &str, spec: &Arc<Spec>| {
-                start(spec, Arc::new(Listener::new(shared.clone(), name, spec)))
+                start(spec, Arc::new(Listener::new(shared.clone(), name)))
             };
             let retention = retention(&Limits::default());
             let components = Components {

@@ -222,13 +222,9 @@ pub enum Signal {
     Withdraw {
         id: u64,
     },
-    /// The program loaded a file of the project, which then had this modification time (ns) and
-    /// size.
-    Imported {
-        name: String,
-        path: PathBuf,
-        modified: i64,
-        size: u64,
+    /// Which code differs from its files, and the remedy. It holds until the next of these.
+    Stale {
+        text: Option<String>,
     },
 }
 

@@ -18,6 +18,7 @@ PART_OF_IMPORTING = (
     "repld.core.imports",
     "repld.core.finding",
     "repld.core.project",
+    "repld.current.loading",
     "repld.api.gists",
 )
 

@@ -97,10 +97,9 @@ pub fn still_running(
     ))
 }
 
-pub fn changed_modules(names: &[String]) -> Note {
-    let names = clip(&list(names), 300).into_owned();
-    let text = format!("changed on disk since import: {names}; importlib.reload, or restart");
-    Note::new(Topic::Warning, text)
+pub fn stale(session: &Session) -> Option<Note> {
+    let text = session.stale()?;
+    Some(Note::new(Topic::Warning, clip(text, 1000).into_owned()))
 }
 
 /// Tells an agent of these cells from the console.

@@ -13,14 +13,12 @@ use crate::components::Components;
 use crate::error::Error;
 use crate::flow::output;
 use crate::render;
-use crate::sessions::{Modules, Spec};
+use crate::sessions::Spec;
 use crate::tasks::{End, Traceback};
 use crate::words::split_latest;
 
 pub const PREVIEW: usize = 4096;
 const IMAGES_PER_REPLY: usize = 4;
-/// Looking at a file takes about as long as reading this many bytes.
-const COST_OF_A_LOOK: usize = 1024;
 
 /// When a reply says that its task has ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,8 +40,6 @@ pub struct Report<'a> {
     unfolds: bool,
     /// Of the task's session, if the output is to be searched for a sandbox's denial.
     spec: Option<Arc<Spec>>,
-    /// The session's name, and the files that it has imported.
-    modules: Option<(String, Modules)>,
 }
 
 impl<'a> Report<'a> {
@@ -57,7 +53,6 @@ impl<'a> Report<'a> {
             // A transcript's reader has no way to ask for more.
             unfolds: call.caller.hello().detail == Detail::Transcript,
             spec: None,
-            modules: None,
         }
     }
 
@@ -177,21 +172,20 @@ impl<'a> Report<'a> {
     /// The first of the tasks that are `mentioned` is the one that the reply is about.
     pub fn add_session_notes(&mut self, parts: &mut Components, name: &str, mentioned: &[TaskId]) {
         let caller = &*self.call.caller;
-        let Some(session) = parts
-            .sessions
-            .get(name)
-            .filter(|_| !caller.front().is_person())
-        else {
+        let Some(session) = parts.sessions.get(name) else {
             return;
         };
         let notes = &mut self.reply.notes;
+        notes.extend(render::session::stale(session));
+        if caller.front().is_person() {
+            return;
+        }
         if self.reply.verdict == Verdict::Running {
             notes.extend(render::session::blocked(session));
         }
         notes.extend(render::session::still_running(
             parts, session, mentioned, caller,
         ));
-        self.modules = Some((name.into(), session.modules().clone()));
 
         for (id, text) in output::take_late(parts, name, caller, mentioned.first().copied()) {
             match caller.hello().detail {
@@ -224,7 +218,6 @@ impl<'a> Report<'a> {
         self.add_traceback();
         self.add_images();
         self.add_denial();
-        self.add_changed_modules();
         self.reply
     }
 
@@ -257,27 +250,6 @@ impl<'a> Report<'a> {
         let policy = self.spec.as_ref().and_then(|spec| spec.policy());
         if let Some(denial) = policy.and_then(|policy| policy.explain_denial(end)) {
             self.reply.notes.add(Topic::Warning, denial);
-        }
-    }
-
-    /// Each is named once, until it is imported again.
-    fn add_changed_modules(&mut self) {
-        let Some((name, modules)) = self.modules.take() else {
-            return;
-        };
-        let changed = aside_if_large(modules.count() * COST_OF_A_LOOK, move || modules.changed());
-        if changed.count() == 0 {
-            return;
-        }
-        let mut parts = self.call.shared.lock();
-        let names = parts
-            .sessions
-            .get_mut(&name)
-            .map(|session| session.modules_mut().remove(&changed));
-        if let Some(names) = names.filter(|names| !names.is_empty()) {
-            self.reply
-                .notes
-                .extend([render::session::changed_modules(&names)]);
         }
     }
 }

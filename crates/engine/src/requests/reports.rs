@@ -1,7 +1,6 @@
 //! What the engine does when a session reports.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::{Arc, Weak};
 
 use repld_session::{Observer, Outcome, Report, Signal, TaskId, aside_if_large};
@@ -13,7 +12,6 @@ use crate::components::Components;
 use crate::flow::{self, checkpoints, lifecycle, news, prompts, scheduling};
 use crate::inbox::Draft;
 use crate::render;
-use crate::sessions::{ModuleFile, Spec};
 use crate::shared::Shared;
 use crate::tasks::{End, Role, Task, Traceback};
 
@@ -21,15 +19,13 @@ use crate::tasks::{End, Role, Task, Traceback};
 pub struct Listener {
     shared: Weak<Shared>,
     name: String,
-    is_confined: bool,
 }
 
 impl Listener {
-    pub fn new(shared: Weak<Shared>, name: &str, spec: &Spec) -> Self {
+    pub fn new(shared: Weak<Shared>, name: &str) -> Self {
         Self {
             shared,
             name: name.into(),
-            is_confined: spec.policy().is_some(),
         }
     }
 }
@@ -107,17 +103,9 @@ impl Listener {
                 hear_traceback(&mut shared.lock(), name, task, traceback);
             }
             Signal::Call { id, task, call } => services::serve(&origin(task), id, call),
-            Signal::Imported { path, .. } if self.is_confined && !is_projects(&shared, &path) => {}
             signal => hear_change(&mut shared.lock(), name, signal),
         }
     }
-}
-
-/// Confined code must learn nothing of other files, not even whether they have changed.
-fn is_projects(shared: &Shared, path: &Path) -> bool {
-    path.canonicalize().is_ok_and(|real| {
-        real.starts_with(&shared.folders.project) && real.extension().is_some_and(|end| end == "py")
-    })
 }
 
 fn notification(
@@ -228,20 +216,8 @@ fn hear_change(parts: &mut Components, name: &str, signal: Signal) {
         }
         Signal::Withdraw { id } => session.remove_call(id),
         Signal::Unblocked {} => session.set_blocked(None),
-        Signal::Imported {
-            name,
-            path,
-            modified,
-            size,
-        } => {
-            session.modules_mut().insert(
-                name,
-                ModuleFile {
-                    path,
-                    modified,
-                    size,
-                },
-            );
+        Signal::Stale { text } => {
+            session.set_stale(text.map(|text| session.secrets().mask(&text).into()));
         }
         Signal::Notify { .. }
         | Signal::BackgroundError { .. }

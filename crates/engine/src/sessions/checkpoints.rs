@@ -4,8 +4,6 @@ use std::ops::Range;
 
 use repld_session::TaskId;
 
-use super::modules::Modules;
-
 /// Stretches of tasks whose effects are gone.
 #[derive(Clone, Default)]
 struct Undone {
@@ -31,7 +29,6 @@ pub struct Checkpoint {
     label: String,
     pid: i32,
     undone: Undone,
-    modules: Modules,
 }
 
 impl Checkpoint {
@@ -114,7 +111,7 @@ impl Checkpoints {
     }
 
     /// Returns the one that made way: that of the same label, or past the limit the oldest.
-    pub(super) fn add(&mut self, task: TaskId, pid: i32, modules: Modules) -> Option<Checkpoint> {
+    pub(super) fn add(&mut self, task: TaskId, pid: i32) -> Option<Checkpoint> {
         let Order { label, limit, .. } = self.ordered.take_if(|order| order.task == task)?;
         let namesake = self.iter().position(|made| made.label == label);
         let oldest = (self.made.len() >= limit).then_some(0);
@@ -124,16 +121,14 @@ impl Checkpoints {
             label,
             pid,
             undone: self.undone.clone(),
-            modules,
         });
         replaced
     }
 
-    /// Every task between `target` and `next` is undone. Returns the modules as they were then.
-    pub(super) fn roll_back(&mut self, target: &Checkpoint, next: TaskId) -> Modules {
+    /// Every task between `target` and `next` is undone.
+    pub(super) fn roll_back(&mut self, target: &Checkpoint, next: TaskId) {
         self.undone = target.undone.clone();
         self.undone.rolled_back.push(TaskId(target.id.0 + 1)..next);
-        target.modules.clone()
     }
 }
 
@@ -148,9 +143,7 @@ mod tests {
             label: label.into(),
             limit: 2,
         });
-        checkpoints
-            .add(task, 0, Modules::default())
-            .map(|replaced| replaced.label)
+        checkpoints.add(task, 0).map(|replaced| replaced.label)
     }
 
     fn roll_back(checkpoints: &mut Checkpoints, label: &str, next: u64) -> Vec<u64> {

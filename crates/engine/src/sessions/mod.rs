@@ -2,7 +2,6 @@
 
 mod checkpoints;
 mod life;
-mod modules;
 mod program;
 mod queue;
 mod session;
@@ -12,7 +11,6 @@ use std::sync::Arc;
 
 pub use checkpoints::{Checkpoint, Order};
 pub use life::{Afterwards, Life, StopOutcome};
-pub use modules::{ModuleFile, Modules};
 pub use program::{Abilities, Program, Spec, Variables};
 pub use queue::Waiting;
 use repld_session::TaskId;

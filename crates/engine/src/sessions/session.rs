@@ -10,7 +10,6 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::checkpoints::{Checkpoint, Checkpoints, Order};
 use super::life::{Afterwards, Life, Stop, StopOutcome};
-use super::modules::Modules;
 use super::program::{Abilities, Spec};
 use super::queue::{Queue, Waiting};
 use crate::clients::Caller;
@@ -36,7 +35,8 @@ pub struct Session {
     stray: Option<TaskId>,
     /// The task that blocks the event loop, and its stack.
     blocked: Option<(TaskId, String)>,
-    modules: Modules,
+    /// What the program says of code that differs from its files.
+    stale: Option<String>,
     checkpoints: Checkpoints,
     secrets: Arc<Secrets>,
     /// The client that last sent keys.
@@ -59,7 +59,7 @@ impl Session {
             talking: BTreeSet::new(),
             stray: None,
             blocked: None,
-            modules: Modules::default(),
+            stale: None,
             checkpoints: Checkpoints::default(),
             secrets: Arc::default(),
             typist: None,
@@ -144,7 +144,7 @@ impl Session {
             // After a crash they stay, as a client that has not heard of it may send one again.
             self.secrets = Arc::default();
         }
-        self.forget_process(Modules::default());
+        self.forget_process();
         if has_checkpoints {
             self.life = Life::Crashed { how };
         } else {
@@ -154,8 +154,8 @@ impl Session {
         }
     }
 
-    fn forget_process(&mut self, modules: Modules) {
-        self.modules = modules;
+    fn forget_process(&mut self) {
+        self.stale = None;
         self.blocked = None;
         self.calls.clear();
     }
@@ -291,12 +291,12 @@ impl Session {
         self.blocked = blocked;
     }
 
-    pub fn modules(&self) -> &Modules {
-        &self.modules
+    pub fn stale(&self) -> Option<&str> {
+        self.stale.as_deref()
     }
 
-    pub fn modules_mut(&mut self) -> &mut Modules {
-        &mut self.modules
+    pub fn set_stale(&mut self, stale: Option<String>) {
+        self.stale = stale;
     }
 
     pub fn secrets(&self) -> &Arc<Secrets> {
@@ -328,15 +328,15 @@ impl Session {
 
     /// Returns the one that made way for it, if one did.
     pub fn add_checkpoint(&mut self, task: TaskId, pid: i32) -> Option<Checkpoint> {
-        let replaced = self.checkpoints.add(task, pid, self.modules.clone())?;
+        let replaced = self.checkpoints.add(task, pid)?;
         self.send(Command::ForgetCheckpoint(replaced.id()));
         Some(replaced)
     }
 
     /// Forgets the current process. The rollback's task, which is `next_task`, brings another.
     pub fn roll_back(&mut self, target: &Checkpoint, next_task: TaskId) {
-        let modules = self.checkpoints.roll_back(target, next_task);
-        self.forget_process(modules);
+        self.checkpoints.roll_back(target, next_task);
+        self.forget_process();
         self.life = Life::Starting;
     }
 }

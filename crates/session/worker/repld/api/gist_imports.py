@@ -70,8 +70,8 @@ def review(ending: tasks.Task | None = None, may_restore: bool = True) -> None:
 def _note_earlier_functions() -> None:
     of_cells = [reference() for reference, _ in list(sources.used_by_code.values())]
     _note_functions(code for code in of_cells if code)
-    for loaded in list(project.by_path.values()):
-        _note_functions(loaded.every_code)
+    for every_code in list(project.code_by_path.values()):
+        _note_functions(every_code)
 
 
 def _before_cell(task: tasks.Task) -> None:

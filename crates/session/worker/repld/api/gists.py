@@ -1,4 +1,4 @@
-"""Imports gists by their bare names, afresh once they have changed."""
+"""Imports gists by their bare names. One that cannot be reloaded in place is loaded afresh."""
 
 from __future__ import annotations
 
@@ -7,21 +7,19 @@ import importlib
 import importlib.util
 import os
 import sys
-import threading
 import types
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from typing import Any
 
 from repld.core import cells, finding, imports, project, sources, streams, tasks
+from repld.current import modules, watching
 
 _import = builtins.__import__
 _import_module = importlib.import_module
 _reload = importlib.reload
-# For each loaded gist, the text of every gist file that went into it. Times cannot tell two quick
-# edits apart.
-made_from: dict[str, dict[str, bytes]] = {}
-_reloading = threading.RLock()
+# For each loaded gist, the path of every gist file that went into it.
+made_from: dict[str, set[str]] = {}
 
 
 def locate(name: str) -> str | None:
@@ -31,14 +29,6 @@ def locate(name: str) -> str | None:
         for end in (f"{name}/__init__.py", f"{name}.py")
     )
     return next(filter(os.path.isfile, paths), None)
-
-
-def _text(path: str) -> bytes | None:
-    try:
-        with open(path, "rb", 0) as file:
-            return file.read()
-    except OSError:
-        return None
 
 
 def find_spec(name: str) -> ModuleSpec | None:
@@ -54,7 +44,7 @@ def _is_loading(name: str) -> bool:
     return getattr(getattr(sys.modules.get(name), "__spec__", None), "_initializing", False)
 
 
-def _depend_on(files: dict[str, bytes]) -> None:
+def _depend_on(files: set[str]) -> None:
     """A gist that imports another is out of date when that one is."""
     for name in filter(_is_loading, list(made_from)):
         made_from[name].update(files)
@@ -62,13 +52,13 @@ def _depend_on(files: dict[str, bytes]) -> None:
 
 def code_of(name: str, path: str) -> Any:
     """Never through cached bytecode."""
-    text = _text(path) or b""
     top = name.partition(".")[0]
     if name == top:
-        made_from[top] = {}
-    made_from.get(top, {})[path] = text
-    _depend_on({path: text})
-    code = compile(text, path, "exec", dont_inherit=True)
+        made_from[top] = set()
+    made_from.get(top, set()).add(path)
+    _depend_on({path})
+    with open(path, "rb") as file:
+        code = compile(file.read(), path, "exec", dont_inherit=True)
     _prepare_for(sources.with_inner_code([code]))
     return code
 
@@ -83,26 +73,35 @@ def _prepare_for(every_code: list[types.CodeType]) -> None:
     cells.provide_for(every_code, names.difference(cells.offered_names))
 
 
-def _has_changed(name: str) -> bool:
+def _is_out_of_date(name: str) -> bool:
+    """Even after what can be reloaded in place has been."""
+    if watching.has_changes():
+        from repld.current import reloading
+
+        reloading.catch_up()
     path = locate(name.removeprefix(imports.HIDDEN_GIST))
     has_moved = getattr(sys.modules[name], "__file__", None) != path
-    return has_moved or any(_text(path) != text for path, text in made_from[name].items())
+    stale = {module.path for module in list(modules.loaded.values()) if module.problem}
+    return has_moved or not stale.isdisjoint(made_from[name])
 
 
 def _fresh(name: str, load: Callable[[], Any]) -> Any:
     top = name.partition(".")[0]
     if top not in made_from and (top in sys.modules or not imports.is_gist(top)):
         return load()
-    with _reloading:
-        files = made_from.get(top, {})
-        if top in sys.modules and (_is_loading(top) or not _has_changed(top)):
-            _depend_on(dict(files))
+    with watching.lock:
+        files = made_from.get(top, set())
+        if top in sys.modules and (_is_loading(top) or not _is_out_of_date(top)):
+            _depend_on(set(files))
             return load()
 
         def members() -> list[str]:
             return [other for other in list(sys.modules) if other.partition(".")[0] == top]
 
         last_good = {member: sys.modules.pop(member) for member in members()}
+        records = [record for record in map(modules.of, last_good.values()) if record]
+        for record in records:
+            modules.remove(record)
         try:
             return load()
         except BaseException:
@@ -111,6 +110,8 @@ def _fresh(name: str, load: Callable[[], Any]) -> Any:
                     del sys.modules[member]
                 sys.modules.update(last_good)
                 made_from[top] = files
+                for record in records:
+                    modules.add(record)
             raise
 
 

@@ -179,12 +179,14 @@ def load_ext(line: str) -> None:
 
 
 def autoreload(line: str) -> None:
-    from repld.api import autoreloading
+    from repld.core import imports
+    from repld.current import reloading
 
-    if line in ("", "now"):
-        autoreloading.reload_changed(tasks.current())
-    elif line in ("0", "off", "2", "all", "3", "complete"):
-        autoreloading.set_enabled(line not in ("0", "off"))
+    if line in ("0", "off"):
+        imports.reloads = False
+    elif line in ("", "now", "2", "all", "3", "complete"):
+        imports.reloads |= line not in ("", "now")
+        reloading.catch_up_for(tasks.current(), is_asked=True)
     else:
         raise ValueError("write %autoreload 2 to reload before each cell, or 0 to stop that")
 

@@ -30,6 +30,8 @@ worker_pid = os.getpid()
 can_exit = False
 # What optional parts of the worker do as each cell is about to run, and as each task ends.
 before_cell: list[Callable[[Task], object]] = []
+# Before those, and before a tool's call too.
+before_any_cell: list[Callable[[Task], object]] = []
 after_task: list[Callable[[Task], object]] = []
 underscores: dict[str, object] = {}
 _count = 0
@@ -80,6 +82,8 @@ class Cell:
 
     def run(self) -> Callable[[], Coroutine[Any, Any, None]] | None:
         """Returns what is left to do on the loop, if the cell awaits."""
+        for prepare in before_any_cell:
+            prepare(self.task)
         if self.tool:
             from repld.api import tools
 

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 project_folder = ""
 source_folder: str | None = None
 gist_folders: list[str] = []
+# Whether edited modules are brought up to date.
+reloads = "REPLD_NO_RELOAD" not in os.environ
 # A gist that something else hides is loaded under this prefix, for its tools alone.
 HIDDEN_GIST = "_gist_"
 _STANDARD_LIBRARY = (os.path.dirname(os.__file__) + "/", "<frozen ")
@@ -72,11 +74,17 @@ def is_library(path: str) -> bool:
     return "-packages/" in path or path.startswith(_STANDARD_LIBRARY)
 
 
+def is_projects(path: object) -> bool:
+    """Any source but the libraries' is, since an editable install can be anywhere."""
+    return type(path) is str and path.endswith(".py") and not is_library(path)
+
+
 def install(project: str, gists: list[str]) -> None:
     global project_folder
     project_folder = os.path.join(project, "")
     gist_folders[:] = [os.path.join(folder, "") for folder in gists]
     _add_to_path(project)
+    _watch_compiling()
     _watch_loading()
     sys.meta_path.insert(0, Finder())
     when_imported("linecache", sources.share_with_linecache)
@@ -96,7 +104,7 @@ def _add_to_path(project: str) -> None:
         sys.path.append(source)
 
 
-def _watch_loading() -> None:
+def _watch_compiling() -> None:
     loader_class = sys.modules["_frozen_importlib_external"].SourceFileLoader
     get_code = loader_class.get_code
 
@@ -116,3 +124,35 @@ def _watch_loading() -> None:
         return get_code(loader, fullname)
 
     loader_class.get_code = get_watched_code
+
+
+def _watch_loading() -> None:
+    """Every loader's modules pass through these three."""
+    machinery: Any = sys.modules["_frozen_importlib"]
+    set_attributes = machinery._init_module_attrs
+
+    def set_and_note(spec: Any, module: object, **options: bool) -> Any:
+        if is_projects(spec.origin):
+            from repld.current import loading
+
+            loading.note(spec, module)
+        elif spec.origin is None and type(spec.loader).__module__ == "__main__":
+            __import__("repld.current.loading")
+        return set_attributes(spec, module, **options)
+
+    def watched(run: Callable[..., Any]) -> Callable[..., Any]:
+        def load(spec: Any, *arguments: object) -> Any:
+            if is_projects(spec.origin):
+                from repld.current import loading
+
+                return loading.load(run, spec, *arguments)
+            if sys.getprofile() and "repld.current.loading" in sys.modules:
+                with sys.modules["repld.current.import_calls"].Recording(False):
+                    return run(spec, *arguments)
+            return run(spec, *arguments)
+
+        return load
+
+    machinery._init_module_attrs = set_and_note
+    machinery._load_unlocked = watched(machinery._load_unlocked)
+    machinery._exec = watched(machinery._exec)

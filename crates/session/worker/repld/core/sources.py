@@ -21,6 +21,9 @@ used_by_code: dict[int, tuple[ref[CodeType], _Source]] = {}
 _future_flags = 0
 # The cell that last defined a class of each name.
 class_files: dict[str, str] = {}
+# For each name that a cell has imported from a module, that module and the name there. The key of
+# `import *` is `MODULE.*`.
+imported: dict[str, tuple[str, str]] = {}
 
 
 class _Source:
@@ -113,6 +116,8 @@ def statements(text: str, filename: str, show_last: bool) -> list[CodeType]:
 
             imports.adapt("inspect", "source_of_classes")
         class_files.update(dict.fromkeys(classes, filename))
+    if "import" in text:
+        _note_imports(tree.body)
     last = None
     ends_in_expression = tree.body and isinstance(tree.body[-1], _ast.Expr)
     if show_last and ends_in_expression and not text.rstrip().endswith(";"):
@@ -120,6 +125,17 @@ def statements(text: str, filename: str, show_last: bool) -> list[CodeType]:
     parts = [_compile(tree, filename, "exec")]
     _future_flags |= parts[0].co_flags & __future__.annotations.compiler_flag
     return [*parts, _compile(last, filename, "eval")] if last else parts
+
+
+def _note_imports(nodes: list[Any]) -> None:
+    for node in nodes:
+        if isinstance(node, _ast.ImportFrom) and node.module:
+            for alias in node.names:
+                key = f"{node.module}.*" if alias.name == "*" else alias.asname or alias.name
+                imported[key] = (node.module, alias.name)
+        elif not hasattr(node, "decorator_list"):
+            for block in ("body", "orelse", "handlers", "finalbody"):
+                _note_imports(getattr(node, block, []))
 
 
 def awaits(code: CodeType) -> bool:

@@ -10,6 +10,7 @@ import itertools
 import keyword
 import linecache
 import re
+import sys
 import traceback
 import types
 from collections.abc import Iterator
@@ -38,8 +39,8 @@ _Entry = tuple[traceback.FrameSummary, FrameType]
 
 def full(error: BaseException) -> str:
     summary = traceback.TracebackException.from_exception(error)
-    for link, _ in _links(summary, error):
-        link.stack[:] = [entry for entry in link.stack if not stacks.is_hidden(entry.filename)]
+    for link, exception in _links(summary, error):
+        link.stack[:] = [entry for entry, _ in _shown_entries(link, exception)]
     return "".join(summary.format())
 
 
@@ -48,13 +49,7 @@ def short(error: BaseException) -> tuple[str, bool]:
     summary = traceback.TracebackException.from_exception(error)
     folded = []
     for link, exception in _links(summary, error):
-        frames = [frame for frame, _ in traceback.walk_tb(exception.__traceback__)]
-        entries = [
-            (entry, frame)
-            for entry, frame in zip(link.stack, frames)
-            if not stacks.is_hidden(entry.filename)
-        ]
-        link.stack = _FoldedStack(entries)
+        link.stack = _FoldedStack(_shown_entries(link, exception))
         folded.append(link.stack)
     return "".join(summary.format()), any(stack.has_folded for stack in folded)
 
@@ -62,7 +57,26 @@ def short(error: BaseException) -> tuple[str, bool]:
 def of_stack(frames: list[FrameType]) -> str:
     shown = [frame for frame in frames if not stacks.is_hidden(frame.f_code.co_filename)]
     places = [(frame, frame.f_lineno) for frame in shown[-_INNERMOST_OF_A_STACK:]]
-    return "".join(traceback.StackSummary.extract(iter(places)).format())
+    entries = map(_as_it_ran, traceback.StackSummary.extract(iter(places)), dict(places))
+    return "".join(traceback.StackSummary.from_list(entries).format())
+
+
+def _shown_entries(link: Any, exception: BaseException) -> list[_Entry]:
+    frames = [frame for frame, _ in traceback.walk_tb(exception.__traceback__)]
+    return [
+        (_as_it_ran(entry, frame), frame)
+        for entry, frame in zip(link.stack, frames)
+        if not stacks.is_hidden(entry.filename)
+    ]
+
+
+def _as_it_ran(entry: traceback.FrameSummary, frame: FrameType) -> traceback.FrameSummary:
+    """Its file may have been edited since."""
+    if "repld.current.loading" not in sys.modules:
+        return entry
+    from repld.current import old_code
+
+    return old_code.as_it_ran(entry, frame)
 
 
 def _links(summary: Any, error: Any) -> Iterator[tuple[Any, BaseException]]:

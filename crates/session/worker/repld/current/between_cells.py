@@ -1,0 +1,55 @@
+"""Reloads with no cell to prompt it, so that a hosted server's next request gets the new code."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from repld.core import imports, tasks
+from repld.current import modules, watching
+
+_PAUSE = 0.05
+# An editor empties a file before it writes it, and often writes several.
+_TIME_TO_SETTLE = 0.03
+_sleep = time.sleep
+# The process whose thread is at it. A fork has none.
+_watcher: int | None = None
+
+
+def begin() -> None:
+    global _watcher
+    if _watcher != os.getpid():
+        _watcher = os.getpid()
+        tasks.start_own_thread(_watch)
+
+
+def _watch() -> None:
+    global _watcher
+    pid = os.getpid()
+    try:
+        while pid == os.getpid() and imports.reloads and tasks.is_shared:
+            _sleep(_PAUSE)
+            if _is_idle() and watching.has_changes() and _has_settled():
+                from repld.current import reloading
+
+                with watching.lock:
+                    if _is_idle():
+                        reloading.catch_up()
+    finally:
+        if _watcher == pid:
+            _watcher = None
+
+
+def _is_idle() -> bool:
+    """A cell that is computing keeps the code that it began with."""
+    return tasks.plain_cell is None
+
+
+def _has_settled() -> bool:
+    def texts() -> list[bytes | None]:
+        watching.has_changes()
+        return [each.file.text for each in list(modules.loaded.values()) if each.is_edited()]
+
+    before = texts()
+    _sleep(_TIME_TO_SETTLE)
+    return all(before) and texts() == before

@@ -1,0 +1,220 @@
+"""Brings one module up to date: wholly, or not at all."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import importlib.machinery
+import types
+from typing import Any
+
+from repld.core import project
+from repld.current import (
+    caches,
+    classes,
+    functions,
+    import_calls,
+    modules,
+    old_code,
+    outline,
+    planning,
+)
+from repld.current.heap import Heap
+from repld.current.journal import Journal
+from repld.current.modules import MISSING
+from repld.current.planning import Refusal, Step
+from repld.current.scopes import Scope
+
+
+class Update:
+    def __init__(self, module: modules.Module, text: bytes, heap: Heap) -> None:
+        self._module = module
+        self._heap = heap
+        self._journal = Journal()
+        self._after = functions.Version(module, text)
+        self._is_edit = text != module.text
+        self._before = functions.Version(module, module.text) if self._is_edit else self._after
+        self._pairs = functions.pair_all(self._before, self._after) if self._is_edit else {}
+        self._remade: list[type] = []
+        # The names of what has changed, as the user would write them.
+        self.names: dict[str, None] = {}
+        # Whether a statement has run that an undo may not wholly take back.
+        self.may_have_had_effects = False
+
+    def apply(self) -> list[tuple[Any, str, object]]:
+        """Returns each holder and name whose value has changed, with the old value."""
+        module = self._module
+        live = self._heap.functions_of(module) if self._is_edit else []
+        old_codes = [function.__code__ for function in live]
+        plan = self._plan(live)
+        project.prepare_for(module.path, self._after.code)
+        earlier_calls, module.calls = module.calls, plan.calls
+        try:
+            self._swap(live)
+            self._forget_results(plan)
+            with import_calls.Recording(True):
+                for step in plan.steps:
+                    self._take(step)
+        except BaseException:
+            self._journal.undo()
+            module.calls = earlier_calls
+            raise
+        if self._is_edit:
+            self._conclude_edit(live, old_codes)
+        module.outdated = {}
+        remade = [
+            (owner, name, object()) for owner in self._remade for name in ("", owner.__name__)
+        ]
+        return self._journal.rebound() + remade
+
+    def _pair_for(self, code: types.CodeType) -> functions.Pair | None:
+        current = old_code.successor_of(code)
+        own = self._before.own_code(current) if current else None
+        return self._pairs.get(id(own))
+
+    def _plan(self, live: list[types.FunctionType]) -> planning.Plan:
+        module = self._module
+        calls = self._moved(module.calls)
+        plan = planning.Plan(module, calls, self._after.outline, self._definition_of)
+        for pair in self._pairs.values():
+            if pair.is_changed:
+                plan.edited.add(pair.new.co_firstlineno)
+            if pair.old.co_freevars != pair.new.co_freevars:
+                plan.outgrown.add(pair.new.co_firstlineno)
+        old, new = self._before.outline.statements, self._after.outline.statements
+        planning.Body(plan, Scope(module.namespace), old, new).make()
+        self._check_loader(live, plan)
+        return plan
+
+    def _check_loader(self, live: list[types.FunctionType], plan: planning.Plan) -> None:
+        """A loader of its own may change the code in ways that cannot be repeated here."""
+        loader = self._module.loader
+        if type(loader) is importlib.machinery.SourceFileLoader or functions.is_pytests(loader):
+            return
+        if hasattr(loader, "source_to_code"):
+            plain = compile(self._after.text, self._module.path, "exec", dont_inherit=True)
+            compared = [(plain, self._after.code)] if plan.steps else []
+        else:
+            codes = [each.__code__ for each in live if old_code.text_of(each.__code__) is None]
+            compared = [(code, self._before.own_code(code) or self._before.code) for code in codes]
+        if any(functions.fingerprint(one) != functions.fingerprint(two) for one, two in compared):
+            raise Refusal("its loader changes the code as it loads")
+
+    def _definition_of(self, function: Any) -> Any:
+        code = function.__code__ if isinstance(function, types.FunctionType) else function
+        if not isinstance(code, types.CodeType):
+            return None
+        if code.co_filename == self._module.path:
+            is_new = any(code is each for each in self._after.at.get(functions.place_of(code), ()))
+            pair = None if is_new else self._pair_for(code)
+            return self._after.definition(pair.new if pair else code)
+        home = modules.by_namespace.get(id(functions.globals_of(function)))
+        if home is None:
+            return None
+        return outline.outline_of(home.text, home.path).functions.get(functions.place_of(code))
+
+    def _moved(self, calls: modules.Calls) -> modules.Calls:
+        """The same record, with the functions of this module as they are now."""
+        if not self._is_edit:
+            return calls
+        moved: modules.Calls = {}
+        for line, ran in calls.items():
+            moved[line] = {
+                place: call for place, call in ran.items() if place[0] != self._module.path
+            }
+            for place in ran.keys() - moved[line].keys():
+                code, body = ran[place]
+                if pair := self._pair_for(code):
+                    body = body or pair.old_body
+                    call = (pair.new, None if body == pair.new_body else body)
+                    moved[line][(place[0], *functions.place_of(pair.new))] = call
+        return moved
+
+    def _swap(self, live: list[types.FunctionType]) -> None:
+        for function in live:
+            pair = self._pair_for(function.__code__)
+            if pair and pair.is_changed:
+                self.names[function.__qualname__.partition(".<locals>")[0]] = None
+            if pair and pair.fits:
+                pair.swap(function, self._journal)
+
+    def _forget_results(self, plan: planning.Plan) -> None:
+        edited = [pair.new for pair in self._pairs.values() if pair.is_changed]
+        names = {code.co_name for code in edited} | {name for _, name in plan.dirty}
+        for step in plan.steps:
+            names |= step.statement.binds if step.statement else {step.name}
+        caches.clear_those_using(
+            names | {name.partition(".")[0] for name in self.names}, self._heap
+        )
+
+    def _take(self, step: Step) -> None:
+        scope, statement = step.scope, step.statement
+        names = statement.binds if statement else {step.name}
+        if statement is None:
+            self._bind(scope, step.name, None if step.name == "__doc__" else MISSING)
+        elif step.name:
+            self._remake(scope, statement)
+        else:
+            for name, value in self._run(scope, statement).items():
+                if statement.is_function:
+                    value = functions.graft(scope.get(name), value, self._journal)
+                self._bind(scope, name, value)
+        if statement and any(isinstance(part, ast.Call) for part in statement.parts):
+            self.may_have_had_effects = True
+        if not (statement and isinstance(statement.node, (ast.Import, ast.ImportFrom))):
+            prefix = f"{scope.owner.__qualname__}." if scope.owner else ""
+            self.names.update(dict.fromkeys(prefix + name for name in sorted(names - {"__doc__"})))
+
+    def _bind(self, scope: Scope, name: str, value: object) -> None:
+        if scope.owner:
+            classes.bind(scope.owner, scope.stored_as(name), value, self._journal)
+        else:
+            self._journal.bind(scope.namespace, name, value)
+
+    def _run(self, scope: Scope, statement: outline.Statement) -> dict[str, object]:
+        """Returns the values that it gives its names, which for now keep their old ones."""
+        namespace = scope.namespace
+        if scope.owner:
+            reopening = classes.Reopening(scope.owner)
+            code = self._compile(reopening.around(statement.node))
+            exec(code, namespace, {reopening.NAME: reopening})
+            return {
+                name: reopening.names.get(scope.stored_as(name), MISSING)
+                for name in statement.binds
+            }
+        starred = scope.source_of(statement.node) if statement.is_star_import() else None
+        earlier = {name: scope.get(name) for name in statement.binds}
+        for name in [*statement.binds, *(starred or ())]:
+            self._journal.remember(namespace, name)
+        exec(self._compile(statement.node), namespace)
+        values = {name: scope.get(name) for name in statement.binds}
+        for name, value in earlier.items():
+            self._journal.bind(namespace, name, value)
+        return values
+
+    def _compile(self, node: ast.stmt) -> types.CodeType:
+        tree = ast.Module([node], [])
+        code = compile(tree, self._module.path, "exec", self._after.flags, dont_inherit=True)
+        return self._after.with_own_functions(code)
+
+    def _remake(self, scope: Scope, statement: outline.Statement) -> None:
+        old = scope.get(statement.node.name)
+        new = self._run(scope, statement)[statement.node.name]
+        classes.take_over(old, new, self._heap.instances_of({old}), self._journal)
+        self._remade.append(old)
+
+    def _conclude_edit(
+        self, live: list[types.FunctionType], old_codes: list[types.CodeType]
+    ) -> None:
+        module = self._module
+        for other in list(modules.loaded.values()):
+            if other is not module and any(map(self._has_call_of_ours, other.calls.values())):
+                other.calls = self._moved(other.calls)
+        kept_old = [each for each, code in zip(live, old_codes) if each.__code__ is code]
+        pair_for = functools.lru_cache(None)(self._pair_for)
+        old_code.note_edit(module, old_codes, kept_old, pair_for, self._heap)
+        module.text = self._after.text
+        modules.forget_lines(module.path)
+
+    def _has_call_of_ours(self, ran: dict[modules.Place, Any]) -> bool:
+        return any(path == self._module.path for path, _, _ in ran)

@@ -1,0 +1,263 @@
+//! A session runs the project's current code, or says that it does not.
+
+use crate::harness::*;
+use crate::{assert_has, assert_lacks};
+
+const STALE: &str = "still runs its old code";
+
+/// What a cell printed, without our notes.
+fn value(mcp: &mut Mcp, code: &str) -> String {
+    let reply = mcp.ok(code);
+    assert_lacks!(reply, "old code");
+    reply.split("\n[").next().unwrap().into()
+}
+
+fn edit(project: &Project, name: &str, old: &str, new: &str) {
+    let text = project.read(name);
+    assert_has!(text, old);
+    project.write(name, text.replace(old, new));
+}
+
+const LIBRARY: &str = r#"import functools
+open('ran', 'a').write('x')
+LIMIT = 1
+DOUBLE = LIMIT * 2
+SEEN = []
+def traced(function):
+    @functools.wraps(function)
+    def wrapper(*arguments): return function(*arguments)
+    return wrapper
+def f(n=LIMIT): return n + 10
+@traced
+def decorated(): return 10
+def helper(): return 10
+@functools.lru_cache(None)
+def cached(): return helper()
+def adder(n): return lambda: n + 10
+def gone(): pass
+class Base:
+    def name(self): return 'base'
+class C(Base):
+    size = 10
+    def __init__(self): self.__own = 5
+    def m(self): return 10
+    def name(self): return 'c'
+    @property
+    def p(self): return 10
+    @functools.cached_property
+    def slow(self): return helper()
+    @classmethod
+    def k(cls): return 10
+"#;
+
+#[test]
+fn an_edit_reaches_all_that_holds_the_old_code() {
+    let (project, mut mcp) = session();
+    project.write("lib.py", LIBRARY);
+    project.write("user.py", "from lib import *\nTRIPLE = LIMIT * 3");
+    mcp.ok(
+        "import lib, user\nfrom lib import f, C, LIMIT, DOUBLE as D, decorated, cached, gone\n\
+         c = C(); held = [f, c.m, lib.adder(1)]; one = 1; lib.SEEN.append(1)",
+    );
+    let all = "f(), [g() for g in held], c.p, c.slow, c.k(), c.size, decorated(), cached()";
+    assert_eq!(
+        value(&mut mcp, all),
+        "(11, [11, 10, 11], 10, 10, 10, 10, 10, 10)"
+    );
+
+    edit(&project, "lib.py", "10", "20");
+    assert_has!(mcp.ok("pass"), "[reloaded lib (");
+    assert_eq!(mcp.ok(all), "(21, [21, 20, 21], 20, 20, 20, 20, 20, 20)");
+
+    edit(&project, "lib.py", "LIMIT = 1", "LIMIT = 2");
+    edit(&project, "lib.py", "def gone(): pass", "NEW = 7");
+    let methods = "return super().name() + 'c'\n    def own(self): return self.__own";
+    edit(&project, "lib.py", "return 'c'", methods);
+    assert_eq!(
+        value(
+            &mut mcp,
+            "LIMIT, D, one, held[0](), user.TRIPLE, user.NEW, c.name(), c.own()"
+        ),
+        "(2, 4, 1, 22, 6, 7, 'basec', 5)"
+    );
+    let rest = "'gone' in [*dir(), *dir(lib), *dir(user)], lib.SEEN, isinstance(c, lib.C)";
+    assert_eq!(mcp.ok(rest), "(False, [1], True)");
+    assert_eq!(project.read("ran"), "x");
+}
+
+#[test]
+fn a_dataclass_takes_new_fields() {
+    let (project, mut mcp) = session();
+    let start = "from dataclasses import *\n@dataclass\nclass P:\n    x: int = 1\n";
+    project.write("lib.py", start);
+    mcp.ok("from lib import P\np = P()");
+    project.write(
+        "lib.py",
+        format!("{start}    y: list = field(default_factory=list)\n"),
+    );
+    assert_eq!(
+        value(&mut mcp, "p, P(2, [3]), p == P()"),
+        "(P(x=1, y=[]), P(x=2, y=[3]), True)"
+    );
+}
+
+#[test]
+fn pytest_in_a_session_fails_a_test_that_now_fails() {
+    let project = Project::new();
+    let python = environments().join("agents/bin/python");
+    let mut mcp = project.mcp_with(&["--python", python.to_str().unwrap()]);
+    project.write(
+        "test_it.py",
+        "def test_it():\n    x = 1\n    assert x == 1\n",
+    );
+    let run = "import pytest; pytest.main(['-q', '-p', 'no:cacheprovider'])";
+    assert_has!(mcp.ok(run), "1 passed");
+    edit(&project, "test_it.py", "== 1", "== 0");
+    assert_has!(mcp.ok(run), "1 failed", "assert 1 == 0", "reloaded test_it");
+}
+
+#[test]
+fn what_cannot_be_applied_is_told_to_all_until_it_is_resolved() {
+    let (project, mut mcp) = session();
+    let mut other = project.mcp_as("other", &[]);
+    let text = "import enum\nclass A: pass\nclass C(A): pass\nclass E(enum.Enum):\n    a = 1\n\
+                def f():\n    return 1 // 0\ndef start(): return open('log', 'a')\nLOG = start()\n";
+    project.write("lib.py", text);
+    mcp.ok("import lib");
+    for (old, new, cause) in [
+        ("C(A)", "C(dict)", "bases"),
+        ("pass\nclass C", "(\nclass C", "syntax error"),
+        ("a = 1", "a = 2", "class `E`"),
+        ("'log'", "'other'", "`LOG = start()`"),
+        (
+            "LOG =",
+            "X = 1\nimport missing\nLOG =",
+            "No module named 'missing'",
+        ),
+    ] {
+        project.write("lib.py", text.replace(old, new).replace("1 // 0", "5"));
+        let failure = mcp.exec("lib.f()").text;
+        assert_has!(failure, "return 1 // 0", "before the edit", STALE, cause);
+        assert_has!(other.ok("hasattr(lib, 'X')"), "False", STALE, cause);
+    }
+    assert_has!(project.run(&["exec", "1"]).err, STALE);
+    assert_has!(mcp.action("vars", "main").text, STALE);
+    project.write("lib.py", text.replace("1 // 0", "5"));
+    assert_eq!(value(&mut mcp, "lib.f()"), "5");
+    assert_eq!(other.ok("1"), "1");
+}
+
+#[test]
+fn a_module_that_used_an_old_value_is_stale_until_that_is_back() {
+    let (project, mut mcp) = session();
+    project.write("settings.py", "NAME = 'a'");
+    project.write("app.py", "import settings\nlog = open(settings.NAME, 'a')");
+    mcp.ok("import app");
+    project.write("settings.py", "NAME = 'b'");
+    assert_has!(mcp.ok("app.log.name"), "'a'", "app.py", "settings.NAME");
+    project.write("settings.py", "NAME = 'a'");
+    assert_eq!(value(&mut mcp, "app.settings.NAME"), "'a'");
+}
+
+#[test]
+fn a_generator_that_has_begun_is_named_while_it_lasts() {
+    let (project, mut mcp) = session();
+    project.write("lib.py", "def count():\n    yield 1\n    yield 1 // 0\n");
+    mcp.ok("import lib\ng = lib.count(); next(g)");
+    project.write("lib.py", "def count():\n    yield 1\n    yield 2\n");
+    assert_has!(mcp.ok("list(lib.count())"), "[1, 2]", "count began");
+    let last = mcp.exec("next(g)").text;
+    assert_has!(last, "yield 1 // 0");
+    assert_lacks!(last, "count began");
+}
+
+#[test]
+fn a_hosted_server_gets_the_new_handler_with_no_cell() {
+    let (project, mut mcp) = session();
+    project.write(
+        "web.py",
+        "from http.server import *\nclass Handler(BaseHTTPRequestHandler):\n    \
+         def do_GET(self): self.wfile.write(b'HTTP/1.0 200 OK\\r\\n\\r\\nold')\n",
+    );
+    let port = mcp.ok(
+        "import threading, web\nserver = web.HTTPServer(('127.0.0.1', 0), web.Handler)\n\
+         threading.Thread(target=server.serve_forever, daemon=True).start(); server.server_port",
+    );
+    let get = || project.shell(&format!("curl -s 127.0.0.1:{port}")).out;
+    assert_eq!(get(), "old");
+    edit(&project, "web.py", "old", "new");
+    eventually("the new handler", || get() == "new");
+    assert_has!(mcp.ok("1"), "reloaded web (Handler.do_GET)");
+}
+
+#[test]
+fn no_edit_is_missed_among_many_modules_nor_by_a_checkpoint() {
+    let (project, mut mcp) = session();
+    for number in 0..40 {
+        project.write(&format!("pack/m{number}.py"), "V = 0");
+    }
+    let outside = project.write("../editable/far.py", "V = 0");
+    mcp.ok(
+        "import sys; sys.path.append('../editable'); import far, pack\n\
+         for n in range(40): __import__(f'pack.m{n}')",
+    );
+    mcp.action("checkpoint", "main");
+    for number in 1..10 {
+        project.write("pack/m7.py", format!("V = {number}"));
+        assert_eq!(value(&mut mcp, "pack.m7.V"), number.to_string());
+    }
+    std::fs::rename(project.write("saved", "V = 5"), outside).unwrap();
+    assert_eq!(value(&mut mcp, "far.V"), "5");
+    project.shell("cp -r pack new && echo 'V = 3' > new/m1.py && mv pack old && mv new pack");
+    assert_eq!(value(&mut mcp, "pack.m1.V"), "3");
+    mcp.action("rollback", "main");
+    assert_eq!(value(&mut mcp, "pack.m1.V, pack.m7.V, far.V"), "(3, 9, 5)");
+}
+
+#[test]
+fn a_loader_of_its_own_is_followed_or_named() {
+    let (project, mut mcp) = session();
+    project.write("a.py", "def f(): return 'ONE'");
+    project.write("b.py", "def f(): return 'ONE'");
+    mcp.ok(r#"import importlib.machinery, importlib.util, os
+class Compiles(importlib.machinery.SourceFileLoader):
+    def source_to_code(self, text, path, *_): return compile(text.lower(), path, 'exec')
+class Runs:
+    def __init__(self, name, path): self.path = path
+    def create_module(self, spec): pass
+    def exec_module(self, module): exec(compile(open(self.path).read().lower(), self.path, 'exec'), vars(module))
+def load(name, kind):
+    path = os.path.abspath(name + '.py')
+    spec = importlib.util.spec_from_file_location(name, path, loader=kind(name, path))
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    return module
+a, b = load('a', Compiles), load('b', Runs)"#);
+    edit(&project, "a.py", "ONE", "TWO");
+    edit(&project, "b.py", "ONE", "TWO");
+    assert_has!(
+        mcp.ok("a.f(), b.f()"),
+        "('two', 'one')",
+        "b.py still",
+        "its loader"
+    );
+}
+
+#[test]
+fn reloading_can_be_turned_off() {
+    let project = Project::new();
+    let mut mcp = project.mcp_with(&["--no-reload"]);
+    project.write("mine.py", "VALUE = 1");
+    mcp.ok("import mine");
+    project.write("mine.py", "VALUE = 2");
+    for _ in 0..2 {
+        assert_has!(mcp.ok("mine.VALUE"), "1\n", STALE, "mine.py");
+    }
+    assert_eq!(
+        mcp.ok("import importlib\nimportlib.reload(mine).VALUE"),
+        "2"
+    );
+    project.write("mine.py", "VALUE = 3");
+    assert_eq!(value(&mut mcp, "%autoreload 2\nmine.VALUE"), "3");
+    project.write("mine.py", "VALUE = 4");
+    assert_eq!(value(&mut mcp, "mine.VALUE"), "4");
+}

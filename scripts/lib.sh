@@ -6,6 +6,7 @@ oldest_python=3.9
 newest_python=3.15
 # For tools and benchmark peers, whose wheels lag behind the newest Python.
 tools_python=3.13
+oldest_node=26
 
 # programs PROGRAM:DEBIAN_PACKAGE...
 programs() {
@@ -65,29 +66,27 @@ venv() {
     echo "$recipe" >"$dir/recipe"
 }
 
-# The agent clients that tests/agents drives, the Node that they need, and the tests' own Python.
+# The agent clients that tests/agents drives, and the tests' own Python.
 agent_clients() {
     local packages=(
-        @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 @google/gemini-cli@0.72.0
-        opencode-ai@1.19.5 @modelcontextprotocol/sdk@1.32.3
+        @anthropic-ai/claude-code@2.1.361 @openai/codex@0.182.0 @google/gemini-cli@0.72.0
+        opencode-ai@1.19.6 @modelcontextprotocol/sdk@1.32.3
     )
     programs bwrap:bubblewrap git:git socat:socat tmux:tmux
     venv agents "$tools_python" pip pytest psutil jsonschema 'mcp-types>=2,<3'
-    [[ -x $envs/node/bin/node ]] || install_node
+    require_node
     if [[ ! -f $envs/clients/recipe || $(<"$envs/clients/recipe") != "${packages[*]}" ]]; then
         echo "Making $envs/clients (${packages[*]})" >&2
-        PATH=$envs/node/bin:$PATH npm install --loglevel error --prefix "$envs/clients" \
+        npm install --loglevel error --prefix "$envs/clients" \
             --no-audit --no-fund --no-update-notifier "${packages[@]}"
         echo "${packages[*]}" >"$envs/clients/recipe"
     fi
 }
 
-install_node() {
-    if command -v micromamba >/dev/null; then
-        micromamba create --quiet --yes --prefix "$envs/node" --channel conda-forge nodejs=24 >&2
-    else
-        programs npm:npm
-        npm install --silent --global --prefix "$envs/node" node@24
+require_node() {
+    if ! node -e "process.exit(parseInt(process.versions.node) < $oldest_node ? 1 : 0)"; then
+        echo "Install Node.js $oldest_node or newer, with npm, then try again." >&2
+        return 1
     fi
 }
 

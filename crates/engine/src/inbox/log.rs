@@ -121,9 +121,9 @@ impl Log {
         options.read(true).append(true).create(true).mode(0o600);
         let mut file = options.open(&self.current)?;
         // A crash or a full disk can leave half a line, which must not spoil the next.
-        let mut last = [b'\n'];
+        let mut last = *b"\n";
         file.read_at(&mut last, file.metadata()?.len().saturating_sub(1))?;
-        if last != [b'\n'] {
+        if last != *b"\n" {
             file.write_all(b"\n")?;
         }
         Ok(file)

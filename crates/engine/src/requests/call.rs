@@ -86,7 +86,7 @@ impl Call {
         progress: impl Fn() -> String,
     ) -> Option<T> {
         let tell_progress = async {
-            for seconds in 1u32.. {
+            for seconds in 1..=u32::MAX {
                 tokio::time::sleep(Duration::from_secs(1)).await;
                 self.caller.offer(Push::Progress {
                     call: self.id,

@@ -75,20 +75,22 @@ async fn start(
     // On SIGTERM the daemon sends the program end-of-file, then ends it.
     let pid = status(&connection).await?.pid;
     std::fs::write(places.project.join("pid"), format!("{pid}\n"))?;
+    let log = places.project.join("log");
+    Places::hide_from_sandboxes(&log);
+    let policy = Settings::from_environment().sandbox.policy(&hello.folder)?;
     let program = Wanted::Terminal {
         command,
         prompt: variable("BGCMDPROMPT"),
-        transcript: Some(places.project.join("log")),
+        transcript: Some(log),
         size: None,
     };
     let start = Start {
         name: SESSION.into(),
         restart: false,
         program: Some(program),
-        policy: Settings::from_environment()
-            .sandbox
-            .policy(&hello.folder)?
-            .map(Box::new),
+        // Each START is a new program, with the sandbox that its own variables ask for.
+        unconfines: policy.is_none(),
+        policy: policy.map(Box::new),
         until: None,
         timeout,
     };

@@ -31,6 +31,8 @@ fn main() -> ExitCode {
     rustix::thread::set_name(c"repld").ok();
     let result = match arguments.get(1).and_then(|first| first.to_str()) {
         Some(keeper::ARGUMENT) => return keeper::main(&arguments[2..]),
+        #[cfg(target_os = "linux")]
+        Some(repld_sandbox::WARDEN_ARGUMENT) => return repld_sandbox::warden::main(),
         Some(daemon::ARGUMENT) => daemon::main(&arguments[2..]),
         _ => run_front(arguments),
     };

@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use repld_engine::Folders;
-use repld_sandbox::Policy;
+use repld_sandbox::places::record;
+use repld_sandbox::{PROJECT_MARKS, Policy};
 use repld_session::processes;
-
-const PROJECT_MARKS: [&str; 3] = [".mcp.json", "pyproject.toml", ".git"];
 
 /// `chosen`, else the nearest folder upward that is marked as a project, else the current folder.
 pub fn find_project(chosen: Option<&Path>) -> Result<PathBuf> {
@@ -61,10 +60,7 @@ impl Places {
     pub fn new(project: PathBuf, policy: Option<Policy>) -> Self {
         let mut key = project_key(&project);
         if let Some(policy) = &policy {
-            key += &format!(
-                "-{:016x}",
-                hash(&serde_json::to_vec(policy).unwrap_or_default())
-            );
+            key += &format!("-{:016x}", hash(&policy.identity()));
         }
         Self {
             key,
@@ -127,6 +123,14 @@ impl Places {
         Ok(Self::private_temp()?.join(format!("{}.sock", self.key)))
     }
 
+    /// Has every sandbox hide a file or folder of ours, whatever variables its client has.
+    pub fn hide_from_sandboxes(place: &Path) {
+        let recorded = Self::private_temp().and_then(|temp| Ok(record(&temp, place)?));
+        if let Err(error) = recorded {
+            tracing::warn!("cannot record {} as private: {error}", place.display());
+        }
+    }
+
     pub fn folders(&self) -> Result<Folders> {
         let variable = |name| {
             std::env::var_os(name)
@@ -149,11 +153,21 @@ impl Places {
         let runtime = runtime.and_then(|base| usable(base.join("repld")));
         let state = state.and_then(|base| usable(base.join("repld")));
         let temp = Self::private_temp()?;
-        // Another client's daemon may have had the usual variables where this one has not.
+        for place in runtime.iter().chain(&state) {
+            Self::hide_from_sandboxes(place);
+        }
+        // An earlier release may have used these, and recorded nothing.
+        let in_home = std::env::home_dir().map(|home| home.join(".local/state/repld"));
         let usual = [
             Some(format!("/run/user/{}/repld", rustix::process::geteuid().as_raw()).into()),
-            std::env::home_dir().map(|home| home.join(".local/state/repld")),
+            in_home.clone(),
         ];
+        let lasting = [in_home, state.clone(), Some(temp.join("state"))];
+        let mut confinements: Vec<PathBuf> = lasting.into_iter().flatten().collect();
+        confinements.dedup();
+        for folder in &mut confinements {
+            folder.extend([&self.key, "confined"]);
+        }
         Ok(Folders {
             project: self.project.clone(),
             output: runtime
@@ -164,6 +178,8 @@ impl Places {
                 .clone()
                 .unwrap_or_else(|| temp.join("state"))
                 .join(&self.key),
+            confinements,
+            temp: temp.clone(),
             private: [Some(temp), runtime, state]
                 .into_iter()
                 .chain(usual)
@@ -205,6 +221,7 @@ impl PrivateFolder {
         Ok(Folders {
             output: self.0.join("tasks"),
             state: self.0.join("state"),
+            confinements: Vec::new(),
             ..places.folders()?
         })
     }

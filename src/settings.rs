@@ -1,12 +1,14 @@
 //! The flags and variables that every front shares, and what a client makes of them.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Parser;
 use clap::builder::FalseyValueParser;
-use repld_engine::api::{Detail, Front, Hello, Limits};
-use repld_session::{Launch, python};
+use repld_engine::api::{Detail, Front, Hello, Limits, MAIN};
+use repld_sandbox::{Policy, Sandbox};
+use repld_session::{Answer, Launch, python};
 
 use crate::agents::conversation;
 use crate::places::Places;
@@ -95,6 +97,31 @@ pub fn launch(places: &Places, hello: &Hello) -> Launch {
         memory_limit: 0,
         sandbox: None,
     }
+}
+
+/// Runs a program that the project may have supplied. Without `policy` it has main's, if a person
+/// has confined that name.
+pub async fn probe(
+    places: &Places,
+    hello: &Hello,
+    policy: Option<Policy>,
+    command: &[OsString],
+) -> Result<Answer> {
+    let folders = places.folders()?;
+    let policy = match policy {
+        Some(policy) => Some(policy),
+        None => folders.confinement_of(MAIN)?,
+    };
+    let confine = |policy| Sandbox {
+        program: command.first().map(Into::into),
+        ..folders.sandbox(policy, &hello.environment, &places.project)
+    };
+    let launch = Launch {
+        sandbox: policy.map(confine),
+        memory_limit: u64::MAX,
+        ..launch(places, hello)
+    };
+    Ok(launch.probe(command).await?)
 }
 
 /// The interpreter that main would start with.

@@ -48,7 +48,7 @@ pub(super) struct Event {
 pub(super) struct Hook {
     pub client: Client,
     pub event: Event,
-    places: Places,
+    pub places: Places,
     hello: Hello,
 }
 

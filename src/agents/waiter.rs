@@ -1,6 +1,7 @@
 //! `repld hook --wait`: starts when an agent ends its turn, and stays until it should be woken.
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Duration;
 
@@ -58,7 +59,12 @@ pub async fn run(hook: &Hook) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     };
     if hook.client == Client::Codex {
-        queue_for_codex(&client, &hook.event.session_id, &pointer)?;
+        queue_for_codex(
+            &client,
+            &hook.event.session_id,
+            &pointer,
+            &hook.places.project,
+        )?;
         return Ok(ExitCode::SUCCESS);
     }
     writeln!(io::stderr(), "{pointer}")?;
@@ -99,10 +105,14 @@ async fn until_gone(client: &Process) {
 }
 
 /// Through the very program that runs the conversation, which need not be on `PATH`.
-fn queue_for_codex(codex: &Process, thread: &str, pointer: &str) -> Result<()> {
+fn queue_for_codex(codex: &Process, thread: &str, pointer: &str, project: &Path) -> Result<()> {
     let arguments = processes::arguments(codex.pid);
-    let program = arguments.first().filter(|path| path.starts_with('/'));
-    let done = Command::new(program.map_or("codex", String::as_str))
+    let running = arguments.first().filter(|path| path.starts_with('/'));
+    let program = running
+        .map(Into::into)
+        .or_else(|| repld_sandbox::find_own_program("codex", project))
+        .context("cannot find `codex` outside the project")?;
+    let done = Command::new(program)
         .args(["queue", "--thread", thread, "--message", pointer])
         .stdin(Stdio::null())
         .output()

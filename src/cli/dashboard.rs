@@ -20,6 +20,7 @@ impl Shell {
         if reply.data.is_some()
             && repld_browser::has_desktop(&self.hello.environment)
             && std::io::stdout().is_terminal()
+            && let Some(opener) = repld_sandbox::find_own_program(OPENER, &self.places.project)
         {
             // An argument would show the token to every user of the machine.
             let page = self.places.socket()?.with_extension("html");
@@ -31,7 +32,7 @@ impl Shell {
                 ),
             )?;
             // Without an opener, the printed address serves.
-            Command::new(OPENER)
+            Command::new(opener)
                 .arg(page)
                 .stdout(Stdio::null())
                 .stderr(Stdio::null())

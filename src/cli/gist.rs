@@ -2,7 +2,7 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use repld_engine::api::{Data, Reply, Topic, Verdict};
@@ -22,30 +22,23 @@ const MAX_NAME: usize = 50;
 impl Shell {
     /// Those of `names` that the standard library, a package or the project has. Without a Python
     /// to ask, none.
-    fn taken<'a>(&self, names: impl IntoIterator<Item = &'a String>) -> Vec<String> {
+    async fn taken<'a>(&self, names: impl IntoIterator<Item = &'a String>) -> Vec<String> {
         let Ok(python) = crate::settings::interpreter(&self.places, &self.hello) else {
             return Vec::new();
         };
-        let mut probe = Command::new(python);
-        probe
-            .args(["-I", "-c", FIND_TAKEN])
-            .args(names)
-            .current_dir(&self.places.project);
-        let printed = probe
-            .output()
-            .map(|output| output.stdout)
-            .unwrap_or_default();
-        String::from_utf8_lossy(&printed)
-            .split_whitespace()
-            .map(Into::into)
-            .collect()
+        let mut command = vec![python.into(), "-I".into(), "-c".into(), FIND_TAKEN.into()];
+        command.extend(names.into_iter().map(Into::into));
+        let policy = self.places.policy.clone();
+        let answer = crate::settings::probe(&self.places, &self.hello, policy, &command).await;
+        let printed = answer.map(|answer| answer.output).unwrap_or_default();
+        printed.split_whitespace().map(Into::into).collect()
     }
 
-    pub fn list_gists(&self) -> Result<ExitCode> {
+    pub async fn list_gists(&self) -> Result<ExitCode> {
         let mut library = Library::new(&self.places.project, crate::operations::has, false);
         library.refresh();
         let mut problems = library.all_problems.clone();
-        for name in self.taken(library.gists.keys()) {
+        for name in self.taken(library.gists.keys()).await {
             problems.push(format!(
                 "{name} is hidden by a module of that name; rename the gist"
             ));
@@ -78,7 +71,7 @@ impl Shell {
                 .printer
                 .reply(&Reply::error(Verdict::Refused, complaint));
         }
-        let path = self.free_path(&name, global)?;
+        let path = self.free_path(&name, global).await?;
         let (text, advice) = match glob {
             Some(glob) => {
                 let (site, samples) = self.samples(&glob).await?;
@@ -106,7 +99,7 @@ impl Shell {
             .reply(&reply.with_data(Data::Json(json!({"path": path}))))
     }
 
-    fn free_path(&self, name: &String, global: bool) -> Result<PathBuf> {
+    async fn free_path(&self, name: &String, global: bool) -> Result<PathBuf> {
         let folders = repld_gists::folders(&self.places.project);
         let folder = folders
             .get(usize::from(global))
@@ -118,7 +111,7 @@ impl Shell {
             folder.display()
         );
         ensure!(
-            self.taken([name]).is_empty(),
+            self.taken([name]).await.is_empty(),
             "`import {name}` already gives another module. Choose another name"
         );
         Ok(path)

@@ -154,7 +154,7 @@ impl Invocation {
                 Some(name) if !["list", "lint"].contains(&name.as_str()) => {
                     block_on(self.shell().make_gist(name, from_traffic, global))
                 }
-                _ => self.shell().list_gists(),
+                _ => block_on(self.shell().list_gists()),
             },
             Command::Attach { name } => block_on(self.shell_as(Front::Console).attach(name)),
             Command::Export {
@@ -185,6 +185,10 @@ impl Invocation {
             },
             Request::Start(start) => {
                 start.policy = self.session_policy.map(Box::new);
+                let is_typed =
+                    self.matches.value_source("sandbox") == Some(ValueSource::CommandLine);
+                start.unconfines =
+                    is_typed && self.places.policy.is_none() && start.policy.is_none();
                 // A typed `--python` is said of the named session. The variable is only a default,
                 // as a bridge's flag is.
                 if self.matches.value_source("python") == Some(ValueSource::CommandLine) {

@@ -56,6 +56,10 @@ pub async fn reach(places: &Places) -> Result<Greeted, ConnectionError> {
 
 /// The daemon at this socket, if one is running.
 pub async fn find(socket: &Path) -> Result<Option<Greeted>, ConnectionError> {
+    // Our own sandbox has another folder in that place, where a second daemon would start.
+    if std::env::var_os("REPLD_SANDBOXED").is_some() {
+        return Err(ConnectionError::Sandboxed);
+    }
     let stream = match UnixStream::connect(socket).await {
         Ok(stream) => stream,
         Err(error) if is_forbidden(&error) => return Err(ConnectionError::Sandboxed),

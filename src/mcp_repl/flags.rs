@@ -97,6 +97,10 @@ impl Flags {
             .add_writable_root
             .extend(roots.into_iter().map(Into::into));
         sandbox.add_allowed_domain.extend(domains);
+        // As in the original. Roots that are meant for another mode must not widen this one.
+        if sandbox.sandbox == Some(Mode::ReadOnly) && !sandbox.add_writable_root.is_empty() {
+            bail!("--add-writable-root needs --sandbox workspace-write");
+        }
         if !sandbox.inherits() {
             sandbox.policy(&std::env::current_dir()?)?;
         }

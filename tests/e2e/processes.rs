@@ -94,7 +94,9 @@ fn a_sandbox_ends_with_its_bubblewrap_or_its_daemon() {
         project.ok(&["exec", FAMILY]);
         let daemon = project.daemon_pid();
         let family = descendants(daemon);
-        let bubblewrap = family.iter().find(|pid| parent_of(**pid) == Some(daemon));
+        let bubblewrap = family.iter().find(|pid| {
+            std::fs::read_to_string(format!("/proc/{pid}/comm")).is_ok_and(|name| name == "bwrap\n")
+        });
         kill(if kills_daemon {
             daemon
         } else {

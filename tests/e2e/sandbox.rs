@@ -2,21 +2,29 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
+use std::os::linux::net::SocketAddrExt;
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::net::{UnixDatagram, UnixListener};
+use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 
 use crate::harness::*;
 use crate::{assert_has, assert_lacks};
 
-const WRITE: &[&str] = &["--sandbox", "workspace-write"];
+pub const WRITE: &[&str] = &["--sandbox", "workspace-write"];
 
 #[track_caller]
-fn denied(mcp: &mut Mcp, code: &str) {
+pub fn denied(mcp: &mut Mcp, code: &str) {
     let reply = mcp.exec(code);
     assert!(
         reply.is_error && reply.text.contains("sandbox denied"),
         "{code}: {reply:?}"
     );
+}
+
+/// The flag that a denial's note ends with, as a shell would read it.
+#[track_caller]
+pub fn flags_named_in(reply: &str) -> Vec<String> {
+    let (_, flags) = reply.rsplit_once("allow it, with ").expect(reply);
+    shell_words::split(flags.trim_end().trim_end_matches(']')).unwrap()
 }
 
 /// Answers this many requests with the first line and the Host header of each.
@@ -163,6 +171,12 @@ await reader.read(6)";
         project.await_file("busy");
         assert_has!(mcp.cancel(&task).text, "stopped");
 
+        let name = project.root.to_str().unwrap();
+        let _abstract = UnixListener::bind_addr(&SocketAddr::from_abstract_name(name).unwrap());
+        denied(
+            &mut project.mcp_with(&[WRITE, &["--network"]].concat()),
+            &format!("import socket; socket.socket(socket.AF_UNIX).connect('\\0{name}')"),
+        );
         let get = format!(
             "import urllib.request\nurllib.request.urlopen('http://127.0.0.1:{port}').read(6)"
         );
@@ -253,6 +267,8 @@ fn what_cannot_be_enforced_is_refused() {
     let project = Project::new();
     for flags in [
         &["--network"][..],
+        &["--pass-env", "A"],
+        &["--sandbox", "read-only", "--pass-env", "A=b"],
         &[
             "--sandbox",
             "danger-full-access",
@@ -263,13 +279,6 @@ fn what_cannot_be_enforced_is_refused() {
     ] {
         assert_eq!(project.run(&[&["exec", "1"], flags].concat()).code, 2);
     }
-    project.write("../elsewhere/config", "");
-    project.shell("ln -s ../elsewhere .git");
-    assert_has!(
-        project.run(&[&["exec", "1"], WRITE].concat()).err,
-        ".git",
-        "symbolic link"
-    );
 }
 
 #[test]
@@ -318,7 +327,7 @@ fn a_note_names_the_flag_that_would_allow_it() {
     let mut mcp = project.mcp_with(WRITE);
     mcp.launch("sh", "dash");
     assert_has!(
-        mcp.exec_in("sh", "echo 'log: Read-only file system'").text,
+        mcp.exec_in("sh", "echo 'Read-only file system'").text,
         "likely",
         "--add-writable-root"
     );
@@ -328,6 +337,6 @@ fn a_note_names_the_flag_that_would_allow_it() {
             &format!("curl -sS http://127.0.0.1:{}", web_server(1))
         )
         .text,
-        "--network"
+        "--add-allowed-domain 127.0.0.1"
     );
 }

@@ -10,9 +10,22 @@ const PROBE: &str = "repld-probe/__pycache__/repld-probe";
 
 /// Git also knows the parent folders' rules and the user's own.
 pub(crate) fn is_ignored_by_git(project: &Path) -> bool {
-    let probe = Command::new("git")
+    // Confined code may have written the project, so nothing from it may run: not a `git`, and not
+    // the hook that a repository can name for reading its index.
+    let Some(git) = repld_sandbox::find_own_program("git", project) else {
+        return false;
+    };
+    let probe = Command::new(git)
         .current_dir(project)
-        .args(["check-ignore", "-q", PROBE])
+        .env_remove("LD_LIBRARY_PATH")
+        .args([
+            "-c",
+            "core.fsmonitor=",
+            "check-ignore",
+            "--no-index",
+            "-q",
+            PROBE,
+        ])
         .output();
     probe.is_ok_and(|probe| probe.status.success())
 }

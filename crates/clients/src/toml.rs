@@ -81,6 +81,7 @@ pub(crate) fn merge(text: &str, wanted: &Registration) -> Result<String, Flaw> {
         Array::from_iter(command[1..].to_vec()).into(),
     );
     forward_variables(entry);
+    forward_passed_variables(entry, &wanted.bridge_args);
     set_approval(entry, text, wanted)?;
     if moves_closing {
         document.set_trailing("");
@@ -103,6 +104,18 @@ fn forward_variables(entry: &mut dyn TableLike) {
             if !has(names, name) {
                 names.push(name);
             }
+        }
+    }
+}
+
+/// The bridge cannot pass on a variable that Codex does not give it.
+fn forward_passed_variables(entry: &mut dyn TableLike, arguments: &[String]) {
+    let Some(names) = entry.get_mut("env_vars").and_then(Item::as_array_mut) else {
+        return;
+    };
+    for pair in arguments.windows(2).filter(|pair| pair[0] == "--pass-env") {
+        if !names.iter().any(|name| name.as_str() == Some(&pair[1])) {
+            names.push(&pair[1]);
         }
     }
 }

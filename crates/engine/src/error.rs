@@ -110,6 +110,15 @@ pub enum Error {
     )]
     OtherPolicy(String),
     #[error(
+        "Session {name} was not started, as the record of how it is confined cannot be used: \
+         {file}: {error}. A person can say so anew, with `repld start {name} --sandbox MODE`."
+    )]
+    Confinement {
+        name: String,
+        file: PathBuf,
+        error: std::io::Error,
+    },
+    #[error(
         "The running sandbox lets code change {0}, so it will not run as an init file. \
          `repld restart` with the same flags protects and runs it."
     )]

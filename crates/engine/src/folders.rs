@@ -14,24 +14,44 @@ pub struct Folders {
     pub output: PathBuf,
     /// For the inbox, which outlives the engine.
     pub state: PathBuf,
-    /// Where repld keeps such things for any project. Confined code sees none of them, and gets
-    /// its own temp folder in place of the first.
+    /// Where repld keeps such things for any project. Confined code sees none of them.
     pub private: Vec<PathBuf>,
+    /// The one of those that depends on the user alone. Confined code gets its temp folder there.
+    pub temp: PathBuf,
+    /// For the names that a person has confined.
+    pub confinements: Vec<PathBuf>,
 }
 
 impl Folders {
-    pub fn sandbox(&self, policy: Policy, environment: &BTreeMap<String, String>) -> Sandbox {
+    /// For a program that starts in `folder`.
+    pub fn sandbox(
+        &self,
+        policy: Policy,
+        environment: &BTreeMap<String, String>,
+        folder: &Path,
+    ) -> Sandbox {
         let clients_home = environment.get("HOME").map(PathBuf::from);
         let homes = [clients_home, std::env::home_dir()].into_iter().flatten();
         let mut private = self.private.clone();
-        if let Some(runtime) = environment.get("XDG_RUNTIME_DIR") {
-            private.push(Path::new(runtime).join("repld"));
+        for name in ["XDG_RUNTIME_DIR", "XDG_STATE_HOME"] {
+            let base = environment.get(name).map(Path::new);
+            private.extend(
+                base.filter(|it| it.is_absolute())
+                    .map(|it| it.join("repld")),
+            );
         }
+        let is_in_project = folder.starts_with(&self.project);
         Sandbox {
             policy,
+            project: if is_in_project { &self.project } else { folder }.into(),
+            folder: folder.into(),
+            environment: environment.clone(),
             homes: homes.filter_map(|home| home.canonicalize().ok()).collect(),
-            protected: Vec::new(),
+            temp: self.temp.clone(),
             private,
+            protected: Vec::new(),
+            waits_for_input: false,
+            program: None,
         }
     }
 }

@@ -18,6 +18,7 @@ pub mod api;
 mod chores;
 mod clients;
 mod components;
+mod confinements;
 mod engine;
 mod error;
 mod flow;

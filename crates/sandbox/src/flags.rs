@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::paths::Route;
 use crate::{Error, Network, Policy};
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -27,7 +28,7 @@ pub struct Flags {
         hide_short_help = true
     )]
     pub add_writable_root: Vec<PathBuf>,
-    /// Allow reading this, though it holds credentials
+    /// Allow reading this, though it is hidden
     #[arg(
         long,
         env = "REPLD_ADD_READABLE_ROOT",
@@ -50,6 +51,17 @@ pub struct Flags {
         hide_short_help = true
     )]
     pub add_allowed_domain: Vec<String>,
+    /// Pass this variable on, though it looks like a secret
+    #[arg(
+        long,
+        env = "REPLD_PASS_ENV",
+        value_name = "NAME",
+        value_delimiter = ',',
+        value_parser = variable_name,
+        global = true,
+        hide_short_help = true
+    )]
+    pub pass_env: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -61,6 +73,14 @@ pub enum Mode {
     InheritCodex,
 }
 
+fn variable_name(text: &str) -> Result<String, &'static str> {
+    let name = text.trim();
+    if name.is_empty() || name.contains(['=', '*', '$', ' ']) {
+        return Err("give the whole name of a variable, without its value");
+    }
+    Ok(name.into())
+}
+
 impl Flags {
     pub fn inherits(&self) -> bool {
         self.sandbox == Some(Mode::InheritCodex)
@@ -69,6 +89,7 @@ impl Flags {
     /// `None` is no sandbox.
     pub fn policy(&self, project: &Path) -> Result<Option<Policy>, Error> {
         let has_additions = self.network
+            || !self.pass_env.is_empty()
             || !(self.add_writable_root.is_empty() && self.add_readable_root.is_empty());
         let base = match self.sandbox {
             Some(Mode::InheritCodex) => {
@@ -83,11 +104,6 @@ impl Flags {
                 ));
             }
             None | Some(Mode::DangerFullAccess) => None,
-            Some(Mode::ReadOnly) if !self.add_writable_root.is_empty() => {
-                return Err(Error::Flags(
-                    "--add-writable-root needs --sandbox workspace-write",
-                ));
-            }
             Some(mode) => Some(Policy {
                 workspace: (mode == Mode::WorkspaceWrite).then(|| project.into()),
                 ..Policy::default()
@@ -117,16 +133,17 @@ impl Flags {
                     .ok()
                     .zip(std::env::home_dir())
                     .map(|(rest, home)| home.join(rest));
-                roots.push(
-                    from_home
-                        .unwrap_or_else(|| project.join(path))
-                        .canonicalize()
-                        .map_err(|error| Error::Root(path.clone(), error))?,
-                );
+                let full = from_home.unwrap_or_else(|| project.join(path));
+                let real = full.canonicalize();
+                roots.push(real.map_err(|error| Error::Root(path.clone(), error))?);
+                policy.links.extend(Route::to(&full).links);
             }
             roots.sort();
             roots.dedup();
         }
+        policy.passed_variables.clone_from(&self.pass_env);
+        policy.passed_variables.sort();
+        policy.passed_variables.dedup();
         let mut patterns: Vec<String> = self
             .add_allowed_domain
             .iter()

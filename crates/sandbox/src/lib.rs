@@ -1,35 +1,51 @@
 //! Confines a program to a [`Policy`].
 //!
-//! bubblewrap gives it its own processes, mounts and network. A seccomp filter closes what mounts
-//! cannot: sockets of the host. Allowed domains are reached through a [`proxy`] that runs outside.
-//! Whatever cannot be enforced whole is an error here, never a weaker sandbox.
+//! Three processes make a sandbox:
+//!
+//! - bubblewrap gives it processes, a network and a tree of mounts of its own.
+//! - The [`warden`] stays outside. It arranges those mounts as the layout says, and keeps them so
+//!   while files are saved and made. The daemon talks to it through a [`Guard`].
+//! - The first process [`inside`] waits for the warden, gives up with Landlock and seccomp what
+//!   mounts cannot take away, and only then runs the program.
+//!
+//! Allowed domains are reached through a [`proxy`] that runs outside. Whatever cannot be enforced
+//! whole is an error here, never a weaker sandbox.
 
+#![cfg_attr(not(target_os = "linux"), allow(dead_code))]
+
+mod bubblewrap;
 pub mod codex;
-mod command;
+mod denial;
+mod environment;
 mod flags;
-mod mounts;
+mod guard;
+#[cfg(target_os = "linux")]
+pub mod inside;
+mod layout;
+mod needs;
+mod passing;
+mod paths;
+pub mod places;
 mod policy;
 pub mod proxy;
+mod sandbox;
 #[cfg(target_os = "linux")]
-mod seccomp;
+pub mod warden;
 
-use std::path::PathBuf;
-
-pub use command::{Confinement, Sandbox, can_make_namespaces};
+pub use bubblewrap::{Cause, Confinement, Temp, WARDEN_ARGUMENT};
 pub use flags::{Flags, Mode};
+pub use guard::{Guard, Running};
+pub use layout::names::PROJECT_MARKS;
+pub use paths::find_own_program;
 pub use policy::{Network, Policy, is_at_least_as_confined};
-
-/// What to do when bubblewrap is there but cannot make its namespaces.
-pub const NAMESPACE_FIX: &str = "the sandbox needs user namespaces. On Ubuntu 24.04 and later, \
-    load the AppArmor profile bwrap-userns-restrict from the package apparmor-profiles; in Docker, \
-    run with --security-opt seccomp=unconfined --security-opt systempaths=unconfined";
+pub use sandbox::Sandbox;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{0}")]
     Flags(&'static str),
     #[error("cannot add the root {0}: {1}")]
-    Root(PathBuf, std::io::Error),
+    Root(std::path::PathBuf, std::io::Error),
     #[error("{0:?} is not a domain pattern. Write example.org, *.example.org or **.example.org")]
     Pattern(String),
     #[error(
@@ -42,16 +58,13 @@ pub enum Error {
          install bubblewrap`"
     )]
     NoBubblewrap,
-    #[error(
-        "the sandbox cannot keep {0} from being replaced, because it is a symbolic link. Put the \
-         real thing there, use --sandbox read-only, or allow it with --add-writable-root {0}"
-    )]
-    Link(PathBuf),
+    #[error("the sandbox needs {needed} or later, and this is {found}. Upgrade it")]
+    TooOld { needed: String, found: String },
     #[error(
         "Codex's sandbox policy cannot be followed, so nothing was run: {0}. Give --sandbox a mode \
          of its own"
     )]
     Codex(String),
     #[error("cannot set up the sandbox: {0}")]
-    Setup(String),
+    Setup(#[from] std::io::Error),
 }

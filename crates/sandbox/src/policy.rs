@@ -1,12 +1,14 @@
 //! What a confined program may do.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-/// All paths are absolute, with links resolved. Everything not named here can be read and not
-/// written.
+use crate::paths::quoted;
+
+/// All paths are absolute, with links resolved. What is not named here cannot be written, and can
+/// be read unless it is a dot entry of the home.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Policy {
     /// The project, if it may be written.
@@ -17,6 +19,12 @@ pub struct Policy {
     pub hidden: Vec<PathBuf>,
     pub network: Network,
     pub is_from_codex: bool,
+    /// Variables that are passed on though they look like secrets.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub passed_variables: Vec<String>,
+    /// The symbolic links by which the flags named their roots.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub links: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,8 +54,9 @@ impl Policy {
             let mut roots = self.workspace.iter().chain(&self.writable);
             self.readable.contains(path) || !roots.any(|root| path.starts_with(root))
         };
-        let reads_no_more =
-            is_subset(&self.readable, &outer.readable) && is_subset(&outer.hidden, &self.hidden);
+        let reads_no_more = is_subset(&self.readable, &outer.readable)
+            && is_subset(&outer.hidden, &self.hidden)
+            && is_subset(&self.passed_variables, &outer.passed_variables);
         let reaches_no_more = match (&self.network, &outer.network) {
             (Network::Off, _) | (_, Network::Open) => true,
             (Network::Domains(ours), Network::Domains(theirs)) => is_subset(ours, theirs),
@@ -80,9 +89,12 @@ impl fmt::Display for Policy {
             }
         )?;
         for (flag, paths) in [("writable", &self.writable), ("readable", &self.readable)] {
-            paths
-                .iter()
-                .try_for_each(|path| write!(formatter, " --add-{flag}-root {}", path.display()))?;
+            for path in paths {
+                write!(formatter, " --add-{flag}-root {}", quoted(path))?;
+            }
+        }
+        for name in &self.passed_variables {
+            write!(formatter, " --pass-env {name}")?;
         }
         match &self.network {
             Network::Off => Ok(()),
@@ -94,71 +106,68 @@ impl fmt::Display for Policy {
     }
 }
 
-const FILE_DENIALS: &[&str] = &["Read-only file system", "readonly database"];
-const NETWORK_DENIALS: &[&str] = &[
-    "Network is unreachable",
-    "ENETUNREACH",
-    "Temporary failure in name resolution",
-    "EAI_AGAIN",
-    "Could not resolve host",
-    "Couldn't resolve host",
-    "Connection refused",
-    "ECONNREFUSED",
-    "Couldn't connect to server",
-    "Could not connect to server",
-    "403 Forbidden",
-    "403: Forbidden",
-    crate::proxy::REFUSAL,
-];
-const OTHER_DENIALS: &[&str] = &[
-    "Permission denied",
-    "Operation not permitted",
-    "Device or resource busy",
-    "unable to open database",
-];
-
 impl Policy {
-    /// What to tell the agent when a program's output shows that it ran into this policy.
-    pub fn explain_denial(&self, output: &str) -> Option<String> {
-        let shows = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
-        let (what, flags) = if shows(FILE_DENIALS) {
-            let (project, flags) = match self.workspace {
-                Some(_) => (", and most of the project", "--add-writable-root PATH"),
-                None => ("", "--sandbox workspace-write"),
-            };
-            (
-                format!("the sandbox denied a write, most likely. $TMPDIR is writable{project}"),
-                flags,
-            )
-        } else if self.network != Network::Open && shows(NETWORK_DENIALS) {
-            (
-                "the sandbox denied this, if it went to the network or to the host's loopback"
-                    .into(),
-                "--network or --add-allowed-domain NAME",
-            )
-        } else if shows(OTHER_DENIALS) {
-            (
-                "the sandbox denied this, if it touched credentials, a unix socket or a protected \
-                 file"
-                    .into(),
-                "--add-readable-root PATH or --add-writable-root PATH, for a file",
-            )
-        } else {
-            return None;
+    /// The same for every way to spell its roots. It names a daemon's files, so it must not change
+    /// from release to release.
+    pub fn identity(&self) -> Vec<u8> {
+        let plain = Self {
+            links: Vec::new(),
+            ..self.clone()
         };
-        let means = if self.is_from_codex {
-            "Codex's sandbox settings"
-        } else {
-            flags
-        };
-        Some(format!("{what}. Only a person can allow it, with {means}"))
+        serde_json::to_vec(&plain).unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_policy_is_as_confined_as_another_only_if_it_adds_no_right() {
+        let read_only = Policy::default();
+        let wider = [
+            Policy {
+                workspace: Some("/a".into()),
+                ..Policy::default()
+            },
+            Policy {
+                writable: vec!["/a".into()],
+                ..Policy::default()
+            },
+            Policy {
+                readable: vec!["/a".into()],
+                ..Policy::default()
+            },
+            Policy {
+                network: Network::Domains(vec!["a.test".into()]),
+                ..Policy::default()
+            },
+            Policy {
+                passed_variables: vec!["A".into()],
+                ..Policy::default()
+            },
+        ];
+        for (place, policy) in wider.iter().enumerate() {
+            assert!(is_at_least_as_confined(Some(&read_only), Some(policy)));
+            assert!(!is_at_least_as_confined(Some(policy), Some(&read_only)));
+            assert!(is_at_least_as_confined(Some(policy), None));
+            assert!(!is_at_least_as_confined(None, Some(policy)));
+            for (other_place, other) in wider.iter().enumerate() {
+                assert_eq!(policy.is_within(other), place == other_place);
+            }
+        }
     }
 
-    /// The home and the root are too wide to be a workspace.
-    pub(crate) fn writable_roots(&self, home: Option<&Path>) -> impl Iterator<Item = &PathBuf> {
-        let workspace = self.workspace.iter().filter(move |folder| {
-            folder.parent().is_some() && home.is_none_or(|home| !home.starts_with(folder))
-        });
-        workspace.chain(&self.writable)
+    #[test]
+    fn the_identity_is_that_of_the_first_release() {
+        let policy = Policy {
+            links: vec!["/a".into()],
+            ..Policy::default()
+        };
+        let released = concat!(
+            r#"{"workspace":null,"writable":[],"readable":[],"hidden":[],"#,
+            r#""network":"Off","is_from_codex":false}"#
+        );
+        assert_eq!(policy.identity(), released.as_bytes());
     }
 }

@@ -3,22 +3,17 @@
 //! Its listener is made inside the sandbox's network, which has no other way out, and handed to the
 //! daemon, which dials from outside.
 
-use std::io::{self, IoSlice, IoSliceMut};
-use std::mem::MaybeUninit;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::io;
+use std::net::{IpAddr, Ipv4Addr};
 use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags,
-};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, Interest};
 use tokio::net::{TcpListener, TcpStream, UnixStream};
 use tokio::task::JoinSet;
 
-use crate::Error;
+use crate::{Error, passing};
 
 pub const PORT: u16 = 3128;
 pub(crate) const REFUSAL: &str = "Denied by the repld sandbox";
@@ -40,7 +35,7 @@ pub(crate) fn pattern(text: &str) -> Result<String, Error> {
     }
 }
 
-fn is_host(host: &str) -> bool {
+pub(crate) fn is_host(host: &str) -> bool {
     let is_label = |label: &str| {
         !label.is_empty()
             && label
@@ -50,7 +45,7 @@ fn is_host(host: &str) -> bool {
     host.split('.').all(is_label) || host.parse::<IpAddr>().is_ok()
 }
 
-fn allows(patterns: &[String], host: &str) -> bool {
+pub(crate) fn allows(patterns: &[String], host: &str) -> bool {
     let is_below = |domain: &str| {
         host.parse::<IpAddr>().is_err()
             && host
@@ -69,36 +64,13 @@ fn allows(patterns: &[String], host: &str) -> bool {
 /// Called inside the sandbox, before any confined code runs.
 pub fn hand_over_listener(to: impl AsFd) -> io::Result<()> {
     let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, PORT))?;
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let descriptors = [listener.as_fd()];
-    let mut control = SendAncillaryBuffer::new(&mut space);
-    control.push(SendAncillaryMessage::ScmRights(&descriptors));
-    rustix::net::sendmsg(to, &[IoSlice::new(b".")], &mut control, SendFlags::empty())?;
-    Ok(())
+    passing::send(to, listener)
 }
 
 /// Serves until it is dropped.
 pub async fn serve(from: UnixStream, patterns: Vec<String>) -> io::Result<()> {
-    let receive = || {
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-        let mut control = RecvAncillaryBuffer::new(&mut space);
-        let flags = cfg_select! {
-            target_os = "linux" => { RecvFlags::CMSG_CLOEXEC }
-            _ => { RecvFlags::empty() }
-        };
-        rustix::net::recvmsg(&from, &mut [IoSliceMut::new(&mut [0])], &mut control, flags)?;
-        let received = control.drain().find_map(|message| {
-            if let RecvAncillaryMessage::ScmRights(mut all) = message {
-                all.next()
-            } else {
-                None
-            }
-        });
-        received
-            .map(std::net::TcpListener::from)
-            .ok_or(io::ErrorKind::UnexpectedEof.into())
-    };
-    let listener = from.async_io(Interest::READABLE, receive).await?;
+    let received = from.async_io(Interest::READABLE, || passing::receive(&from));
+    let listener = std::net::TcpListener::from(received.await?);
     listener.set_nonblocking(true)?;
     let listener = TcpListener::from_std(listener)?;
     let patterns = Arc::new(patterns);
@@ -201,14 +173,11 @@ async fn relay(mut client: TcpStream, patterns: Arc<Vec<String>>) -> io::Result<
             _ => return refuse(client, "400 Bad Request", "This is an HTTP proxy.").await,
         }
     };
-    let denied = format!("403 {REFUSAL}");
+    // Many clients show only the status line.
+    let denied = format!("403 {REFUSAL}: {}", target.host);
     if !allows(&patterns, &target.host) {
-        return refuse(
-            client,
-            &denied,
-            &format!("{REFUSAL}: {} is not an allowed domain.", target.host),
-        )
-        .await;
+        let reason = format!("{REFUSAL}: {} is not an allowed domain.", target.host);
+        return refuse(client, &denied, &reason).await;
     }
     let mut server = match tokio::time::timeout(TIME_TO_CONNECT, connect(&target, &patterns))
         .await
@@ -246,21 +215,15 @@ async fn connect(Target { host, port, .. }: &Target, patterns: &[String]) -> io:
     if host.ends_with(".localhost") {
         return TcpStream::connect((Ipv4Addr::LOCALHOST, *port)).await;
     }
+    let found = tokio::net::lookup_host((host.as_str(), *port)).await?;
+    let mut addresses: Vec<_> = found.collect();
     // Anyone may own a name under a wildcard, and point it at this machine or at its cloud's
     // metadata.
-    let is_trusted = patterns.contains(host) || host.ends_with(".test") || host == "localhost";
-    let is_near = |address: &SocketAddr| match address.ip().to_canonical() {
-        IpAddr::V4(address) => {
-            address.is_loopback() || address.is_link_local() || address.is_unspecified()
-        }
-        IpAddr::V6(address) => {
-            address.is_loopback() || address.is_unicast_link_local() || address.is_unspecified()
-        }
-    };
-    let addresses: Vec<_> = tokio::net::lookup_host((host.as_str(), *port))
-        .await?
-        .filter(|address| is_trusted || !is_near(address))
-        .collect();
+    if !patterns.contains(host) && host != "localhost" {
+        let interfaces = if_addrs::get_if_addrs()?;
+        let own: Vec<IpAddr> = interfaces.iter().map(if_addrs::Interface::ip).collect();
+        addresses.retain(|address| !is_near(address.ip(), &own));
+    }
     if addresses.is_empty() {
         return Err(io::Error::new(
             io::ErrorKind::PermissionDenied,
@@ -268,6 +231,15 @@ async fn connect(Target { host, port, .. }: &Target, patterns: &[String]) -> io:
         ));
     }
     TcpStream::connect(&addresses[..]).await
+}
+
+fn is_near(address: IpAddr, own: &[IpAddr]) -> bool {
+    let address = address.to_canonical();
+    let is_link_local = match address {
+        IpAddr::V4(address) => address.is_link_local(),
+        IpAddr::V6(address) => address.is_unicast_link_local(),
+    };
+    is_link_local || address.is_loopback() || address.is_unspecified() || own.contains(&address)
 }
 
 async fn refuse(mut client: TcpStream, status: &str, text: &str) -> io::Result<()> {

@@ -10,7 +10,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Read, Write};
-use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
@@ -31,8 +31,10 @@ pub(crate) const LIFELINE: RawFd = 9;
 /// below.
 pub(crate) const WITH_PROXY: &str = "--proxy";
 pub(crate) const PROXY: RawFd = 10;
-/// Before that, this one says that the keeper was run from the descriptor below, and must close it.
-pub(crate) const FROM_DESCRIPTOR: &str = "--from-descriptor";
+/// Before that, this one says that the keeper is the first process of a sandbox. It has a socket to
+/// the warden at one descriptor below, and was run from the other.
+pub(crate) const CONFINED: &str = "--confined";
+pub(crate) const DOOR: RawFd = 11;
 pub(crate) const BINARY: RawFd = 12;
 /// Time for a program that has lost its input, and does nothing, to exit.
 const IDLE_TIME: Duration = Duration::from_millis(300);
@@ -55,14 +57,17 @@ pub fn main(command: &[OsString]) -> ExitCode {
 }
 
 fn is_option(word: &OsString) -> bool {
-    word == FROM_DESCRIPTOR || word == WITH_PROXY
+    word == CONFINED || word == WITH_PROXY
 }
 
 /// Acts on the keeper's own arguments, and returns the program's.
 fn take_options(mut command: &[OsString]) -> io::Result<&[OsString]> {
-    if command.first().is_some_and(|word| word == FROM_DESCRIPTOR) {
+    #[cfg(target_os = "linux")]
+    if command.first().is_some_and(|word| word == CONFINED) {
         // SAFETY: the daemon put its binary at this descriptor, and nothing else here owns it.
-        drop(unsafe { OwnedFd::from_raw_fd(BINARY) });
+        drop(unsafe { std::os::fd::OwnedFd::from_raw_fd(BINARY) });
+        // SAFETY: the same holds for this socket, and we have started no thread.
+        unsafe { repld_sandbox::inside::enter(UnixStream::from_raw_fd(DOOR)) }?;
         command = &command[1..];
     }
     if command.first().is_some_and(|word| word == WITH_PROXY) {

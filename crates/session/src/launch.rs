@@ -5,19 +5,16 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::fd::{OwnedFd, RawFd};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use command_fds::{CommandFdExt, FdMapping};
-use repld_sandbox::{Network, Sandbox};
+use repld_sandbox::{Cause, Guard, Network, Sandbox, Temp};
 use tokio::net::UnixStream;
 use tokio::process::{Child, Command};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{Error, descriptors, keeper, orphans, processes};
-
-const SECCOMP_FILTER: RawFd = 11;
 
 /// Where and how a program runs.
 #[derive(Clone, Debug)]
@@ -37,8 +34,9 @@ pub(crate) struct Started {
 }
 
 pub(crate) struct Confined {
-    bubblewrap: PathBuf,
-    is_binary_replaced: bool,
+    pub guard: Guard,
+    pub cause: Cause,
+    pub temp: Temp,
     _proxy: Option<AbortOnDropHandle<io::Result<()>>>,
 }
 
@@ -66,13 +64,12 @@ impl Launch {
         lifeline.set_nonblocking(true)?;
         let lifeline = UnixStream::from_std(lifeline)?;
         let mut passed = vec![pass(keepers_end, keeper::LIFELINE)];
-        let mut environment = self.environment.clone();
         let (mut command, confined) = match &self.sandbox {
             Some(sandbox) => {
-                let (command, confined) = confined_keeper(sandbox, &mut environment, &mut passed)?;
+                let (command, confined) = self.confined_keeper(sandbox, &mut passed)?;
                 (command, Some(confined))
             }
-            None => (plain_keeper()?, None),
+            None => (self.plain_keeper()?, None),
         };
 
         let mut descriptors = descriptors.into_iter();
@@ -82,11 +79,7 @@ impl Launch {
             .process_group(0)
             .stdin(standard())
             .stdout(standard())
-            .stderr(standard())
-            .current_dir(&self.folder)
-            .env_clear()
-            .envs(environment)
-            .env("PWD", &self.folder);
+            .stderr(standard());
         passed.extend(descriptors.zip(3..).map(|(ours, at)| pass(ours, at)));
         let inner = command.as_std_mut();
         inner.fd_mappings(passed).map_err(io::Error::other)?;
@@ -102,6 +95,58 @@ impl Launch {
             confined,
         })
     }
+
+    fn plain_keeper(&self) -> io::Result<Command> {
+        let mut command = Command::new(processes::own_binary()?);
+        command
+            .arg0("repld")
+            .arg(keeper::ARGUMENT)
+            .current_dir(&self.folder)
+            .env_clear()
+            .envs(&self.environment)
+            .env("PWD", &self.folder);
+        Ok(command)
+    }
+
+    /// The keeper gets its variables from the sandbox's warden, once it is confined.
+    fn confined_keeper(
+        &self,
+        sandbox: &Sandbox,
+        passed: &mut Vec<FdMapping>,
+    ) -> Result<(Command, Confined), Error> {
+        let mut sandbox = Sandbox {
+            environment: self.environment.clone(),
+            ..sandbox.clone()
+        };
+        sandbox.protected.extend(installed_binary());
+        let binary = processes::own_binary()?;
+        let confinement = sandbox.confine(&binary)?;
+        passed.push(pass(confinement.door, keeper::DOOR));
+        // By a descriptor, as the file at our path may be another version by now.
+        passed.push(pass(File::open(binary)?, keeper::BINARY));
+        let mut command = Command::new(&confinement.command[0]);
+        command
+            .args(&confinement.command[1..])
+            .arg(format!("/proc/self/fd/{}", keeper::BINARY))
+            .args([keeper::ARGUMENT, keeper::CONFINED])
+            .current_dir(&self.folder)
+            .env_clear();
+        let mut proxy = None;
+        if let Network::Domains(patterns) = &sandbox.policy.network {
+            let (outside, inside) = UnixStream::pair()?;
+            passed.push(pass(inside.into_std()?, keeper::PROXY));
+            command.arg(keeper::WITH_PROXY);
+            let serving = repld_sandbox::proxy::serve(outside, patterns.clone());
+            proxy = Some(AbortOnDropHandle::new(tokio::spawn(serving)));
+        }
+        let confined = Confined {
+            guard: confinement.guard,
+            cause: confinement.cause,
+            temp: confinement.temp,
+            _proxy: proxy,
+        };
+        Ok((command, confined))
+    }
 }
 
 fn pass(ours: impl Into<OwnedFd>, child_fd: RawFd) -> FdMapping {
@@ -111,74 +156,9 @@ fn pass(ours: impl Into<OwnedFd>, child_fd: RawFd) -> FdMapping {
     }
 }
 
-fn plain_keeper() -> io::Result<Command> {
-    let mut command = Command::new(processes::own_binary()?);
-    command.arg0("repld").arg(keeper::ARGUMENT);
-    Ok(command)
-}
-
-fn confined_keeper(
-    sandbox: &Sandbox,
-    environment: &mut BTreeMap<String, String>,
-    passed: &mut Vec<FdMapping>,
-) -> Result<(Command, Confined), Error> {
-    let (binary, is_binary_replaced) = installed_binary()?;
-    let mut sandbox = sandbox.clone();
-    sandbox.protected.push(binary.clone());
-    let confinement = sandbox.confine(environment, SECCOMP_FILTER)?;
-    passed.push(pass(confinement.filter, SECCOMP_FILTER));
-    let bubblewrap = PathBuf::from(&confinement.command[0]);
-    let mut command = Command::new(&bubblewrap);
-    command.args(&confinement.command[1..]);
-    if is_binary_replaced {
-        // The file at that path may be another version. Our own is still in reach as a descriptor.
-        passed.push(pass(File::open(processes::own_binary()?)?, keeper::BINARY));
-        command.arg(format!("/proc/self/fd/{}", keeper::BINARY));
-        command.args([keeper::ARGUMENT, keeper::FROM_DESCRIPTOR]);
-    } else {
-        command.arg(binary).arg(keeper::ARGUMENT);
-    }
-    let mut proxy = None;
-    if let Network::Domains(patterns) = &sandbox.policy.network {
-        let (outside, inside) = UnixStream::pair()?;
-        passed.push(pass(inside.into_std()?, keeper::PROXY));
-        command.arg(keeper::WITH_PROXY);
-        let serving = repld_sandbox::proxy::serve(outside, patterns.clone());
-        proxy = Some(AbortOnDropHandle::new(tokio::spawn(serving)));
-    }
-    let confined = Confined {
-        bubblewrap,
-        is_binary_replaced,
-        _proxy: proxy,
-    };
-    Ok((command, confined))
-}
-
-/// The path that we were started from, and whether that file has since been replaced or deleted.
-fn installed_binary() -> io::Result<(PathBuf, bool)> {
-    let path = std::env::current_exe()?;
-    Ok(
-        match path.as_os_str().as_bytes().strip_suffix(b" (deleted)") {
-            Some(original) => (std::ffi::OsStr::from_bytes(original).into(), true),
-            None => (path, false),
-        },
-    )
-}
-
-impl Confined {
-    /// Why bubblewrap exited before the keeper spoke. This blocks.
-    pub fn explain_failure(&self) -> String {
-        if !repld_sandbox::can_make_namespaces(&self.bubblewrap) {
-            format!(
-                "bubblewrap could not start: {}",
-                repld_sandbox::NAMESPACE_FIX
-            )
-        } else if self.is_binary_replaced {
-            "bubblewrap could not start repld, whose binary has been replaced or deleted since the \
-             daemon started. Run `repld stop`, and try again"
-                .into()
-        } else {
-            "bubblewrap could not start; its output says why".into()
-        }
-    }
+/// The path that we were started from, which clients will run again.
+fn installed_binary() -> Option<PathBuf> {
+    let path = std::env::current_exe().ok()?;
+    let original = path.to_str()?.trim_end_matches(" (deleted)");
+    Some(original.into())
 }

@@ -6,6 +6,7 @@
 //! overtakes whatever is queued.
 
 mod aside;
+mod commands;
 mod descriptors;
 mod interface;
 pub mod keeper;
@@ -13,6 +14,7 @@ mod launch;
 mod memory;
 pub mod orphans;
 mod ports;
+mod probe;
 pub mod processes;
 pub mod python;
 pub mod socket;
@@ -24,15 +26,15 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 pub use aside::{aside, aside_if_large};
+pub use commands::Commands;
 pub use descriptors::{raise_descriptor_limit, restore_descriptor_limit};
 use futures_util::FutureExt;
 pub use interface::*;
 pub use launch::Launch;
 pub use ports::Ports;
+pub use probe::Answer;
 pub use stopping::LONGEST_STOP;
 use tokio::sync::mpsc;
-
-pub type Commands = mpsc::UnboundedReceiver<Command>;
 
 /// Hears what a session does. Calls arrive in order, and reading from the program pauses during
 /// each.
@@ -57,7 +59,8 @@ pub struct Session(mpsc::UnboundedSender<Command>);
 impl Session {
     /// The observer's last report is always [`Report::Exited`].
     pub fn start(driver: impl Driver, launch: Launch, observer: Arc<dyn Observer>) -> Self {
-        let (sender, commands) = mpsc::unbounded_channel();
+        let (sender, receiver) = mpsc::unbounded_channel();
+        let (commands, observer) = Commands::new(receiver, observer);
         tokio::spawn(async move {
             // A fault in a driver must end its session, not leave everyone waiting for it.
             let exit = match AssertUnwindSafe(driver.run(launch, commands, &*observer))

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use repld_sandbox::Temp;
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
@@ -19,6 +20,8 @@ const FEW_PROCESSES: usize = 8;
 pub(crate) struct MemoryWatch {
     root: i32,
     limit: u64,
+    /// A sandbox keeps its temporary files in memory.
+    temp: Option<Temp>,
     busy: bool,
     /// One quiet process with no thread of the user's does nothing until it is given input.
     is_passive: bool,
@@ -32,16 +35,18 @@ pub(crate) struct MemoryWatch {
 struct Sample {
     pids: Vec<i32>,
     activity: u64,
+    in_files: u64,
     used: u64,
     cost: Duration,
 }
 
 impl MemoryWatch {
-    pub fn new(root: i32, limit: u64) -> Self {
+    pub fn new(root: i32, limit: u64, temp: Option<Temp>) -> Self {
         let next_look = Instant::now() + ACTIVE;
         Self {
             root,
             limit,
+            temp,
             busy: false,
             is_passive: false,
             pause: ACTIVE,
@@ -66,7 +71,7 @@ impl MemoryWatch {
 
     /// What was seen of a program that has been replaced says nothing of the next.
     pub fn start_over(&mut self) {
-        *self = Self::new(self.root, self.limit);
+        *self = Self::new(self.root, self.limit, self.temp.take());
     }
 
     /// Cancel-safe.
@@ -95,10 +100,13 @@ impl MemoryWatch {
             let known: Vec<Process> = aside_if(pids.len() > FEW_PROCESSES, || {
                 pids.iter().copied().filter_map(processes::find).collect()
             });
-            if known.is_empty() || activity(&known) != self.last.activity {
+            let in_files = self.temp.as_ref().map_or(0, Temp::bytes_used);
+            let has_changed = activity(&known) != self.last.activity;
+            if known.is_empty() || has_changed || in_files != self.last.in_files {
                 let root = self.root;
                 let limit = self.limit;
-                self.sampling = Some(tokio::task::spawn_blocking(move || sample(root, limit)));
+                let sampling = move || sample(root, limit, in_files);
+                self.sampling = Some(tokio::task::spawn_blocking(sampling));
             } else {
                 self.is_passive = matches!(&known[..], [only] if only.threads <= 2);
                 self.pause = if self.busy {
@@ -116,23 +124,27 @@ fn activity(processes: &[Process]) -> u64 {
     processes.iter().map(|process| process.page_faults).sum()
 }
 
-fn sample(root: i32, limit: u64) -> Sample {
+fn sample(root: i32, limit: u64, in_files: u64) -> Sample {
     let started = std::time::Instant::now();
     let mut tree = processes::descendants(root);
     // The memory of a process that has been killed is about to be free.
     tree.retain(|process| !process.is_killed);
     let cost = started.elapsed();
-    let mut used = tree.iter().map(|process| process.resident_bytes).sum();
+    let resident: u64 = tree.iter().map(|process| process.resident_bytes).sum();
+    let mut used = resident + in_files;
     if used > limit {
         // Forks share pages, which that sum counts once for each. The exact figure is slow to get.
-        used = tree
-            .iter()
-            .map(|process| processes::proportional_memory(process.pid))
-            .sum();
+        let total = |of: fn(i32) -> u64| tree.iter().map(|process| of(process.pid)).sum::<u64>();
+        used = total(processes::proportional_memory);
+        if in_files > 0 {
+            // A file that is mapped has been counted already.
+            used += in_files.saturating_sub(total(processes::mapped_from_memory));
+        }
     }
     Sample {
         pids: tree.iter().map(|process| process.pid).collect(),
         activity: activity(&tree),
+        in_files,
         used,
         cost,
     }

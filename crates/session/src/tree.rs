@@ -6,6 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
+use repld_sandbox::Guard;
 use rustix::process::Signal;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
@@ -44,6 +45,7 @@ impl Tree {
     ) -> Result<Self, Error> {
         let started = aside(|| launch.start(command, descriptors))?;
         let root_pid = started.child.id().unwrap_or_default() as i32;
+        let temp = started.confined.as_ref().map(|it| it.temp.clone());
         Ok(Self {
             root: started.child,
             root_pid,
@@ -52,8 +54,12 @@ impl Tree {
             confined: started.confined,
             stopping: None,
             has_lost_keeper: false,
-            memory: MemoryWatch::new(root_pid, launch.memory_limit),
+            memory: MemoryWatch::new(root_pid, launch.memory_limit, temp),
         })
+    }
+
+    pub fn guard(&self) -> Option<Guard> {
+        Some(self.confined.as_ref()?.guard.clone())
     }
 
     /// The program's pid, once it has started.
@@ -165,12 +171,10 @@ impl Tree {
             Ok(status) => status,
             Err(error) => return Exit::Failed(error.to_string()),
         };
-        match &self.confined {
-            Some(confined) if self.program.is_none() && status.code() == Some(1) => {
-                Exit::Failed(aside(|| confined.explain_failure()))
-            }
-            _ => Exit::Status(status),
-        }
+        let has_started = self.program.is_some();
+        let confined = self.confined.as_ref();
+        let cause = confined.and_then(|it| aside(|| it.cause.explain(status, has_started)));
+        cause.map_or(Exit::Status(status), Exit::Failed)
     }
 
     /// Without its keeper, no process of the tree may go on.

@@ -66,6 +66,9 @@ fn check_entry(client: Client, entry: Entry, places: &Places, launch: &Launch) -
         )
     })?;
     check_flags(&entry.command, places)?;
+    if places.policy.is_some() {
+        return Ok("not started, as its command would run outside the sandbox".into());
+    }
     let server = Server {
         program: &program,
         arguments,

@@ -4,16 +4,16 @@ mod clients;
 mod handshake;
 
 use std::path::Path;
-use std::process::Command;
 
 use anyhow::{Result, anyhow, ensure};
 use repld_engine::api::{Data, Hello, Reply, Verdict};
 use repld_sandbox::Policy;
-use repld_session::{Launch, terminal};
+use repld_session::terminal;
 use serde_json::json;
 
 use crate::host;
 use crate::places::Places;
+use crate::runtime::block_on;
 use crate::settings;
 
 pub fn run(places: &Places, hello: &Hello) -> Reply {
@@ -36,12 +36,12 @@ pub fn run(places: &Places, hello: &Hello) -> Reply {
                 .and_then(|r| {
                     Ok(format!(
                         "{} ({})",
-                        first_line(&r, "--version")?,
+                        version_of(&r, places, hello)?,
                         r.display()
                     ))
                 }),
         ),
-        ("sandbox", false, check_sandbox(places, &launch)),
+        ("sandbox", false, check_sandbox(places, hello)),
         ("browser", false, check_browser(hello)),
         ("clients", false, clients::check(places, &launch)),
         ("shell", false, check_shell()),
@@ -72,17 +72,20 @@ pub fn run(places: &Places, hello: &Hello) -> Reply {
     }
 }
 
-fn first_line(program: &Path, flag: &str) -> Result<String> {
-    let output = Command::new(program).arg(flag).output()?;
-    let text = String::from_utf8_lossy(if output.stdout.is_empty() {
-        &output.stderr
+fn version_of(program: &Path, places: &Places, hello: &Hello) -> Result<String> {
+    let command = [program.into(), "--version".into()];
+    let policy = places.policy.clone();
+    let answer = block_on(settings::probe(places, hello, policy, &command))?;
+    let text = if answer.output.is_empty() {
+        &answer.errors
     } else {
-        &output.stdout
-    });
+        &answer.output
+    };
     ensure!(
-        output.status.success(),
-        "{} does not run: {}",
+        answer.is_success(),
+        "{} does not run: it {}. {}",
         program.display(),
+        answer.exit,
         text.trim()
     );
     Ok(text.lines().next().unwrap_or_default().into())
@@ -90,7 +93,7 @@ fn first_line(program: &Path, flag: &str) -> Result<String> {
 
 fn check_python(places: &Places, hello: &Hello) -> Result<String> {
     let path = settings::interpreter(places, hello)?;
-    let version = first_line(&path, "--version")?;
+    let version = version_of(&path, places, hello)?;
     let minor = version
         .strip_prefix("Python 3.")
         .and_then(|rest| rest.split('.').next()?.parse::<u32>().ok());
@@ -102,27 +105,23 @@ fn check_python(places: &Places, hello: &Hello) -> Result<String> {
     Ok(format!("{version} ({})", path.display()))
 }
 
-fn check_sandbox(places: &Places, launch: &Launch) -> Result<String> {
+fn check_sandbox(places: &Places, hello: &Hello) -> Result<String> {
     let policy = places.policy.clone().unwrap_or(Policy {
         workspace: Some(places.project.clone()),
         ..Policy::default()
     });
-    let confinement = places
-        .folders()?
-        .sandbox(policy, &launch.environment)
-        .confine(&mut launch.environment.clone(), 0)?;
-    let output = Command::new(&confinement.command[0])
-        .args(&confinement.command[1..])
-        .arg("true")
-        .stdin(confinement.filter)
-        .output()?;
+    let folders = places.folders()?;
+    let sandbox = folders.sandbox(policy.clone(), &hello.environment, &places.project);
+    let system = sandbox.describe_system()?;
+    let command = ["/bin/sh", "-c", ":"].map(Into::into);
+    let answer = block_on(settings::probe(places, hello, Some(policy), &command))?;
     ensure!(
-        output.status.success(),
-        "{}; {}",
-        String::from_utf8_lossy(&output.stderr).trim(),
-        repld_sandbox::NAMESPACE_FIX
+        answer.is_success(),
+        "a trial {}. {}",
+        answer.exit,
+        answer.errors.trim()
     );
-    first_line(Path::new(&confinement.command[0]), "--version")
+    Ok(system)
 }
 
 fn check_browser(hello: &Hello) -> Result<String> {

@@ -264,8 +264,11 @@ pub struct Start {
     pub restart: bool,
     /// By default what the session ran before, else Python.
     pub program: Option<Wanted>,
-    /// Confines this session. It cannot be taken away again.
+    /// Confines this name, from now on.
     pub policy: Option<Box<repld_sandbox::Policy>>,
+    /// A person says that the name is no longer confined.
+    #[serde(default)]
+    pub unconfines: bool,
     /// A regular expression. The reply comes when a line of the output matches it.
     pub until: Option<String>,
     /// Seconds to wait for it. It goes on starting after that.
@@ -291,6 +294,7 @@ impl Default for Start {
             restart: false,
             program: None,
             policy: None,
+            unconfines: false,
             until: None,
             timeout: 10.0,
         }

@@ -46,6 +46,8 @@ fn open_engine(folder: &std::path::Path, ledger: &Arc<Mutex<Ledger>>) -> Engine 
         output: folder.join("output"),
         state: folder.join("state"),
         private: Vec::new(),
+        temp: folder.join("temp"),
+        confinements: Vec::new(),
     };
     let ledger = ledger.clone();
     let start = move |spec: &crate::sessions::Spec, observer| {

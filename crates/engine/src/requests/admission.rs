@@ -7,6 +7,7 @@ use std::mem::discriminant;
 use std::sync::Arc;
 use std::time::Duration;
 
+use repld_sandbox::Policy;
 use repld_session::{Launch, TaskId, aside};
 
 use crate::api::{MAIN, Start, Wanted};
@@ -161,10 +162,30 @@ fn check_is_as_asked(start: &Start, running: &Spec) -> Result<(), Error> {
             program: running.program.to_string(),
         });
     }
-    if start.policy.is_some() && start.policy.as_deref() != running.policy() {
+    let identity = |policy: Option<&Policy>| policy.map(Policy::identity);
+    let names_a_policy = start.policy.is_some() || start.unconfines;
+    if names_a_policy && identity(start.policy.as_deref()) != identity(running.policy()) {
         return Err(Error::OtherPolicy(start.name.clone()));
     }
     Ok(())
+}
+
+/// Only a person's flags change a name's policy. This looks at the disk.
+fn policy_for(
+    shared: &Shared,
+    start: &Start,
+    previous: Option<&Spec>,
+) -> Result<Option<Policy>, Error> {
+    if let Some(policy) = shared.policy.as_ref().or(start.policy.as_deref()) {
+        return Ok(Some(policy.clone()));
+    }
+    if start.unconfines {
+        return Ok(None);
+    }
+    match previous.and_then(Spec::policy) {
+        Some(policy) => Ok(Some(policy.clone())),
+        None => shared.folders.confinement_of(&start.name),
+    }
 }
 
 /// A client's `--python` and `--init` are said of main, which must be able to honour them.
@@ -211,15 +232,10 @@ fn make_spec(
         Some(previous) if start.program.is_none() => &previous.launch.folder,
         _ => &hello.folder,
     };
-    let policy = shared
-        .policy
-        .as_ref()
-        .or(start.policy.as_deref())
-        .or(previous.and_then(Spec::policy));
     aside(|| {
+        let confine = |policy| shared.folders.sandbox(policy, &hello.environment, folder);
         let mut launch = Launch {
-            sandbox: policy
-                .map(|policy| shared.folders.sandbox(policy.clone(), &hello.environment)),
+            sandbox: policy_for(shared, start, previous)?.map(confine),
             folder: folder.clone(),
             environment: hello.environment.clone(),
             memory_limit: hello.limits.max_memory(),
@@ -233,18 +249,19 @@ fn make_spec(
             &launch,
             project,
         )?;
+        let executable = launch.find(program.executable(), "").ok();
         if let Some(sandbox) = &mut launch.sandbox {
             for (_, session) in shared.read().sessions.iter() {
                 sandbox.protected.extend_from_slice(session.init_files());
             }
             sandbox.protected.extend(hello.init.clone());
-            sandbox
-                .protected
-                .extend(program.environment_folder().map(Into::into));
+            sandbox.program = executable;
+            sandbox.waits_for_input = !program.abilities().has_screen;
             // Refused now, with its reason, rather than as a session that dies.
-            sandbox
-                .confine(&mut hello.environment.clone(), 0)
-                .map_err(repld_session::Error::from)?;
+            sandbox.check().map_err(repld_session::Error::from)?;
+        }
+        if start.policy.is_some() || start.unconfines {
+            shared.folders.confine(name, start.policy.as_deref())?;
         }
         Ok(Spec {
             program,

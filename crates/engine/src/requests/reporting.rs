@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use repld_output::{Excerpt, Mark};
+use repld_sandbox::Sandbox;
 use repld_session::{Outcome, TaskId, aside_if_large};
 
 use super::call::Call;
@@ -247,8 +248,16 @@ impl<'a> Report<'a> {
     fn add_denial(&mut self) {
         let output = &self.reply.output;
         let end = &output[output.floor_char_boundary(output.len().saturating_sub(PREVIEW))..];
-        let policy = self.spec.as_ref().and_then(|spec| spec.policy());
-        if let Some(denial) = policy.and_then(|policy| policy.explain_denial(end)) {
+        let spec = self.spec.as_ref();
+        let Some(sandbox) = spec.and_then(|spec| spec.launch.sandbox.as_ref()) else {
+            return;
+        };
+        let denial = if Sandbox::may_be_denied_a_file(end) {
+            repld_session::aside(|| sandbox.explain_denial(end))
+        } else {
+            sandbox.explain_denial(end)
+        };
+        if let Some(denial) = denial {
             self.reply.notes.add(Topic::Warning, denial);
         }
     }

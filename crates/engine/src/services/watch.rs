@@ -95,11 +95,7 @@ impl Watch {
     ) -> Result<Self, Refusal> {
         let glob = Glob::new(folder, pattern).map_err(|error| Refusal::new("ValueError", error))?;
         let is_readable: Box<dyn Fn(&Path) -> bool + Send + Sync> = match sandbox {
-            Some(sandbox) => Box::new(
-                sandbox
-                    .readable()
-                    .map_err(|error| Refusal::new("OSError", error))?,
-            ),
+            Some(sandbox) => Box::new(sandbox.readable()),
             None => Box::new(|_| true),
         };
         if !is_readable(glob.root()) {

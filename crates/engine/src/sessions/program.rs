@@ -153,13 +153,12 @@ impl Program {
         })
     }
 
-    /// The virtualenv that it runs in.
-    pub fn environment_folder(&self) -> Option<&Path> {
-        let Self::Python { interpreter, .. } = self else {
-            return None;
-        };
-        let prefix = interpreter.parent()?.parent()?;
-        prefix.join("pyvenv.cfg").exists().then_some(prefix)
+    /// A path, or a name to look up.
+    pub fn executable(&self) -> &Path {
+        match self {
+            Self::Python { interpreter, .. } | Self::R(interpreter) => interpreter,
+            Self::Terminal(terminal) => terminal.command.first().map_or("".as_ref(), Path::new),
+        }
     }
 }
 

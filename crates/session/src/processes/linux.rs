@@ -104,11 +104,20 @@ pub fn children_of_main_thread(pid: i32) -> Option<Vec<i32>> {
 
 /// Bytes in use, with each shared page divided among the processes that share it.
 pub fn proportional_memory(pid: i32) -> u64 {
+    sum_of_mappings(pid, "Pss")
+}
+
+/// The part of that which is files that live in memory.
+pub fn mapped_from_memory(pid: i32) -> u64 {
+    sum_of_mappings(pid, "Pss_Shmem")
+}
+
+fn sum_of_mappings(pid: i32, figure: &str) -> u64 {
     let rollup = Folder::new(pid).and_then(|folder| folder.smaps_rollup());
     rollup
         .iter()
         .flat_map(|rollup| &rollup.memory_map_rollup)
-        .filter_map(|map| map.extension.map.get("Pss"))
+        .filter_map(|map| map.extension.map.get(figure))
         .sum()
 }
 

@@ -115,6 +115,11 @@ pub fn proportional_memory(pid: i32) -> u64 {
     find(pid).map_or(0, |process| process.resident_bytes)
 }
 
+/// Only a sandbox has such files.
+pub fn mapped_from_memory(_pid: i32) -> u64 {
+    0
+}
+
 pub fn machine_memory() -> u64 {
     let Ok(mut system) = System::new() else {
         return u64::MAX;

@@ -11,8 +11,8 @@ pub use system::{
     all, arguments, environment, find, folder, machine_memory, own_binary, proportional_memory,
 };
 pub(crate) use system::{
-    children_of_main_thread, has_loaded, innermost_pid, interrupt_signal, now, stack_signal,
-    with_inner_pid,
+    children_of_main_thread, has_loaded, innermost_pid, interrupt_signal, mapped_from_memory, now,
+    stack_signal, with_inner_pid,
 };
 
 pub struct Process {

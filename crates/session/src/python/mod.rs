@@ -106,6 +106,7 @@ impl Driver for Python {
         observer: &dyn Observer,
     ) -> Result<Exit, Error> {
         let (mut tree, mut worker, mut incoming) = self.spawn(launch, observer)?;
+        commands.guard_with(tree.guard());
         let mut has_crashed = false;
         let exit = loop {
             tree.memory.set_busy(worker.is_busy());

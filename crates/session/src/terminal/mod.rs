@@ -85,7 +85,7 @@ impl Driver for Terminal {
     async fn run(
         self,
         mut launch: Launch,
-        commands: Commands,
+        mut commands: Commands,
         observer: &dyn Observer,
     ) -> Result<Exit, Error> {
         describe_terminal(&mut launch.environment);
@@ -100,6 +100,7 @@ impl Driver for Terminal {
             .dialect
             .open(&mut launch.environment, &mut descriptors)?;
         let mut tree = Tree::spawn(&command, &launch, descriptors)?;
+        commands.guard_with(tree.guard());
         if let Some(pid) = tree.program().await {
             let program = rules.name(&self.command);
             observer.report(Report::Ready { pid, program });

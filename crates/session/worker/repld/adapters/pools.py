@@ -22,9 +22,12 @@ def adapt_multiprocessing_context(module: Any) -> None:
 
 
 def adapt_multiprocessing_connection(module: Any) -> None:
-    # Managers listen on a unix socket, which a sandbox allows none of.
+    # Managers listen on a unix socket, which a sandbox on an older kernel allows none of.
     if "REPLD_SANDBOXED" in os.environ:
-        module.default_family = "AF_INET"
+        try:
+            module.socket.socket(module.socket.AF_UNIX).close()
+        except PermissionError:
+            module.default_family = "AF_INET"
 
 
 def adapt_multiprocessing_popen_spawn_posix(module: Any) -> None:

@@ -1,0 +1,67 @@
+//! Judges the time for which a protected path was open, once it is protected again.
+//!
+//! The kernel does not say who changed a file. So what counts is whether confined code ran then.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::changes::Change;
+use super::occupants::{self, Activity};
+
+#[derive(Default)]
+pub struct Lapses {
+    /// Protected names that are free, each with how much had run when it became so.
+    free: BTreeMap<PathBuf, Activity>,
+    /// What confined code may have made, as yet untold.
+    doubtful: BTreeSet<PathBuf>,
+}
+
+impl Lapses {
+    pub fn note_free(&mut self, paths: Vec<PathBuf>) {
+        if !paths.is_empty() {
+            let activity = Activity::so_far();
+            for path in paths {
+                self.free.entry(path).or_insert_with(|| activity.clone());
+            }
+        }
+    }
+
+    /// `changes` are those since just before it was open. An error ends the sandbox.
+    pub fn judge(&mut self, path: &Path, changes: &[&Change], is_idle: bool) -> io::Result<()> {
+        let is_busy = || !is_idle || occupants::are_active();
+        let is_save = |it: &&Change| matches!(it, Change::MovedIn { path: to, .. } if to == path);
+        // Whoever saves by rename has finished writing by then.
+        let mut after_save = changes.iter().skip_while(|it| !is_save(it));
+        let is_written = after_save.any(|it| matches!(it, Change::Written(file) if file == path));
+        if (is_written && is_busy()) || occupants::hold_open(path) {
+            return Err(io::Error::other(format!(
+                "{} was replaced, and was opened before the sandbox could protect it again. \
+                 Check it before you use it",
+                path.display()
+            )));
+        }
+        let is_doubtful = match self.free.remove(path) {
+            Some(then) => then != Activity::so_far() || is_busy(),
+            None => changes.iter().copied().filter(is_save).count() > 1 && is_busy(),
+        };
+        if is_doubtful {
+            self.doubtful.insert(path.into());
+        }
+        Ok(())
+    }
+
+    /// Why the next input must not run. Each doubt is told once.
+    pub fn take_doubt(&mut self) -> Option<String> {
+        let paths = std::mem::take(&mut self.doubtful);
+        let shown: Vec<_> = paths.iter().map(|it| it.display().to_string()).collect();
+        (!shown.is_empty()).then(|| {
+            format!(
+                "Not run: the sandbox paused this session, as {} was removed and made again while \
+                 code ran here, which may have written it. It is protected again. Have a person \
+                 check it; the next input will run",
+                shown.join(", ")
+            )
+        })
+    }
+}

@@ -57,10 +57,13 @@ fn exit_is_reported_and_keeps_variables() {
         mcp.exec("x = 1\nimport sys\nsys.exit(4)").text,
         "SystemExit: 4"
     );
-    assert_has!(
-        mcp.exec("await asyncio.sleep(0)\nexit()").text,
-        "SystemExit"
-    );
+    assert_has!(mcp.ok("await asyncio.sleep(0)\nexit()"), "SystemExit");
+    let passed = mcp
+        .ok("import unittest\nclass T(unittest.TestCase):\n    def test(_): pass\nunittest.main()");
+    assert!(!passed.contains("Traceback"), "{passed}");
+    assert!(mcp.exec("sys.exit('bad')").is_error);
+    let child = "import os\nos.fork() or sys.exit(3)\nos.wait()[1] >> 8";
+    assert_eq!(mcp.ok(child), "3");
     assert_eq!(mcp.ok("x"), "1");
 }
 

@@ -285,3 +285,61 @@ fn another_kind_of_python_is_refused() {
     let mut mcp = project.mcp_with(&["--python", other.to_str().unwrap()]);
     assert_has!(mcp.exec("1").text, "needs CPython; this is pypy");
 }
+
+#[test]
+fn a_blocked_signal_waits_for_the_cell() {
+    let (_project, mut mcp) = session();
+    mcp.ok("import os, signal, subprocess, sys, time\n\
+        def awaited(number):\n\
+        \x20   signal.pthread_sigmask(signal.SIG_BLOCK, [number]); os.kill(os.getpid(), number)\n\
+        \x20   time.sleep(0.05); got = signal.sigwait([number])\n\
+        \x20   signal.pthread_sigmask(signal.SIG_UNBLOCK, [number]); return got == number\n\
+        def childs_mask():\n\
+        \x20   code = 'import signal; print(signal.pthread_sigmask(0, []))'\n\
+        \x20   return subprocess.check_output([sys.executable, '-Sc', code], text=True).strip()");
+    assert_eq!(mcp.ok("awaited(signal.SIGTERM)"), "True");
+    mcp.ok("async def on_loop(): return childs_mask()\nloop = asyncio.get_event_loop()");
+    let both = "awaited(signal.SIGUSR1), awaited(signal.SIGTERM)";
+    assert_eq!(mcp.ok(both), "(True, True)");
+    let on_standby = "asyncio.run_coroutine_threadsafe(on_loop(), loop).result()";
+    assert_eq!(mcp.ok(on_standby), "'set()'");
+    assert_has!(parallel(&mut mcp, "childs_mask()").text, "'set()'");
+}
+
+#[test]
+fn the_loop_sets_signal_handlers_during_a_plain_cell() {
+    let (_project, mut mcp) = session();
+    mcp.ok("import fastapi, os, signal, time, uvicorn\n\
+        server = uvicorn.Server(uvicorn.Config(fastapi.FastAPI(), port=0, log_level='error'))\n\
+        serving = asyncio.create_task(server.serve())\n\
+        while not server.started: await asyncio.sleep(0.01)");
+    let stop = "server.should_exit = True\nwhile not serving.done(): time.sleep(0.01)\n\
+        serving.exception(), signal.getsignal(signal.SIGTERM) == signal.SIG_DFL";
+    assert_eq!(mcp.ok(stop), "(None, True)");
+    let listen = "async def listen():\n\
+        \x20   heard = asyncio.Event()\n\
+        \x20   asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, heard.set)\n\
+        \x20   os.kill(os.getpid(), signal.SIGUSR1); return await heard.wait()\n\
+        asyncio.run_coroutine_threadsafe(listen(), serving.get_loop()).result()";
+    assert_eq!(mcp.ok(listen), "True");
+}
+
+#[test]
+fn warnings_and_the_users_excepthook_see_no_frame_of_ours() {
+    let (_project, mut mcp) = session();
+    mcp.ok("import sys, traceback, warnings");
+    for level in 2..6 {
+        let warn = format!("warnings.warn('level {level}', stacklevel={level})");
+        let said = mcp.ok(&warn);
+        assert_has!(said, "UserWarning");
+        assert_lacks!(said, "repld");
+        assert_lacks!(parallel(&mut mcp, &warn).text, "<repld");
+    }
+    mcp.ok("sys.excepthook = lambda kind, _, trace: \
+        print('hook', kind, len(traceback.extract_tb(trace)))");
+    assert_has!(
+        mcp.exec("1 / 0").text,
+        "hook <class 'ZeroDivisionError'> 1",
+        "Traceback"
+    );
+}

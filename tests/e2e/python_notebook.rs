@@ -18,6 +18,9 @@ fn magics_are_read_only_where_python_is_not() {
             "!echo it\\'s {x + 1} $x ${HOME:+home} | awk '{print $0}'",
             "it's 43 42 home",
         ),
+        ("%%timeit -n1 -r1\n!echo {x}1", "421"),
+        ("%timeit -n1 -r1 !echo {x}2", "422"),
+        ("%time !echo {x}3", "423"),
         ("lines = !printf 'a\\nb\\n'\nlines", "['a', 'b']"),
         ("if x:\n    !exit 3", "[exit status 3]"),
         ("%env MODE=on\n!echo $MODE", "on"),
@@ -113,6 +116,30 @@ fn each_cells_plot_is_a_new_figure_and_none_is_lost() {
 }
 
 #[test]
+fn a_figure_is_labelled_and_saved_after_it_was_shown() {
+    let (project, mut mcp) = session();
+    mcp.ok(
+        "import matplotlib.pyplot as plt\nplt.rc('figure', figsize=(2, 2))\n\
+        plt.rc('svg', fonttype='none')",
+    );
+    for color in ["#100000", "#200000"] {
+        mcp.ok(&format!("plt.plot([1, 2], c='{color}');"));
+    }
+    let shown = mcp.exec(
+        "plt.plot([9, 1], c='#300000'); plt.show(); plt.tight_layout(); plt.savefig('a.svg')",
+    );
+    assert_eq!(shown.images.len(), 1);
+    assert_has!(project.read("a.svg"), "#300000");
+    mcp.ok("plt.title('Late');");
+    mcp.ok("plt.savefig('b.svg')");
+    assert_has!(project.read("b.svg"), "#300000", "Late");
+    mcp.ok("def draw(): plt.plot([1, 3], c='#400000')");
+    mcp.ok("plt.title('Next'); draw(); plt.savefig('c.svg')");
+    assert_has!(project.read("c.svg"), "#400000", "Next");
+    assert_lacks!(project.read("c.svg"), "#300000");
+}
+
+#[test]
 fn frames_are_whole_and_rich_objects_become_text_or_images() {
     let (_project, mut mcp) = notebook_session();
     mcp.ok(
@@ -125,6 +152,7 @@ fn frames_are_whole_and_rich_objects_become_text_or_images() {
         "df.describe()",
         "print(df)",
         "polars.DataFrame(data, strict=False)",
+        "print(polars.DataFrame(data, strict=False))",
         "df.style",
     ] {
         let shown = mcp.ok(code);
@@ -136,6 +164,13 @@ fn frames_are_whole_and_rich_objects_become_text_or_images() {
         (
             "HTML('<style>b {}</style><p>a <b>b</b> &amp; c</p><table><tr><td>1<td>2</table>')",
             "a b & c\n1 | 2",
+        ),
+        ("HTML('a<audio>Your browser cannot.</audio>')", "a"),
+        (
+            "class Box:\n    def _repr_pretty_(self, p, cycle):\n\
+             \x20       with p.group(1, '<', '>'): p.text('...') if cycle else p.pretty(self)\n\
+             Box()",
+            "<<...>>",
         ),
         ("Latex('$x^2$')", "$x^2$"),
         ("JSON({'a': 1})", "{\"a\": 1}"),

@@ -59,6 +59,31 @@ fn a_tracebacks_values_run_no_code_and_hide_secrets() {
 }
 
 #[test]
+fn a_secret_is_masked_wherever_a_text_names_it() {
+    let (_project, mut mcp) = session();
+    for (text, shown) in [
+        (
+            "'https://h/x?api_key=Zq1&access_token=Zq2&n=1'",
+            "api_key=***&access_token=***&n=1",
+        ),
+        ("b'https://h/#token=Zq'", "#token=***"),
+        ("'https://h/?key=Zq&X-Amz-Signature=Zq'", "?key=***"),
+        ("'/in?next=%2Fa%3Fapi_key%3DZq'", "api_key%3D***"),
+        ("'https://ghp_Zq345678901234567890@h/r'", "//***@h/r"),
+        ("'Authorization: token Zq'", "Authorization: ***"),
+        (
+            r#"'{"a":{"password": "Zq Zq", "n": 1}}'"#,
+            r#""***", "n": 1"#,
+        ),
+    ] {
+        mcp.ok(&format!("text = {text}"));
+        let reply = mcp.exec("text + 1").text;
+        assert_has!(reply, shown);
+        assert_lacks!(reply, "Zq");
+    }
+}
+
+#[test]
 fn chains_groups_and_recursion_keep_their_shape() {
     let (_project, mut mcp) = session();
     let chained = mcp.exec(
@@ -124,6 +149,17 @@ fn a_reply_says_where_running_code_is() {
             false,
             "line 3 in fetch: await asyncio.sleep(60)",
         ),
+        ("asyncio.run(fetch())", false, "line 3 in fetch"),
+        (
+            "await asyncio.gather(fetch(), fetch())",
+            false,
+            "line 3 in fetch",
+        ),
+        (
+            "await asyncio.wait([asyncio.ensure_future(fetch())])",
+            false,
+            "line 3 in fetch",
+        ),
         ("time.sleep(60)", true, "line 1: time.sleep(60)"),
         (
             "x = 1\nre.match('(a+)+$', 'a' * 60 + 'b')",
@@ -161,7 +197,9 @@ fn vars_and_status_give_memory() {
         "len 2000, 19."
     );
     assert_has!(listing, "same: list len 1000, 15.");
-    mcp.ok("globals().update({f'v{n}': n for n in range(200)})");
+    mcp.ok("import io; stream = io.BytesIO(b'x' * (2 << 20))");
+    assert_has!(mcp.action("vars", "main").text, "BytesIO, 2.0 MiB");
+    mcp.ok("del stream; globals().update({f'v{n}': n for n in range(200)})");
     let listing = mcp.action("vars", "main").text;
     let names: Vec<_> = listing
         .lines()

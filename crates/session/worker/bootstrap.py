@@ -21,6 +21,28 @@ PART_OF_IMPORTING = (
     "repld.current.loading",
     "repld.api.gists",
 )
+# These call the user's code, or stand between it and a library. A warning's `stacklevel` counts no
+# frame whose file name has both "importlib" and "_bootstrap" in it.
+UNSEEN_BY_WARNINGS = (
+    "repld.adapters.blank_figures",
+    "repld.adapters.plain_asyncio",
+    "repld.api.background",
+    "repld.api.tools",
+    "repld.api.trigger",
+    "repld.core.cells",
+    "repld.core.event_loop",
+    "repld.core.orders",
+    "repld.core.sharing",
+    "repld.core.side_threads",
+    "repld.core.tasks",
+    "repld.core.worker",
+)
+
+
+def file_name(module: str) -> str:
+    if module in PART_OF_IMPORTING:
+        return "<frozen importlib._bootstrap>"
+    return "<" + module + (", as importlib._bootstrap>" if module in UNSEEN_BY_WARNINGS else ">")
 
 
 class Package:
@@ -42,8 +64,7 @@ class Package:
 
     def exec_module(self, module: "ModuleType") -> None:
         name = module.__name__
-        file = "<frozen importlib._bootstrap>" if name in PART_OF_IMPORTING else "<" + name + ">"
-        exec(compile(self.sources[name], file, "exec"), vars(module))
+        exec(compile(self.sources[name], file_name(name), "exec"), vars(module))
 
 
 def start(settings: bytes, *modules: bytes) -> None:

@@ -3,8 +3,10 @@
 use serde_json::Value;
 
 /// Runs the bundle's first part in a namespace of its own, leaving `__main__` empty for the user.
+/// Its file name makes warnings pass over it, as they do over importlib's frames.
 pub const LOADER: &str = concat!(
-    "(lambda p: exec(compile(p[0], '<repld>', 'exec'), {'bundle': p[1:]}))",
+    "(lambda p: exec(compile(p[0], '<repld, as importlib._bootstrap>', 'exec'),",
+    "{'bundle': p[1:]}))",
     r"(open(6, 'rb').read().split(b'\0'))"
 );
 

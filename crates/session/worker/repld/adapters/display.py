@@ -106,11 +106,13 @@ def _bundle_of(value: object) -> Bundle:
 
 
 def _plain_text(value: Any) -> str:
-    is_of_polars = type(value).__module__.startswith("polars.")
-    if is_of_polars and "POLARS_FMT_MAX_COLS" not in os.environ:
-        width = os.environ.get("POLARS_TABLE_WIDTH", 60_000)
-        with sys.modules["polars"].Config(tbl_cols=_MOST_COLUMNS, tbl_width_chars=int(width)):
-            return repr(value)
+    if hasattr(type(value), "_repr_pretty_"):
+        from repld.adapters import pretty
+
+        try:
+            return pretty.text_of(value)
+        except Exception as error:
+            streams.emit_block(tasks.current(), f"[_repr_pretty_ raised {error!r}]")
     return repr(value)
 
 
@@ -197,3 +199,18 @@ def adapt_pandas(module: Any) -> None:
     """pandas takes us for a terminal of 80 columns, and would leave out most of a frame."""
     module.set_option("display.max_columns", _MOST_COLUMNS)
     module.set_option("display.expand_frame_repr", False)
+
+
+def adapt_polars(module: Any) -> None:
+    """Likewise. Its options are environment variables, so they are set only for each call."""
+    narrow_text = module.DataFrame.__str__
+
+    @functools.wraps(narrow_text)
+    def whole_text(frame: Any) -> Any:
+        if "POLARS_FMT_MAX_COLS" in os.environ:
+            return narrow_text(frame)
+        width = int(os.environ.get("POLARS_TABLE_WIDTH", 60_000))
+        with module.Config(tbl_cols=_MOST_COLUMNS, tbl_width_chars=width):
+            return narrow_text(frame)
+
+    module.DataFrame.__str__ = whole_text

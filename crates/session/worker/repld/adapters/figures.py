@@ -14,7 +14,7 @@ import weakref
 from types import FrameType
 from typing import Any
 
-from repld.adapters import display
+from repld.adapters import blank_figures, display
 from repld.core import cells, streams, tasks
 
 # pyplot's functions that put data on the current axes, or make axes.
@@ -25,6 +25,7 @@ _PLOTTING = frozenset(
     semilogx semilogy specgram spy stackplot stairs stem step streamplot subplot subplot2grid
     tricontour tricontourf tripcolor triplot violinplot xcorr""".split()  # noqa: SIM905
 )
+_PYPLOT = ("matplotlib.pyplot", blank_figures.__name__)
 _MOST_DPI = 200
 # For each figure, a hash of its last image and the task that sent it.
 _last_sent: weakref.WeakKeyDictionary[Any, tuple[int, int]] = weakref.WeakKeyDictionary()
@@ -44,6 +45,9 @@ def send_if_figure(value: Any) -> bool:
 
 
 def _send(figure: Any, asked: bool) -> None:
+    # It would be saved as that other one.
+    if blank_figures.stands_for_another(figure):
+        return
     if figure not in _last_sent:
         reference = weakref.ref(figure)
         figure.canvas.mpl_connect("draw_event", lambda event: _drawn.add(reference()))
@@ -78,13 +82,21 @@ def _has_content(figure: Any) -> bool:
     return len(figure.get_children()) > 1
 
 
+def _has_changed(figure: Any) -> bool:
+    return figure.stale or figure in _drawn or figure not in _last_sent
+
+
+def _current_figure() -> Any:
+    active = _managers().get_active()
+    return active.canvas.figure if active else None
+
+
 def _send_changed(task: tasks.Task) -> None:
     # Another task may be half-way through drawing.
     if tasks.plain_cell is not None or task.cancelled:
         return
     for figure in _open_figures():
-        has_changed = figure.stale or figure in _drawn or figure not in _last_sent
-        if has_changed and _has_content(figure):
+        if _has_changed(figure) and _has_content(figure):
             _send(figure, asked=False)
         if figure not in _finished and any(axes.has_data() for axes in figure.axes):
             _finished.add(figure)
@@ -94,8 +106,9 @@ def _entry_point(caller: FrameType) -> tuple[str, FrameType | None]:
     """The function of pyplot that was called from outside it, and the frame that called it."""
     name = "gcf"
     frame: FrameType | None = caller
-    while frame and frame.f_globals.get("__name__") == "matplotlib.pyplot":
-        name = frame.f_code.co_name
+    while frame and (home := frame.f_globals.get("__name__")) in _PYPLOT:
+        if home != blank_figures.__name__:
+            name = frame.f_code.co_name
         frame = frame.f_back
     return name, frame
 
@@ -128,18 +141,22 @@ def adapt_matplotlib_pyplot(pyplot: Any) -> None:
 
     @functools.wraps(gcf)
     def current_or_new_figure() -> Any:
-        active = _managers().get_active()
-        if active and active.canvas.figure not in _finished:
+        if blank_figures.being_labelled:
+            return blank_figures.being_labelled
+        current = _current_figure()
+        if current and current not in _finished:
             return gcf()
         name, caller = _entry_point(sys._getframe(1))
-        if active:
-            return pyplot.figure() if _begins_a_plot(name, caller) else gcf()
-        is_saving = name == "savefig" or (
-            name == "gcf" and caller and "savefig" in caller.f_code.co_names
-        )
-        if _last_shown and is_saving and (name == "savefig" or not _begins_a_plot(name, caller)):
+        begins_a_plot = _begins_a_plot(name, caller)
+        if current and not begins_a_plot:
+            return gcf()
+        is_saving = name == "gcf" and caller and "savefig" in caller.f_code.co_names
+        if _last_shown and is_saving and not begins_a_plot:
             return _last_shown
-        return gcf()
+        figure = pyplot.figure()
+        if (earlier := current or _last_shown) and name not in _PLOTTING:
+            blank_figures.follow(figure, earlier)
+        return figure
 
     @functools.wraps(set_active)
     def choose_figure(cls: Any, manager: Any) -> None:
@@ -149,15 +166,17 @@ def adapt_matplotlib_pyplot(pyplot: Any) -> None:
     @functools.wraps(pyplot.show)
     def show(*args: object, **kwargs: object) -> None:
         global _last_shown
-        if active := _managers().get_active():
-            _last_shown = active.canvas.figure
+        current = _current_figure()
+        if current and not blank_figures.stands_for_another(current):
+            _last_shown = current
         for figure in _open_figures():
-            if _has_content(figure):
-                _send(figure, asked=True)
+            if _has_content(figure) and (figure is current or _has_changed(figure)):
+                _send(figure, asked=figure is current)
             pyplot.close(figure)
 
     pyplot.gcf = current_or_new_figure
     pyplot.show = show
+    blank_figures.adapt(pyplot, _current_figure)
     _managers().set_active = classmethod(choose_figure)
     pyplot.Figure.show = lambda figure, warn=True: _send(figure, asked=True)
     if _send_changed not in cells.after_task:

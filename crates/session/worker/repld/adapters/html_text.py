@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from html.parser import HTMLParser
 
-_UNSEEN = ("script", "style", "template", "head")
+# What is inside the last five is for a browser that cannot show them.
+_UNSEEN = ("script", "style", "template", "head", "audio", "video", "canvas", "iframe", "noscript")
 _BLOCKS = ("p", "div", "br", "tr", "li", "table", "caption", "pre", "hr", "dt", "dd", "summary")
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 

@@ -114,6 +114,7 @@ def _line_magic(escape: re.Match[str], rest: str) -> str:
 
 def _timed(code: str) -> str:
     """The code stays where it is, so that it can await, and assign to a function's variables."""
+    code = to_python(code, "<%time>")
     flags = ast.PyCF_ONLY_AST | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
     try:
         statements = compile(code, "<%time>", "exec", flags).body

@@ -13,6 +13,7 @@ import time
 from types import FrameType, SimpleNamespace
 from typing import Any
 
+from repld.api import magic_syntax
 from repld.core import secrets, streams, tasks
 
 _PLACEHOLDER = re.compile(r"\$\$|\{\{|\}\}|(?<!\$)\{([^{}]+)\}|\$([^\W\d]\w*)")
@@ -71,6 +72,7 @@ def timeit(line: str, cell: str | None = None) -> object:
     setup = "" if cell is None else line.strip()
     if not statement.strip():
         raise ValueError("%timeit takes a statement; %%timeit times a whole cell")
+    statement, setup = (magic_syntax.to_python(code, "<%timeit>") for code in (statement, setup))
     timer = measuring.Timer(statement, setup or "pass", globals=_scope(sys._getframe(1)))
     loops = options.get("n") or timer.autorange()[0]
     repeat = options.get("r") or _REPEATS

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _HISTORY = 1000
 _SMALL = 10_000
-_RICH_FORMS = ("png", "jpeg", "svg", "html", "markdown", "latex", "json", "mimebundle")
+_RICH_FORMS = ("png", "jpeg", "svg", "html", "markdown", "latex", "json", "mimebundle", "pretty")
 _DISPLAY_METHODS = ("_ipython_display_", "savefig", *(f"_repr_{form}_" for form in _RICH_FORMS))
 _NEED_A_LOOP = ("create_task", "ensure_future", "gather", "get_event_loop", "all_tasks")
 main_module = sys.modules["__main__"]

@@ -10,6 +10,8 @@ from repld.core import cells, streams, tasks
 
 def wrap_up(task: tasks.Task, error: BaseException | None) -> str:
     """Sends the task's figures and its traceback, and returns its outcome."""
+    if isinstance(error, SystemExit) and not task.cancelled:
+        error = _exit_as_a_script(task, error)
     if os.getpid() == cells.worker_pid:
         steps = [*task.on_end, *cells.after_task]
         task.on_end = []
@@ -35,6 +37,20 @@ def wrap_up(task: tasks.Task, error: BaseException | None) -> str:
         note = f"{type(error).__name__} (its traceback could not be shown: {failure!r})"
         streams.emit_block(task, note)
     return "cancelled" if stopped else "error"
+
+
+def _exit_as_a_script(task: tasks.Task, leaving: SystemExit) -> SystemExit | None:
+    """Returns it if it stands for a failure."""
+    status = 0 if leaving.code is None else leaving.code
+    if not isinstance(status, int):
+        return leaving
+    if os.getpid() != cells.worker_pid:
+        streams.flush()
+        os._exit(status & 0xFF)
+    if status:
+        return leaving
+    streams.emit_block(task, "[SystemExit with status 0; the session goes on, with its variables]")
+    return None
 
 
 def _end_cancel(task: tasks.Task) -> None:

@@ -25,10 +25,41 @@ def report(task: tasks.Task, error: BaseException, stopped: bool) -> None:
     vars(sys).update(
         last_type=type(error), last_value=error, last_exc=error, last_traceback=error.__traceback__
     )
+    _call_users_excepthook(task, error)
     short, has_folded = tracebacks.short(error)
     streams.emit_block(task, short + advice.for_error(error))
     if has_folded:
         wire.send("traceback", task=task.number, short=short, full=tracebacks.full(error))
+
+
+def _call_users_excepthook(task: tasks.Task, error: BaseException) -> None:
+    """A library's hook is passed over, as most only print the traceback again, at length."""
+
+    def interrupt(frame: FrameType | None) -> None:
+        raise KeyboardInterrupt
+
+    is_uncaught = tasks.get_ident() == tasks.MAIN_THREAD and not isinstance(error, SystemExit)
+    hook = getattr(sys, "excepthook", None)
+    if not is_uncaught or hook is None or not _is_users(hook):
+        return
+    trace = error.__traceback__
+    while trace and stacks.is_hidden(trace.tb_frame.f_code.co_filename):
+        trace = trace.tb_next
+    try:
+        try:
+            task.interrupt = interrupt
+            hook(type(error), error.with_traceback(trace), trace)
+        finally:
+            task.interrupt = None
+    except BaseException as failure:
+        streams.emit_block(task, f"[sys.excepthook raised {failure!r}]")
+
+
+def _is_users(function: object) -> bool:
+    # It may be a `functools.partial`, or an object that can be called.
+    function = getattr(function, "func", function)
+    code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
+    return code is not None and stacks.is_users(code.co_filename)
 
 
 def _report_interrupt(task: tasks.Task, error: BaseException) -> None:

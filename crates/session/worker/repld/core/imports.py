@@ -33,6 +33,7 @@ _ADAPTERS = {
     "pandas": "display",
     "pdb": "debugger",
     "plotly.io._renderers": "charts",
+    "polars": "display",
 }
 on_import: dict[str, list[Callable[[Any], object]]] = {}
 

@@ -16,7 +16,7 @@ from collections.abc import Callable
 from time import monotonic, sleep
 from typing import Any
 
-from repld.core import cells, sharing, tasks, wire, worker
+from repld.core import cells, sharing, standby_signals, tasks, wire, worker
 from repld.core.loop_watch import Watch
 from repld.core.tasks import get_ident
 from repld.core.waits import Doorbell, Wait
@@ -190,7 +190,8 @@ class Runner:
                 if pause <= 0:
                     self._is_lent = True
                     self.tell_tasks_apart(True)
-                    pause = self._run_guarded()
+                    with standby_signals.as_main_thread(self.loop):
+                        pause = self._run_guarded()
                     self._is_lent = False
             sleep(pause)
 

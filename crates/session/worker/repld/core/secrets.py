@@ -19,9 +19,19 @@ _NAME_OF_SECRET = re.compile(
 )
 _IN_TEXT = (
     re.compile(r"(://[^/:@\s]*:)[^/\s]+(?=@)"),
+    # A token in the place of a user's name.
+    re.compile(r"(://)[\w-]{20,}(?=@|:\*)"),
     re.compile(r"(\b(?:Bearer|Basic) )\S{8,}"),
+    # Names that mean a secret only in a URL.
+    re.compile(r"""(?i)([?&#](?:key|code|sig|[\w-]{0,20}signature)=)[^\s"'&#]+"""),
 )
-_ASSIGNMENT = re.compile(r"""([\w-]{2,40})(["']?\s?[=:]\s?["']?)([^\s"'&;,]+)""")
+# A URL inside another has its signs escaped.
+_NAMING = re.compile(
+    r"""(?:%[0-9A-Fa-f]{2})?([\w-]{2,100})(?:\\?["']|\]|%5D)?\s?(?:[=:]|%3[Dd])\s?"""
+)
+_VALUE = re.compile(
+    r"""(\\?["'])(?:\\.|[^\\])*?(\1|$)|(?:(?i:bearer|basic|token|digest) )?[^\s"'&;,]+"""
+)
 _typed: set[str] = set()
 
 
@@ -44,13 +54,17 @@ def is_name_of_one(name: Any) -> bool:
 
 def mask_credentials(text: str) -> str:
     """Masks those that a URL, a header or `name=value` gives away as such."""
-
-    def mask_if_named(found: re.Match[str]) -> str:
-        return found[1] + found[2] + MASK if is_name_of_one(found[1]) else found[0]
-
     for pattern in _IN_TEXT:
         text = pattern.sub(rf"\1{MASK}", text)
-    return _ASSIGNMENT.sub(mask_if_named, text)
+    pieces = []
+    done = 0
+    # Each name is looked at, also one within the value of another, as in `https://host?token=`.
+    for naming in _NAMING.finditer(text):
+        is_secrets = naming.start() >= done and is_name_of_one(naming[1])
+        if is_secrets and (value := _VALUE.match(text, naming.end())):
+            pieces += [text[done : naming.end()], value[1] or "", MASK, value[2] or ""]
+            done = value.end()
+    return "".join(pieces) + text[done:]
 
 
 class Hidden:

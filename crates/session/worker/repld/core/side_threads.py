@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import signal
 import time
 from collections.abc import Callable
 from typing import Any
@@ -50,6 +51,8 @@ def interrupt_thread(task: tasks.Task, thread: int, error: type[BaseException]) 
 def attempt(task: tasks.Task, work: Callable[[], object]) -> BaseException | None:
     """Runs `work` on this thread as `task`, and returns what it raised."""
     thread = task.thread = tasks.get_ident()
+    # The processes that it starts inherit the mask.
+    tasks.set_signal_mask(signal.SIG_UNBLOCK, tasks.users_signals)
     sharing.begin()
     if time.sleep is _real_sleep:
         sharing.patches.set_with_aliases(time, "sleep", _sleep)

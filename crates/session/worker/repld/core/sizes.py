@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import io
 import itertools
 import sys
 from _collections import deque  # type: ignore[import-not-found]
@@ -73,7 +74,9 @@ class Scale:
             own = _own_size(value)
             if depth > _MOST_DEPTH or self._objects_left < 0:
                 return own
-            return own + self._weigh_parts(value, depth, sample)
+            parts = self._weigh_parts(value, depth, sample)
+            # Its own size includes its buffer, unless it shares that.
+            return max(own, parts) if issubclass(kind, io.BytesIO) else own + parts
         except Exception:
             # Another thread has changed it, or it is half made.
             return 0

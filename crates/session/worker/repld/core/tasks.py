@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]
 import os
 import sys
 from _contextvars import ContextVar
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from repld.core.waits import Wait
 
 MAIN_THREAD = get_ident()
+set_signal_mask = _signal.pthread_sigmask
 frame_magic = b""
 
 
@@ -68,6 +70,13 @@ is_shared = False
 own_threads: set[int] = set()
 own_threads_ever = {MAIN_THREAD}
 _cancelled_before_start: set[int] = set()
+# Our threads block these, or one that the user's code has blocked would be delivered to them.
+users_signals: set[int] = _signal.valid_signals() - {
+    getattr(_signal, f"SIG{fault}")
+    for fault in ("ABRT", "BUS", "FPE", "ILL", "SEGV", "SYS", "TRAP")
+}
+# What other threads have for the main one to do when it is signalled.
+on_signal: list[Callable[[], object]] = []
 
 
 def current() -> Task:
@@ -84,6 +93,8 @@ def begin(number: int, has_stdin: bool) -> Task:
 
 def on_interrupt_signal(signal: int, frame: FrameType | None) -> None:
     """The daemon names tasks on a pipe and then signals, which needs no thread of ours to run."""
+    for serve in on_signal:
+        serve()
     try:
         named = set(map(int, os.read(wire.INTERRUPTS, 65536).split()))
     except BlockingIOError:
@@ -121,6 +132,7 @@ def start_own_thread(target: Callable[..., object], *arguments: object) -> int:
     """Unknown to `threading`: it is not listed among the user's threads, and never delays exit."""
 
     def run() -> None:
+        set_signal_mask(_signal.SIG_BLOCK, users_signals)
         thread = get_ident()
         own_threads.add(thread)
         own_threads_ever.add(thread)

@@ -106,6 +106,8 @@ class Describer:
         start = self._hidden.start_of(base.__getitem__(value, slice(100_000)), _TEXT_CHARS * 10)
         if base is str:
             start = secrets.mask_credentials(str(start))
+        else:
+            start = base(secrets.mask_credentials(base.decode(start, "latin-1")), "latin-1")
         length = base.__len__(value)
         is_cut = len(start) > _TEXT_CHARS
         return repr(start[:_TEXT_CHARS]) + (f"… (len {length})" if is_cut else "")

@@ -36,6 +36,7 @@ def main(settings_text: str) -> None:
     _signal.signal(settings["signal"], tasks.on_interrupt_signal)
     _signal.signal(_signal.SIGINT, on_stray_sigint)
     faulthandler.register(settings["stack_signal"], wire.INTERRUPTS, all_threads=False)
+    tasks.users_signals -= {settings["signal"], settings["stack_signal"]}
     cells.can_exit = settings["can_exit"]
     sys.argv[:] = [""]
     streams.install()

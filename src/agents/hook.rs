@@ -147,12 +147,15 @@ impl Hook {
     }
 
     /// Codex keeps a queued message until its conversation is next open, which can be days.
+    ///
+    /// Only a daemon can say that the news has been read. One that has stopped keeps it on disk.
     fn is_stale_waking(&self, replies: &[Reply]) -> bool {
         let prompt = self.event.prompt.trim();
-        let has_unread = |reply: &Reply| matches!(reply.data, Some(Data::Unread(1..)));
-        prompt.starts_with("[repld] ")
-            && prompt.ends_with(POINTER_END)
-            && !replies.iter().any(has_unread)
+        let unread = replies.iter().filter_map(|reply| match reply.data {
+            Some(Data::Unread(count)) => Some(count),
+            _ => None,
+        });
+        prompt.starts_with("[repld] ") && prompt.ends_with(POINTER_END) && unread.max() == Some(0)
     }
 
     async fn end(&self) -> Result<()> {

@@ -3,16 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, CommandFactory};
 use repld_clients::{Client, Registration};
 use repld_engine::api::{Data, Front, Reply};
+use repld_session::Launch;
 
 use super::arguments::Arguments;
 use super::print::Printer;
 use crate::places::Places;
-use crate::settings::Settings;
+use crate::settings::{self, Settings};
 
 #[derive(clap::Args)]
 pub struct Choices {
@@ -47,12 +48,31 @@ pub fn run(
         },
     )?;
     let mut reply = Reply::text(outcome.to_string());
-    if let Err(error) = settings.hello(places, Front::Cli) {
+    let launcher = if choices.local { "uv" } else { "repld" };
+    let started = settings
+        .hello(places, Front::Cli)
+        .and_then(|hello| find_launcher(launcher, &settings::launch(places, &hello)));
+    if let Err(error) = started {
         reply
             .notes
             .say(format!("no call will work until this is mended: {error}"));
     }
+    for clause in repld_clients::switched_off(&places.project, choices.client, !choices.server_only)
+    {
+        reply.notes.say(clause);
+    }
     printer.reply(&reply.with_data(Data::Json(serde_json::to_value(&outcome)?)))
+}
+
+/// The program that a client's config starts.
+pub fn find_launcher(program: &str, launch: &Launch) -> Result<PathBuf> {
+    let advice = match program {
+        "repld" => "Add its folder, or use `repld init --local`",
+        "uv" => "Install uv, or run `repld init` without --local",
+        _ => "Add its folder, or run `repld init`",
+    };
+    let found = launch.find(Path::new(program), "");
+    found.map_err(|_| anyhow!("{program} is not on PATH, so a client cannot start it. {advice}"))
 }
 
 /// A client starts the bridge in the project's root, and we may have been run below it.

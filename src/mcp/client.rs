@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use repld_clients::{Client, Entry, Quirks};
+use repld_clients::{Client, Entry, Hooks, Quirks};
 use repld_engine::api::{Hello, Request};
 use repld_session::processes;
 
@@ -92,8 +92,8 @@ impl ServedClient {
 /// gate's dialog, and its tasks add nothing where the client lacks them or hooks wake it anyway.
 pub fn prefers_older_revision(name: &str, has_tasks: bool, project: &Path) -> bool {
     let has_hooks = |client: Client| {
-        let missing = repld_clients::missing_hooks(project, client);
-        client.hooks_file().is_some() && missing.is_ok_and(|events| events.is_empty())
+        let hooks = Hooks::read(project, project, client);
+        client.hooks_file().is_some() && matches!(hooks, Ok(Hooks::Whole))
     };
     Quirks::by_mcp_name(name).is_some_and(|quirks| !has_tasks || has_hooks(quirks.client))
 }

@@ -97,8 +97,9 @@ class Agent:
         assert script.requests and not script.steps, done
         return script
 
-    def open(self, flags="", script=None):
-        window = Window(self, f"{self.interactive} {flags}", script or self.model.script())
+    def open(self, flags="", script=None, folder="."):
+        command = f"env --chdir {folder} {self.interactive} {flags}"
+        window = Window(self, command, script or self.model.script())
         self.windows.append(window)
         window.await_ready()
         return window

@@ -210,6 +210,27 @@ def test_doctor_judges_a_config_as_the_client_does(agent, spoiler):
     agent.init()
     config = agent.project / agent.config_file
     config.write_text(SPOILERS[spoiler](config.read_text()))
+    assert_doctor_agrees(agent)
+
+
+@pytest.mark.clients([Claude, Gemini])
+def test_doctor_knows_the_settings_that_turn_a_server_off(agent):
+    agent.init()
+    switches = {
+        "claude": [
+            {"disabledMcpjsonServers": ["repld"]},
+            {"permissions": {"deny": ["mcp__repld"]}},
+        ],
+        "gemini": [{"mcp": {"excluded": ["repld"]}}, {"mcp": {"allowed": ["other"]}}],
+    }
+    file = agent.project / f".{agent.name}/settings.json"
+    settings = json.loads(file.read_text())
+    for switch in switches[agent.name]:
+        agent.write(file, settings | switch)
+        assert_doctor_agrees(agent)
+
+
+def assert_doctor_agrees(agent):
     checks = json.loads(agent.repld("doctor", "--json", check=False))["checks"]
     (verdict,) = (check for check in checks if check["check"] == "clients")
     script = agent.model.script(agent.exec("'x' + '42'"))

@@ -230,6 +230,28 @@ def test_the_daemon_s_death_wakes_an_agent_that_waits_for_a_job(agent):
 
 
 @pytest.mark.clients(BOTH)
+def test_stopping_the_daemon_wakes_an_agent_that_waits_for_a_job(agent):
+    agent.init()
+    window = agent.open()
+    for _ in range(4):
+        window.turn(agent.exec("1"), Job(agent).start())
+        until(lambda: waiters(agent), "no waiter")
+        time.sleep(1)
+        waking, _ = woken(window, lambda: agent.repld("stop"))
+        assert "lost" in waking.news()
+
+
+@pytest.mark.clients(BOTH)
+def test_a_client_that_is_started_in_a_subfolder_is_woken(agent):
+    agent.init()
+    (agent.project / "src").mkdir()
+    window = agent.open(folder="src")
+    job = Job(agent)
+    window.turn(agent.exec("1"), job.start())
+    assert_woken_for(window, job)
+
+
+@pytest.mark.clients(BOTH)
 def test_what_is_live_is_told_after_a_compaction_and_a_resume(agent):
     agent.init()
     window = agent.open()

@@ -171,8 +171,15 @@ fn odd_input_is_taken_or_refused_by_name() {
 fn doctor_tries_the_command_that_a_client_would_run() {
     let project = Project::new();
     let verdict = || {
-        project
-            .ok(&["doctor"])
+        let report = project.run(&["doctor"]);
+        assert_eq!(
+            report.code == 1,
+            report.out.contains("fix  "),
+            "{}",
+            report.out
+        );
+        report
+            .out
             .lines()
             .find(|line| line.contains("clients:"))
             .unwrap()
@@ -185,7 +192,7 @@ fn doctor_tries_the_command_that_a_client_would_run() {
         )
     };
     register("other", json!([]));
-    assert_has!(verdict(), "fix", "repld init");
+    assert_has!(verdict(), "off", "repld init");
     register("repld", json!([]));
     assert_has!(verdict(), "fix", "`bridge`");
     register("repld", json!(["--project-git", "bridge"]));

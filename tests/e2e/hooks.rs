@@ -238,7 +238,7 @@ fn doctor_shakes_hands_with_the_configured_command() {
     assert_has!(
         doctor("repld bridge --no-browser"),
         "ok   clients",
-        " tools; no SessionStart"
+        " tools; no hooks"
     );
     assert_has!(
         doctor("echo Welcome; repld bridge"),
@@ -252,5 +252,49 @@ fn doctor_shakes_hands_with_the_configured_command() {
     );
     assert_has!(doctor("repld mcp-repl"), "fix  clients", "no exec tool");
     project.write(".mcp.json", "{\n// why\n}");
-    assert_has!(project.run(&["doctor"]).out, "fix  clients", ".mcp.json:2");
+    let report = project.run(&["doctor"]).out;
+    assert_has!(report, "fix  clients", ".mcp.json:2");
+    assert_lacks!(report, "Nothing was changed");
+}
+
+#[test]
+fn init_and_doctor_name_what_keeps_a_client_from_using_us() {
+    let project = Project::new();
+    project.ok(&["init"]);
+    for (settings, clause) in [
+        (json!({"disableAllHooks": true}), "turns the hooks off"),
+        (
+            json!({"disabledMcpjsonServers": ["repld"]}),
+            "turns the server off",
+        ),
+    ] {
+        project.write(".claude/settings.local.json", settings.to_string());
+        let report = project.run(&["doctor"]);
+        assert_has!(report.out, "fix  clients", "settings.local.json", clause);
+        assert_eq!(report.code, 1);
+        assert_has!(project.run(&["init"]).err, clause);
+    }
+    let mut init = project.command(&["init", "--local"]);
+    let said = init.env("PATH", "/nowhere").output().unwrap().stderr;
+    assert_has!(
+        String::from_utf8_lossy(&said),
+        "uv is not on PATH",
+        "without --local"
+    );
+}
+
+#[test]
+fn a_waking_says_how_the_task_ended_and_outlasts_the_daemon() {
+    let project = Project::new();
+    let mut claude = Claude::open(&project, "a", &[]);
+    let task = claude.start_job("never");
+    let waiter = claude.end_turn();
+    project.ok(&["cancel", &task]);
+    let pointer = finish(waiter, 3);
+    assert_has!(pointer, &format!("{task} was cancelled"));
+    project.ok(&["stop"]);
+    assert_eq!(
+        claude.hook("UserPromptSubmit", json!({"prompt": pointer})),
+        ""
+    );
 }

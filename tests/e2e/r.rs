@@ -125,7 +125,7 @@ fn without_r_the_message_says_how_to_get_it() {
     );
     assert_has!(
         project.shell("R_HOME=/nowhere repld doctor").out,
-        "fix  R:",
+        "off  R:",
         "ok   python",
         "ok   sandbox",
         "repld init"

@@ -6,6 +6,8 @@ use serde::Serialize;
 
 use crate::json::Dialect;
 
+pub(crate) const CLAUDE_LOCAL_SETTINGS: &str = ".claude/settings.local.json";
+
 /// An MCP client whose project config we can write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -89,6 +91,33 @@ impl Client {
             Self::Vscode => "servers",
             Self::Opencode => "mcp",
         }
+    }
+
+    /// The keys of a remote server's entry. Beside a command they win, or spoil the whole file.
+    pub(crate) fn remote_keys(self) -> &'static [&'static str] {
+        match self {
+            Self::Codex => &[
+                "url",
+                "auth",
+                "bearer_token",
+                "bearer_token_env_var",
+                "env_http_headers",
+                "http_headers",
+                "http_headers_helper",
+                "oauth",
+                "oauth_resource",
+            ],
+            Self::Gemini => &["url", "httpUrl"],
+            Self::Cursor => &["url"],
+            // The entry's `type` decides.
+            Self::Claude | Self::Vscode | Self::Opencode => &[],
+        }
+    }
+
+    /// Claude Code reads its hooks file only in the folder where it starts. This other one it reads
+    /// from the top of the repository, and it runs a hook that is in both once.
+    pub(crate) fn hooks_file_for_subfolders(self, project: &Path) -> Option<&'static str> {
+        (self == Self::Claude && project.join(".git").is_dir()).then_some(CLAUDE_LOCAL_SETTINGS)
     }
 
     pub fn hooks_file(self) -> Option<&'static str> {

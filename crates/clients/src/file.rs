@@ -51,12 +51,14 @@ pub(crate) fn read<T>(
     client: Client,
     parse: impl FnOnce(&str) -> Result<T, Flaw>,
 ) -> Result<T, Error> {
-    let draft = Draft::open(path, client)?;
-    if draft.bom == Bom::ToRemove {
+    let draft = Draft::open(path, client).map_err(Error::while_reading)?;
+    let parsed = if draft.bom == Bom::ToRemove {
         let cause = "the client rejects its byte order mark, which `repld init` removes";
-        return Err(Flaw::at(b"", 0, cause).within(path));
-    }
-    parse(&draft.text).map_err(|flaw| flaw.within(path))
+        Err(Flaw::at(b"", 0, cause))
+    } else {
+        parse(&draft.text)
+    };
+    parsed.map_err(|flaw| flaw.within(path).while_reading())
 }
 
 #[derive(PartialEq)]

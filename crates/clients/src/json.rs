@@ -70,8 +70,30 @@ pub(crate) fn array(parent: &CstObject, key: &str) -> Result<CstArray, Flaw> {
         .ok_or_else(|| flaw(property.into(), format!("\"{key}\" must be an array")))
 }
 
+/// Refuses an object that has one of these keys.
+pub(crate) fn forbid(
+    parent: &CstObject,
+    keys: &[&str],
+    cause: fn(&str) -> String,
+) -> Result<(), Flaw> {
+    for key in keys {
+        if let Some(property) = find(parent, key)? {
+            return Err(flaw(property.into(), cause(key)));
+        }
+    }
+    Ok(())
+}
+
+/// Sets each field of an object, and leaves the other keys.
+pub(crate) fn set_all(parent: &CstObject, fields: &Value) -> Result<(), Flaw> {
+    for (key, value) in fields.as_object().into_iter().flatten() {
+        set(parent, key, value)?;
+    }
+    Ok(())
+}
+
 /// An equal value is left alone, and so keeps its layout and comments.
-pub(crate) fn set(parent: &CstObject, key: &str, value: &Value) -> Result<(), Flaw> {
+fn set(parent: &CstObject, key: &str, value: &Value) -> Result<(), Flaw> {
     match find(parent, key)? {
         Some(property) if property.to_serde_value().as_ref() == Some(value) => {}
         Some(property) => property.set_value(input(value)),

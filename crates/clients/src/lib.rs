@@ -13,6 +13,7 @@ mod quirks;
 mod register;
 mod server;
 mod skill;
+mod switches;
 mod toml;
 
 use std::io;
@@ -20,10 +21,11 @@ use std::path::{Path, PathBuf};
 
 pub use client::Client;
 pub use file::Change;
-pub use hooks::{WAKE_EXIT_CODE, missing_hooks};
+pub use hooks::{Hooks, WAKE_EXIT_CODE};
 pub use quirks::{QUIRKS, Quirks};
 pub use register::{Outcome, Part, Registration, Written, register};
 pub use server::Entry;
+pub use switches::switched_off;
 
 /// The name of our entry among a client's servers.
 const SERVER: &str = "repld";
@@ -37,6 +39,9 @@ pub enum Error {
         line: usize,
         cause: String,
     },
+    /// As `Broken` or `Io`, where the file was only to be read.
+    #[error("{0}")]
+    Unreadable(String),
     #[error(
         "{} leads out of the project, to {}. Nothing was changed; replace the link, or use \
          --server-only.",
@@ -52,5 +57,13 @@ impl Error {
     fn io(path: &Path, cause: io::Error) -> Self {
         let path = path.to_owned();
         Self::Io { path, cause }
+    }
+
+    fn while_reading(self) -> Self {
+        Self::Unreadable(match self {
+            Self::Broken { path, line, cause } => format!("{}:{line}: {cause}", path.display()),
+            Self::Io { path, cause } => format!("cannot read {}: {cause}", path.display()),
+            other => return other,
+        })
     }
 }

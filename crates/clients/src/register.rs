@@ -7,8 +7,11 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use crate::client::CLAUDE_LOCAL_SETTINGS;
 use crate::file::{Change, Draft, Flaw};
 use crate::{Client, Error, gitignore, hooks, server, skill, toml};
+
+const GITIGNORE: &str = ".gitignore";
 
 /// What to register.
 #[derive(Clone, Debug)]
@@ -51,9 +54,11 @@ pub enum Part {
     Approval,
     ApprovalRemoved,
     Hooks,
+    HooksForSubfolders,
     Skill,
     EditedSkill,
     Gitignore,
+    IgnoredSettings,
 }
 
 impl Part {
@@ -63,9 +68,11 @@ impl Part {
             Self::Approval => "its tools need no approval, as they run in the sandbox",
             Self::ApprovalRemoved => "its tools need approval again, as they are not sandboxed",
             Self::Hooks => "hooks that keep the agent informed",
+            Self::HooksForSubfolders => "the same hooks, for when you start it in a subfolder",
             Self::Skill => "a skill that says when to use repld",
             Self::EditedSkill => "you have edited it; delete it to get this release's",
             Self::Gitignore => "__pycache__/",
+            Self::IgnoredSettings => CLAUDE_LOCAL_SETTINGS,
         }
     }
 }
@@ -95,7 +102,7 @@ impl fmt::Display for Outcome {
             let verb = match change {
                 Change::Created => "Created",
                 Change::Updated => "Updated",
-                Change::Unchanged if *part == Part::Gitignore => continue,
+                Change::Unchanged if *file == GITIGNORE => continue,
                 Change::Unchanged => "Kept",
             };
             writeln!(f, "{verb} {file}: {}.", part.description())?;
@@ -152,9 +159,15 @@ impl Plan<'_> {
     }
 
     fn add_hooks(&mut self, wanted: &Registration) -> Result<(), Error> {
+        let merge = |old: &str| hooks::merge(old, wanted.client, wanted.local);
         if let Some(file) = wanted.client.hooks_file() {
-            let change = self.revise(file, |old| hooks::merge(old, wanted.client, wanted.local))?;
+            let change = self.revise(file, merge)?;
             self.report(file, Part::Hooks, change);
+        }
+        if let Some(file) = wanted.client.hooks_file_for_subfolders(self.project) {
+            let change = self.revise(file, merge)?;
+            self.report(file, Part::HooksForSubfolders, change);
+            self.ignore(&gitignore::LOCAL_SETTINGS, Part::IgnoredSettings)?;
         }
         Ok(())
     }
@@ -171,12 +184,12 @@ impl Plan<'_> {
         Ok(())
     }
 
-    fn ignore_bytecode(&mut self) -> Result<Change, Error> {
-        if gitignore::is_ignored_by_git(self.project) {
+    fn ignore(&mut self, rule: &gitignore::Rule, part: Part) -> Result<Change, Error> {
+        if rule.is_in_force(self.project) {
             return Ok(Change::Unchanged);
         }
-        let change = self.revise(".gitignore", |old| Ok(gitignore::merge(old)))?;
-        self.report(".gitignore", Part::Gitignore, change);
+        let change = self.revise(GITIGNORE, |old| Ok(rule.merge(old)))?;
+        self.report(GITIGNORE, part, change);
         Ok(change)
     }
 }
@@ -194,7 +207,7 @@ pub fn register(project: &Path, wanted: &Registration) -> Result<Outcome, Error>
         plan.add_hooks(wanted)?;
         plan.add_skill(wanted.client)?;
     }
-    let gitignore = plan.ignore_bytecode()?;
+    let gitignore = plan.ignore(&gitignore::BYTECODE, Part::Gitignore)?;
     if !wanted.server_only {
         for draft in plan.drafts.values() {
             draft.keep_inside(project)?;

@@ -24,11 +24,13 @@ pub(crate) fn merge(text: &str, wanted: &Registration) -> Result<String, Flaw> {
     json::edit(text, dialect, |top| {
         let servers = json::object(top, client.servers_key())?;
         let entry = json::object(&servers, SERVER)?;
-        for (key, value) in fields.as_object().into_iter().flatten() {
-            json::set(&entry, key, value)?;
-        }
-        Ok(())
+        json::forbid(&entry, client.remote_keys(), remote_key_cause)?;
+        json::set_all(&entry, &fields)
     })
+}
+
+pub(crate) fn remote_key_cause(key: &str) -> String {
+    format!("`{key}` is for a remote server, and repld is a command; remove it from this entry")
 }
 
 /// Our entry, as a client's config has it.
@@ -43,7 +45,6 @@ pub struct Entry {
     pub folder: Option<String>,
     /// When the client gives up on a call, if the entry says.
     pub call_limit: Option<Duration>,
-    pub is_disabled: bool,
 }
 
 impl Entry {
@@ -93,7 +94,6 @@ impl Entry {
             forwarded: words(&fields["env_vars"]),
             folder: fields["cwd"].as_str().map(Into::into),
             call_limit: seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
-            is_disabled: fields["enabled"] == false,
         }
     }
 }
@@ -107,12 +107,18 @@ fn read_fields(path: &Path, client: Client) -> Result<Option<Value>, Error> {
 }
 
 pub(crate) fn fields_in(text: &str, client: Client) -> Result<Option<Value>, Flaw> {
-    let config = match client.format() {
-        Format::Json(dialect) => json::parse(text, dialect)?.to_serde_value(),
-        Format::Toml => Some(toml::read(text)?),
-    };
-    let config = config.unwrap_or_default();
-    Ok(config[client.servers_key()].get(SERVER).cloned())
+    Ok(config_in(text, client)?[client.servers_key()]
+        .get(SERVER)
+        .cloned())
+}
+
+pub(crate) fn config_in(text: &str, client: Client) -> Result<Value, Flaw> {
+    match client.format() {
+        Format::Json(dialect) => Ok(json::parse(text, dialect)?
+            .to_serde_value()
+            .unwrap_or_default()),
+        Format::Toml => toml::read(text),
+    }
 }
 
 /// One string, or the strings of an array.

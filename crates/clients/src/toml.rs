@@ -5,6 +5,7 @@ use std::ops::Range;
 use toml_edit::{Array, Document, Item, Table, TableLike, Value};
 
 use crate::file::Flaw;
+use crate::server::remote_key_cause;
 use crate::{Registration, SERVER};
 
 const SERVERS: &str = "mcp_servers";
@@ -49,12 +50,15 @@ pub(crate) fn merge(text: &str, wanted: &Registration) -> Result<String, Flaw> {
     let parsed = parse(text)?;
     // The editable form forgets where things were, so the shape is checked first.
     let servers = parsed.get(SERVERS);
-    for (key, item) in [
-        (SERVERS, servers),
-        (SERVER, servers.and_then(|servers| servers.get(SERVER))),
-    ] {
+    let old_entry = servers.and_then(|servers| servers.get(SERVER));
+    for (key, item) in [(SERVERS, servers), (SERVER, old_entry)] {
         if let Some(item) = item.filter(|item| !item.is_table_like()) {
             return Err(flaw(text, item.span(), &format!("`{key}` must be a table")));
+        }
+    }
+    for key in wanted.client.remote_keys() {
+        if let Some(item) = old_entry.and_then(|entry| entry.get(key)) {
+            return Err(flaw(text, item.span(), &remote_key_cause(key)));
         }
     }
 

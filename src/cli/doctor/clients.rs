@@ -2,20 +2,27 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Parser, ValueEnum};
-use repld_clients::{Client, Entry, FORWARDED, Quirks};
+use repld_clients::{Client, Entry, FORWARDED, Hooks, Quirks};
 use repld_engine::api::Front;
 use repld_session::Launch;
 use serde_json::Value;
 
 use super::handshake::{self, Server};
 use crate::cli::arguments::{Arguments, Command};
+use crate::cli::init::find_launcher;
 use crate::places::Places;
 use crate::runtime::block_on;
 
 /// repld-tool runs this one by itself.
 const OLD_INIT_FILE: &str = "repld_init.py";
+
+/// Whether any client's config has our server, or may have but cannot be read.
+pub fn is_any_set_up(project: &Path) -> bool {
+    let mut clients = Client::value_variants().iter();
+    clients.any(|client| !matches!(Entry::read(project, *client), Ok(None)))
+}
 
 pub fn check(places: &Places, launch: &Launch) -> Result<String> {
     let mut findings = Vec::new();
@@ -43,8 +50,9 @@ pub fn check(places: &Places, launch: &Launch) -> Result<String> {
 }
 
 fn check_entry(client: Client, entry: Entry, places: &Places, launch: &Launch) -> Result<String> {
-    ensure!(!entry.is_disabled, "its `enabled` is false");
-    let missing_hooks = repld_clients::missing_hooks(&places.project, client)?;
+    let has_hooks = check_hooks(client, &places.project)?;
+    let switches = repld_clients::switched_off(&places.project, client, has_hooks);
+    ensure!(switches.is_empty(), "{}", switches.join("; "));
     let inherited = &launch.environment;
     let entry = match entry.expanded(client, &places.project, inherited) {
         Ok(entry) => entry,
@@ -59,12 +67,7 @@ fn check_entry(client: Client, entry: Entry, places: &Places, launch: &Launch) -
         .command
         .split_first()
         .context("it has no command. Run `repld init`")?;
-    let program = launch.find(Path::new(program), "").map_err(|_| {
-        anyhow!(
-            "{program} is not on PATH, so a client cannot start it. Add its folder, or use \
-             `repld init --local`"
-        )
-    })?;
+    let program = find_launcher(program, &launch)?;
     check_flags(&entry.command, places)?;
     if places.policy.is_some() {
         return Ok("not started, as its command would run outside the sandbox".into());
@@ -79,8 +82,8 @@ fn check_entry(client: Client, entry: Entry, places: &Places, launch: &Launch) -
     let tools = block_on(handshake::list_tools(server, name))?;
     check_tools(&tools)?;
     let mut gaps: Vec<String> = Vec::new();
-    if !missing_hooks.is_empty() {
-        gaps.push(format!("no {} hook", missing_hooks.join(", ")));
+    if !has_hooks {
+        gaps.push("no hooks".into());
     }
     let is_withheld =
         |name: &&str| inherited.contains_key(*name) && !launch.environment.contains_key(*name);
@@ -97,6 +100,27 @@ fn check_entry(client: Client, entry: Entry, places: &Places, launch: &Launch) -
         );
     }
     Ok(finding)
+}
+
+/// Returns whether there are any. To have none is a choice, as with `--server-only`.
+fn check_hooks(client: Client, project: &Path) -> Result<bool> {
+    let init = format!("`repld init --client {}`", client.name());
+    match Hooks::read(project, project, client)? {
+        Hooks::Absent => return Ok(false),
+        Hooks::Flawed(events) => bail!(
+            "its {} hook is missing or cannot work. Run {init}",
+            events.join(", ")
+        ),
+        Hooks::Whole => {}
+    }
+    let here = std::env::current_dir()?;
+    ensure!(
+        !here.starts_with(project) || Hooks::read(project, &here, client)? == Hooks::Whole,
+        "started in this subfolder, it has no hooks and is never woken. Start it in {}, or run \
+         {init} if that is the top of a git repository",
+        project.display()
+    );
+    Ok(true)
 }
 
 /// The bridge would take a missing file, and fail at each call.

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Result, anyhow, ensure};
 use repld_engine::api::{Data, Hello, Reply, Verdict};
 use repld_sandbox::Policy;
-use repld_session::terminal;
+use repld_session::{Launch, terminal};
 use serde_json::json;
 
 use crate::host;
@@ -18,7 +18,7 @@ use crate::settings;
 
 pub fn run(places: &Places, hello: &Hello) -> Reply {
     let launch = settings::launch(places, hello);
-    // Each with whether repld is of no use without it.
+    // Each with whether the user needs it: without one that is not, the rest still works.
     let checks = [
         (
             "project",
@@ -28,34 +28,32 @@ pub fn run(places: &Places, hello: &Hello) -> Reply {
                 .map(|_| places.project.display().to_string()),
         ),
         ("python", true, check_python(places, hello)),
+        ("R", false, check_r(places, hello, &launch)),
         (
-            "R",
-            false,
-            terminal::r::find(&launch, None)
-                .map_err(Into::into)
-                .and_then(|r| {
-                    Ok(format!(
-                        "{} ({})",
-                        version_of(&r, places, hello)?,
-                        r.display()
-                    ))
-                }),
+            "sandbox",
+            places.policy.is_some(),
+            check_sandbox(places, hello),
         ),
-        ("sandbox", false, check_sandbox(places, hello)),
         ("browser", false, check_browser(hello)),
-        ("clients", false, clients::check(places, &launch)),
-        ("shell", false, check_shell()),
+        (
+            "clients",
+            clients::is_any_set_up(&places.project),
+            clients::check(places, &launch),
+        ),
+        ("shell", true, check_shell()),
     ];
     let mut text = String::new();
     let mut data = Vec::new();
-    for (name, _, result) in &checks {
+    for (name, is_vital, result) in &checks {
         let detail = result
             .as_ref()
             .map_or_else(|error| format!("{error:#}"), Clone::clone);
-        text += &format!(
-            "{:<5}{name}: {detail}\n",
-            if result.is_ok() { "ok" } else { "fix" }
-        );
+        let mark = match result {
+            Ok(_) => "ok",
+            Err(_) if *is_vital => "fix",
+            Err(_) => "off",
+        };
+        text += &format!("{mark:<5}{name}: {detail}\n");
         data.push(json!({"check": name, "ok": result.is_ok(), "detail": detail}));
     }
     let is_broken = checks
@@ -88,7 +86,20 @@ fn version_of(program: &Path, places: &Places, hello: &Hello) -> Result<String> 
         answer.exit,
         text.trim()
     );
-    Ok(text.lines().next().unwrap_or_default().into())
+    // R may first remark on its environment.
+    let first = text.lines().find(|line| !line.starts_with("WARNING: "));
+    Ok(first.unwrap_or_default().into())
+}
+
+fn check_r(places: &Places, hello: &Hello, launch: &Launch) -> Result<String> {
+    let path = terminal::r::find(launch, None)?;
+    let version = version_of(&path, places, hello)?;
+    ensure!(
+        version.starts_with("R "),
+        "{} gives no version, but says: {version}",
+        path.display()
+    );
+    Ok(format!("{version} ({})", path.display()))
 }
 
 fn check_python(places: &Places, hello: &Hello) -> Result<String> {

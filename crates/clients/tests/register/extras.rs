@@ -3,7 +3,7 @@
 use std::os::unix::fs::symlink;
 use std::time::Duration;
 
-use repld_clients::{Client, Entry, Error, FORWARDED, Registration, missing_hooks};
+use repld_clients::{Client, Entry, Error, FORWARDED, Hooks, Registration};
 use serde_json::{Value, json};
 
 use crate::{Project, init};
@@ -19,6 +19,10 @@ fn codex(project: &Project, flags: &[&str]) -> String {
         ..Registration::new(Client::Codex)
     });
     outcome.to_string()
+}
+
+fn hooks(project: &Project, folder: &str) -> Hooks {
+    Hooks::read(project.0.path(), &project.path(folder), Client::Claude).unwrap()
 }
 
 #[test]
@@ -47,11 +51,7 @@ fn every_file_is_listed_and_server_only_writes_the_server() {
     };
     project.register(&only);
     assert!(!project.path(".claude").exists());
-    assert!(
-        !missing_hooks(project.0.path(), Client::Claude)
-            .unwrap()
-            .is_empty()
-    );
+    assert_eq!(hooks(&project, ""), Hooks::Absent);
     let report = project.init(Client::Claude).to_string();
     for line in [
         "Kept .mcp.json",
@@ -60,11 +60,52 @@ fn every_file_is_listed_and_server_only_writes_the_server() {
     ] {
         assert!(report.contains(line), "{report}");
     }
-    assert!(
-        missing_hooks(project.0.path(), Client::Claude)
-            .unwrap()
-            .is_empty()
-    );
+    assert_eq!(hooks(&project, ""), Hooks::Whole);
+}
+
+#[test]
+fn a_subfolder_has_the_hooks_only_in_a_repository() {
+    let project = Project::new();
+    project.init(Client::Claude);
+    assert_eq!(hooks(&project, "src"), Hooks::Absent);
+    let project = project.in_git();
+    project.init(Client::Claude);
+    assert_eq!(hooks(&project, "src"), Hooks::Whole);
+    assert!(project.read(".gitignore").contains("settings.local.json"));
+}
+
+#[test]
+fn a_command_that_does_more_than_run_our_hook_is_the_user_s() {
+    for command in [
+        "./lint.sh && repld hook claude",
+        "repld hook claude; ./notify.sh",
+        "repld hook claude --wait | tee log",
+        "REPLD_CLIENT=me repld hook claude || true",
+    ] {
+        let theirs = json!({"hooks": [{"type": "command", "command": command}]});
+        let project = Project::with(SETTINGS, json!({"hooks": {"Stop": [theirs]}}).to_string());
+        project.init(Client::Claude);
+        assert_eq!(project.json(SETTINGS)["hooks"]["Stop"][0], theirs);
+        assert_eq!(hooks(&project, ""), Hooks::Whole);
+    }
+}
+
+#[test]
+fn a_spoiled_hook_is_found_and_put_right_in_place() {
+    for key in ["asyncRewake", "timeout"] {
+        let project = Project::new();
+        project.init(Client::Claude);
+        let mut settings = project.json(SETTINGS);
+        let waiter = &mut settings["hooks"]["Stop"][0]["hooks"][0];
+        waiter["statusMessage"] = "mine".into();
+        let whole = waiter.clone();
+        waiter.as_object_mut().unwrap().remove(key);
+        std::fs::write(project.path(SETTINGS), settings.to_string()).unwrap();
+        assert_eq!(hooks(&project, ""), Hooks::Flawed(vec!["Stop"]));
+        project.init(Client::Claude);
+        let groups = &project.json(SETTINGS)["hooks"]["Stop"];
+        assert_eq!(*groups, json!([{"hooks": [whole]}]));
+    }
 }
 
 #[test]

@@ -215,6 +215,12 @@ fn broken_files_are_refused_untouched_with_line_and_cause() {
             3,
             "`repld` must be a table",
         ),
+        (
+            TOML,
+            b"[mcp_servers.repld]\nurl = 'x'\n",
+            2,
+            "`url` is for a remote server",
+        ),
         (".gitignore", b"\xff\xfea\0", 1, "UTF-8"),
     ] {
         let project = Project::with(file, content);
@@ -272,7 +278,7 @@ fn bytecode_is_ignored_once() {
             Project::with(".gitignore", before),
             Project::with(".gitignore", before).in_git(),
         ] {
-            project.init(Client::Claude);
+            project.init(Client::Codex);
             assert_eq!(project.read(".gitignore"), after);
         }
     }

@@ -7,7 +7,7 @@ use repld_session::TaskId;
 
 use super::entry::{Entry, Rest};
 use super::readers::Readers;
-use crate::api::Event;
+use crate::api::{Event, TaskState};
 use crate::clients::ReaderId;
 use crate::words::clip;
 
@@ -20,6 +20,7 @@ pub struct Draft {
     /// No other reader may take it in place of `to`.
     is_personal: bool,
     about: Option<TaskId>,
+    state_of_task: Option<TaskState>,
     owner: Option<ReaderId>,
     source: Option<TaskId>,
     known_to: Vec<ReaderId>,
@@ -36,6 +37,7 @@ impl Draft {
             to: None,
             is_personal: false,
             about: None,
+            state_of_task: None,
             owner: None,
             source: None,
             known_to: Vec::new(),
@@ -87,6 +89,14 @@ impl Draft {
         }
     }
 
+    /// For the line that wakes an agent, which has none of the event's text.
+    pub fn in_state(self, state: TaskState) -> Self {
+        Self {
+            state_of_task: Some(state),
+            ..self
+        }
+    }
+
     /// These readers learn of it in another way.
     pub fn known_to(self, readers: Vec<ReaderId>) -> Self {
         Self {
@@ -119,6 +129,7 @@ impl Draft {
             },
             to: self.to,
             about: self.about,
+            state_of_task: self.state_of_task,
             owner: self.owner,
             source: self.source,
             pointed_out_to: Vec::new(),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use repld_session::TaskId;
 use serde::{Deserialize, Serialize};
 
-use crate::api::Event;
+use crate::api::{Event, TaskState};
 use crate::clients::{ReaderId, Receipt};
 use crate::words::clip;
 
@@ -22,6 +22,9 @@ pub(super) struct Entry {
     pub to: Option<ReaderId>,
     /// The task whose end or prompt it reports.
     pub about: Option<TaskId>,
+    /// The state that this task was in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub state_of_task: Option<TaskState>,
     pub unseen_by: Vec<ReaderId>,
     /// Whether any reader has had it. Until then, others may take it in place of `to`.
     pub had: bool,

@@ -8,7 +8,7 @@ use repld_session::TaskId;
 
 use super::Inbox;
 use super::entry::Entry;
-use crate::api::Front;
+use crate::api::{Front, TaskState};
 use crate::clients::{Caller, ReaderId, Receipt};
 
 /// What hooks have said of a reader's conversation. A later engine hears it from them again.
@@ -34,6 +34,8 @@ pub struct Headline {
 pub enum Happening {
     Ended,
     Failed,
+    /// Through no fault of its code: it was cancelled, dropped, lost or undone.
+    CutShort(TaskState),
     Asks,
     AsksAPerson,
     SessionEnded,
@@ -47,7 +49,11 @@ impl Headline {
         // Code can give its own event any kind, but cannot make it be about a task.
         let happening = match (entry.event.kind.as_str(), entry.about) {
             ("task_done", Some(_)) if !has_error => Happening::Ended,
-            ("task_done", Some(_)) | ("bg_task_error", _) => Happening::Failed,
+            ("task_done", Some(_)) => match entry.state_of_task {
+                None | Some(TaskState::Failed) => Happening::Failed,
+                Some(state) => Happening::CutShort(state),
+            },
+            ("bg_task_error", _) => Happening::Failed,
             ("awaiting_input", Some(_)) => Happening::Asks,
             ("awaiting_human", Some(_)) => Happening::AsksAPerson,
             ("session_exited", _) if entry.source.is_none() => Happening::SessionEnded,

@@ -58,6 +58,7 @@ pub fn of_task(task: &Task, kind: &str, output: &str, reader: &Caller) -> Draft 
     let mut draft = Draft::new(kind, &content).with("task_id", id).about(id);
     if kind == "task_done" {
         draft = draft
+            .in_state(task.state())
             .with("error", u8::from(task.has_failed()))
             .with("label", task.code().label());
     }

@@ -31,6 +31,7 @@ fn clause(headline: &Headline) -> String {
     match headline.happening {
         Happening::Ended => format!("{subject} ended"),
         Happening::Failed => format!("{subject} failed"),
+        Happening::CutShort(state) => format!("{subject} was {state}"),
         Happening::Asks => format!("{subject} asks for input"),
         Happening::AsksAPerson => format!("{subject} waits for a person's answer"),
         Happening::SessionEnded => "a session ended".into(),

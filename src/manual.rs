@@ -9,6 +9,8 @@ macro_rules! pages {
 pub const PAGES: &[(&str, &str)] = pages![
     "guide",
     "python",
+    "reload",
+    "run",
     "events",
     "console",
     "terminal",

@@ -12,6 +12,7 @@ mod help;
 mod init;
 mod link;
 mod print;
+mod run;
 mod shell;
 mod traffic;
 
@@ -120,6 +121,7 @@ impl Invocation {
             Command::Operation(Operated(Intent::FollowEvents)) => {
                 block_on(self.shell().follow_events())
             }
+            Command::Operation(Operated(Intent::Run(given))) => self.shell().run_command(given),
             Command::Init { choices, .. } => init::run(
                 &self.places,
                 &self.settings,

@@ -182,7 +182,10 @@ impl ServerHandler for Bridge {
             arguments.remove(name);
         }
         let request = self.request_for(&call.name, arguments)?;
-        let runs_code = matches!(request, Ok(Request::Exec(_) | Request::Tool(_)));
+        let runs_code = matches!(
+            request,
+            Ok(Request::Exec(_) | Request::Run(_) | Request::Tool(_))
+        );
         let mut reply = match request {
             Ok(request) => self.link.call(request, &context).await,
             Err(error) => Reply::error(

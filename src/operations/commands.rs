@@ -16,6 +16,8 @@ pub enum Intent {
     },
     /// This outlasts any one daemon.
     FollowEvents,
+    /// This may need no daemon.
+    Run(RunCommand),
 }
 
 impl<T: Into<Request>> From<T> for Intent {
@@ -40,6 +42,22 @@ impl From<WaitOrFollow> for Intent {
         } else {
             wait.into()
         }
+    }
+}
+
+#[derive(Args)]
+pub struct RunCommand {
+    /// Use no template
+    #[arg(long)]
+    pub cold: bool,
+    /// `pytest ARGS`, `script.py ARGS`, `-m MODULE ARGS`, or any script of the environment
+    #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
+    pub command: Vec<String>,
+}
+
+impl From<RunCommand> for Intent {
+    fn from(command: RunCommand) -> Self {
+        Self::Run(command)
     }
 }
 

@@ -7,9 +7,9 @@ mod schema;
 
 pub use browser::PREFIX as BROWSER_PREFIX;
 use clap::{ArgMatches, Args};
-pub use commands::Intent;
 use commands::{Checkpoint, Restart, Rollback, StartSession, Status, Stop, Vars, WaitOrFollow};
-use repld_engine::api::{Cancel, Exec, GetTask, Request, Screen, SessionRequest, Wait};
+pub use commands::{Intent, RunCommand};
+use repld_engine::api::{Cancel, Exec, GetTask, Request, Run, Screen, SessionRequest, Wait};
 use rmcp::model::JsonObject;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -30,6 +30,16 @@ pub const OPERATIONS: &[Operation] = &[
          running at the timeout. Inputs run in order. If your code is waiting for input, `code` \
          is the answer.",
         &[command::<Exec>("exec", "Run code in a session")],
+    ),
+    tool::<Run>(
+        "run",
+        Changes,
+        "Run pytest, a script.py or -m module in a new process, with libraries preloaded: faster \
+         than a shell.",
+        &[command::<RunCommand>(
+            "run",
+            "Run a Python command, such as pytest, with its libraries preloaded",
+        )],
     ),
     tool::<GetTask>(
         "get_task",

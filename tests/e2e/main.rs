@@ -35,6 +35,7 @@ mod python_secrets;
 mod r;
 mod reload;
 mod remote;
+mod run;
 mod sandbox;
 mod sandbox_home;
 mod sandbox_ways_out;

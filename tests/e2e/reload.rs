@@ -196,9 +196,9 @@ fn no_edit_is_missed_among_many_modules_nor_by_a_checkpoint() {
     for number in 0..40 {
         project.write(&format!("pack/m{number}.py"), "V = 0");
     }
-    let outside = project.write("../editable/far.py", "V = 0");
+    let outside = project.write("../my-packages/far.py", "V = 0");
     mcp.ok(
-        "import sys; sys.path.append('../editable'); import far, pack\n\
+        "import sys; sys.path.append('../my-packages'); import far, pack\n\
          for n in range(40): __import__(f'pack.m{n}')",
     );
     mcp.action("checkpoint", "main");
@@ -240,6 +240,18 @@ a, b = load('a', Compiles), load('b', Runs)"#);
         "b.py still",
         "its loader"
     );
+}
+
+#[test]
+fn an_extension_module_that_is_built_again_is_named() {
+    let (project, mut mcp) = session();
+    mcp.ok("import glob, importlib, numpy, shutil\n\
+         shutil.copy(glob.glob(numpy.__path__[0] + '/*/_operand_flag_tests*.so')[0], 'built')\n\
+         shutil.copy('built', '_operand_flag_tests.so')\n\
+         importlib.invalidate_caches(); import _operand_flag_tests");
+    assert_eq!(mcp.ok("1"), "1");
+    project.shell("mv built _operand_flag_tests.so");
+    assert_has!(mcp.ok("1"), STALE, "extension module");
 }
 
 #[test]

@@ -121,7 +121,8 @@ impl Engine {
         self.shared.browser.existing().is_some()
     }
 
-    /// Resolves when there has been no session, client or attached tab for the idle timeout.
+    /// Resolves when there has been no session, client, template or attached tab for the idle
+    /// timeout.
     pub async fn abandoned(&self) {
         let is_unused = |parts: &Components| {
             parts.clients.count() == 0 && parts.sessions.live().next().is_none()
@@ -142,7 +143,8 @@ impl Engine {
                     .existing()
                     .is_some_and(|browser| browser.is_in_use())
             };
-            if tokio::time::timeout(patience, used).await.is_err() && !is_capturing() {
+            let is_idle = tokio::time::timeout(patience, used).await.is_err();
+            if is_idle && !is_capturing() && !self.shared.templates.is_in_use() {
                 return;
             }
         }
@@ -151,6 +153,7 @@ impl Engine {
     /// Ends every session, and leaves on disk only what a later engine needs.
     pub async fn close(&self) {
         requests::stop_all(&self.shared, None).await;
+        self.shared.templates.close().await;
         self.shared.webhooks.close().await;
         if let Some(browser) = self.shared.browser.existing() {
             browser.close().await;

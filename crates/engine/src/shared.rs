@@ -4,6 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use parking_lot::{Mutex, MutexGuard};
 use repld_sandbox::Policy;
+use repld_session::runs::Templates;
 use tokio::sync::Notify;
 
 use crate::components::Components;
@@ -19,6 +20,7 @@ pub struct Shared {
     pub policy: Option<Policy>,
     pub browser: BrowserOwner,
     pub webhooks: Webhooks,
+    pub templates: Templates,
 }
 
 impl Shared {
@@ -30,6 +32,7 @@ impl Shared {
             policy,
             browser: BrowserOwner::default(),
             webhooks: Webhooks::default(),
+            templates: Templates::default(),
         }
     }
 

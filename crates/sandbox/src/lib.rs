@@ -23,7 +23,7 @@ mod guard;
 pub mod inside;
 mod layout;
 mod needs;
-mod passing;
+pub mod passing;
 mod paths;
 pub mod places;
 mod policy;

@@ -1,25 +1,40 @@
-//! Hands a descriptor to another process, over a unix socket.
+//! Hands descriptors to another process, over a unix socket.
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags,
 };
 
+/// Linux passes no more at once.
+pub const MOST: usize = 253;
+const SPACE: usize = rustix::cmsg_space!(ScmRights(MOST));
+
 pub fn send(to: impl AsFd, descriptor: impl AsFd) -> io::Result<()> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let descriptors = [descriptor.as_fd()];
+    send_all(to, &[descriptor.as_fd()])
+}
+
+/// They go with one byte, a space.
+pub fn send_all(to: impl AsFd, descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
+    let mut space = [MaybeUninit::uninit(); SPACE];
     let mut control = SendAncillaryBuffer::new(&mut space);
-    control.push(SendAncillaryMessage::ScmRights(&descriptors));
-    rustix::net::sendmsg(to, &[IoSlice::new(b".")], &mut control, SendFlags::empty())?;
+    if !control.push(SendAncillaryMessage::ScmRights(descriptors)) {
+        return Err(io::ErrorKind::InvalidInput.into());
+    }
+    rustix::net::sendmsg(to, &[IoSlice::new(b" ")], &mut control, SendFlags::empty())?;
     Ok(())
 }
 
 pub fn receive(from: impl AsFd) -> io::Result<OwnedFd> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let first = receive_all(from)?.into_iter().next();
+    first.ok_or(io::ErrorKind::UnexpectedEof.into())
+}
+
+pub fn receive_all(from: impl AsFd) -> io::Result<Vec<OwnedFd>> {
+    let mut space = [MaybeUninit::uninit(); SPACE];
     let mut control = RecvAncillaryBuffer::new(&mut space);
     let flags = cfg_select! {
         target_os = "linux" => { RecvFlags::CMSG_CLOEXEC }
@@ -27,8 +42,8 @@ pub fn receive(from: impl AsFd) -> io::Result<OwnedFd> {
     };
     rustix::net::recvmsg(from, &mut [IoSliceMut::new(&mut [0])], &mut control, flags)?;
     let received = control.drain().find_map(|message| match message {
-        RecvAncillaryMessage::ScmRights(mut all) => all.next(),
+        RecvAncillaryMessage::ScmRights(all) => Some(all.collect()),
         _ => None,
     });
-    received.ok_or(io::ErrorKind::UnexpectedEof.into())
+    Ok(received.unwrap_or_default())
 }

@@ -17,6 +17,7 @@ mod ports;
 mod probe;
 pub mod processes;
 pub mod python;
+pub mod runs;
 pub mod socket;
 mod stopping;
 pub mod terminal;
@@ -98,6 +99,8 @@ pub enum Error {
          limit (`ulimit -Hn`) and run `repld stop`"
     )]
     OutOfDescriptors(u64),
+    #[error("there is no command to run")]
+    NoCommand,
     #[error(transparent)]
     Sandbox(#[from] repld_sandbox::Error),
     #[error(transparent)]

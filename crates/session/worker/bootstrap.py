@@ -67,7 +67,7 @@ class Package:
         exec(compile(self.sources[name], file_name(name), "exec"), vars(module))
 
 
-def start(settings: bytes, *modules: bytes) -> None:
+def start(entry: bytes, settings: bytes, *modules: bytes) -> None:
     if sys.implementation.name != "cpython":
         sys.exit(
             "repld needs CPython; this is "
@@ -89,9 +89,7 @@ def start(settings: bytes, *modules: bytes) -> None:
     names = map(bytes.decode, modules[::2])
     sources = dict(zip(names, modules[1::2]))
     sys.meta_path.insert(0, Package(sources))
-    from repld.core import worker
-
-    worker.main(settings.decode())
+    __import__(entry.decode(), fromlist=["main"]).main(settings.decode())
 
 
 start(*globals().pop("bundle"))

@@ -22,6 +22,8 @@ pub enum Data {
     Completions(Vec<String>),
     /// How many of the events that concern an agent it has yet to read.
     Unread(usize),
+    /// The wait status of a command that ran in its client's place.
+    Ran(i32),
     /// A cancel found nothing to interrupt.
     Idle,
     /// The browser's answer, or what a front made itself.
@@ -37,6 +39,7 @@ impl Data {
             Self::Timeline(timeline) => json!(timeline),
             Self::Json(value) => value.clone(),
             Self::History(_)
+            | Self::Ran(_)
             | Self::Log(_)
             | Self::Completions(_)
             | Self::Unread(_)
@@ -74,6 +77,7 @@ pub struct Status {
     /// Other than the one that asks.
     pub clients: usize,
     pub sessions: Vec<SessionStatus>,
+    pub templates: Vec<repld_session::runs::TemplateStatus>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

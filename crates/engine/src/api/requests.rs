@@ -15,6 +15,8 @@ pub(crate) const USUAL_TIMEOUT: u8 = 2;
 #[derive(Debug, Serialize, Deserialize, strum::IntoStaticStr)]
 pub enum Request {
     Exec(Exec),
+    Run(Run),
+    RunInPlace(Box<RunInPlace>),
     GetTask(GetTask),
     Cancel(Cancel),
     Wait(Wait),
@@ -83,6 +85,7 @@ macro_rules! requests_from {
 }
 requests_from!(
     Exec => Exec,
+    Run => Run,
     GetTask => GetTask,
     Cancel => Cancel,
     Wait => Wait,
@@ -95,6 +98,7 @@ impl Request {
     pub fn input_size(&self) -> usize {
         match self {
             Self::Exec(exec) => exec.code.len(),
+            Self::Run(run) => run.command.len(),
             Self::Tool(tool) => tool.arguments.to_string().len(),
             _ => 0,
         }
@@ -104,6 +108,7 @@ impl Request {
     pub fn timeout_mut(&mut self) -> Option<&mut f64> {
         match self {
             Self::Exec(Exec { timeout, .. })
+            | Self::Run(Run { timeout, .. })
             | Self::Wait(Wait { timeout, .. })
             | Self::Start(Start { timeout, .. }) => Some(timeout),
             _ => None,
@@ -115,6 +120,7 @@ impl Request {
         matches!(
             self,
             Self::Exec(_)
+                | Self::Run(_)
                 | Self::GetTask(_)
                 | Self::Cancel(_)
                 | Self::Wait(_)
@@ -164,6 +170,26 @@ impl Exec {
             answer: false,
         }
     }
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Run {
+    pub command: String,
+    #[serde(default = "seconds::<30>")]
+    pub timeout: f64,
+}
+
+/// A command that runs with its client's descriptors, and is no task.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RunInPlace {
+    pub command: Vec<String>,
+    pub is_cold: bool,
+    /// Where the client passes its descriptors, and then a byte for each signal that it gets.
+    pub socket: PathBuf,
+    /// Their numbers.
+    pub descriptors: Vec<i32>,
+    pub inherited: repld_session::runs::Inherited,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema, clap::Args)]

@@ -13,7 +13,7 @@ use crate::components::Components;
 use crate::error::Error;
 use crate::render;
 use crate::render::events::Ending;
-use crate::sessions::{Afterwards, Life, Spec, StopOutcome, Waiting};
+use crate::sessions::{Afterwards, Life, Spec, Stop, StopOutcome, Waiting};
 use crate::tasks::{Code, End, NewTask, Role};
 
 /// Says why input for this session would not be run, if it would not.
@@ -202,6 +202,9 @@ pub fn hear_exit(parts: &mut Components, name: &str, exit: &Exit, has_checkpoint
         return;
     };
     let stop = session.life().stop().cloned();
+    if session.abilities().is_one_off {
+        return end_one_off(parts, name, exit, stop);
+    }
     let then = stop
         .as_ref()
         .map_or(Afterwards::StayEnded, |stop| stop.then);
@@ -248,6 +251,25 @@ pub fn hear_exit(parts: &mut Components, name: &str, exit: &Exit, has_checkpoint
     if then == Afterwards::Remove {
         parts.sessions.remove(name);
     }
+    storage::save(parts);
+}
+
+fn end_one_off(parts: &mut Components, name: &str, exit: &Exit, stop: Option<Stop>) {
+    let how = stop
+        .as_ref()
+        .map_or(exit.to_string(), |stop| stop.how.into());
+    let Some(session) = parts.sessions.get_mut(name) else {
+        return;
+    };
+    session.mark_exited(exit, how.clone(), false);
+    let running: Vec<TaskId> = session.queue().running().collect();
+    let by = stop.as_ref().and_then(|stop| stop.by.as_ref());
+    scheduling::drop_queue(parts, name, "a run takes no input", by);
+    for id in running {
+        scheduling::blame(parts, id, by);
+        scheduling::end(parts, id, End::Lost(format!("the command {how}")));
+    }
+    parts.sessions.remove(name);
     storage::save(parts);
 }
 

@@ -6,11 +6,15 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use repld_sandbox::Policy;
 use repld_session::Ports;
+use repld_session::runs::TemplateStatus;
 
 use crate::api::{CheckpointStatus, Gate, SessionState, SessionStatus, Status, TaskStatus};
 use crate::components::Components;
 use crate::sessions::{Life, Session};
 use crate::words::{clip, duration};
+
+/// `--json` has all the libraries that a template leaves out.
+const MOST_LEFT_OUT: usize = 8;
 
 const LISTED: usize = 20;
 
@@ -28,6 +32,7 @@ pub fn survey(parts: &Components, project: &Path, policy: Option<&Policy>) -> St
         gates: parts.gates.iter().cloned().collect(),
         sandbox: policy.map(Policy::to_string),
         pid: std::process::id(),
+        templates: Vec::new(),
         project: project.into(),
         clients: parts
             .clients
@@ -90,12 +95,29 @@ fn survey_session(parts: &Components, name: &str, session: &Session) -> SessionS
 }
 
 pub fn daemon(status: &Status) -> String {
-    format!(
+    let mut text = format!(
         "daemon {} for {}{}\n",
         status.pid,
         status.project.display(),
         flags(&status.sandbox)
-    )
+    );
+    text.extend(status.templates.iter().map(template));
+    text
+}
+
+fn template(status: &TemplateStatus) -> String {
+    if !status.ready {
+        return format!("template for {}: being made\n", status.command);
+    }
+    let contents = &status.contents;
+    let mut text = format!(
+        "template for {}: {} modules\n",
+        status.command, contents.modules
+    );
+    for (name, reason) in contents.left_out.iter().take(MOST_LEFT_OUT) {
+        text += &format!("  not preloaded: {name}, which {reason}\n");
+    }
+    text
 }
 
 pub fn sessions(status: &Status) -> String {

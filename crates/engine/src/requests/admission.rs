@@ -104,6 +104,21 @@ pub fn start<'a>(
     carry_out(shared, name, caller, plan)
 }
 
+/// What main would start with, were `caller` to restart it.
+pub fn like_main(shared: &Shared, caller: &Arc<Caller>) -> Result<Spec, Error> {
+    let main = Seen::look(&shared.read(), MAIN, caller);
+    make_spec(shared, &Start::default(), main.as_ref(), caller)
+}
+
+/// What a new Python session of `caller`'s would start with.
+pub fn for_command(shared: &Shared, caller: &Arc<Caller>) -> Result<Spec, Error> {
+    let start = Start {
+        name: "run".into(),
+        ..Start::default()
+    };
+    make_spec(shared, &start, None, caller)
+}
+
 /// `plan` gives what to start, if anything is to be.
 fn carry_out<'a>(
     shared: &'a Arc<Shared>,

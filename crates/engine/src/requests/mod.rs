@@ -19,6 +19,7 @@ mod output;
 mod query;
 mod reporting;
 mod reports;
+mod runs;
 mod screen;
 mod services;
 mod serving;
@@ -72,6 +73,8 @@ async fn dispatch(call: &Call, request: Request) -> Result<Reply, Error> {
     }
     match request {
         Request::Exec(request) => exec::exec(call, request).await,
+        Request::Run(request) => runs::as_task(call, request).await,
+        Request::RunInPlace(request) => runs::in_place(call, *request).await,
         Request::Tool(request) => exec::call_tool(call, request).await,
         Request::GetTask(request) => wait::get_task(call, &request),
         Request::Wait(request) => wait::wait(call, request).await,

@@ -8,7 +8,8 @@ use crate::api::{Data, Reply, SessionStatus, Status};
 use crate::render;
 
 pub fn of_daemon(call: &Call) -> Reply {
-    let status = measured(survey(call));
+    let mut status = measured(survey(call));
+    status.templates = call.shared.templates.list();
     let text = render::status::daemon(&status) + &render::status::sessions(&status);
     Reply::text(text).with_data(Data::Status(status))
 }

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use checkpoints::{Checkpoint, Order};
-pub use life::{Afterwards, Life, StopOutcome};
+pub use life::{Afterwards, Life, Stop, StopOutcome};
 pub use program::{Abilities, Program, Spec, Variables};
 pub use queue::Waiting;
 use repld_session::TaskId;

@@ -28,6 +28,7 @@ pub enum Program {
     },
     R(PathBuf),
     Terminal(Terminal),
+    Run(repld_session::runs::Run),
 }
 
 /// The engine asks these, and never which kind of program it has.
@@ -45,6 +46,8 @@ pub struct Abilities {
     /// Input starts it again once it has ended. Whether to run an arbitrary command again is for
     /// the client to decide.
     pub starts_on_use: bool,
+    /// It is there for one task, and has no state whose loss would be news.
+    pub is_one_off: bool,
 }
 
 /// When a program can list its variables.
@@ -66,6 +69,7 @@ impl Program {
                 variables: Variables::Always,
                 tells_whereabouts: true,
                 starts_on_use: true,
+                is_one_off: false,
             },
             Self::R(_) => Abilities {
                 language: Language::R,
@@ -75,6 +79,7 @@ impl Program {
                 variables: Variables::WhenIdle,
                 tells_whereabouts: false,
                 starts_on_use: true,
+                is_one_off: false,
             },
             Self::Terminal(_) => Abilities {
                 language: Language::Other,
@@ -84,6 +89,17 @@ impl Program {
                 variables: Variables::Never,
                 tells_whereabouts: false,
                 starts_on_use: false,
+                is_one_off: false,
+            },
+            Self::Run(_) => Abilities {
+                language: Language::Other,
+                has_side_thread: false,
+                has_checkpoints: false,
+                has_screen: false,
+                variables: Variables::Never,
+                tells_whereabouts: false,
+                starts_on_use: false,
+                is_one_off: true,
             },
         }
     }
@@ -158,6 +174,7 @@ impl Program {
         match self {
             Self::Python { interpreter, .. } | Self::R(interpreter) => interpreter,
             Self::Terminal(terminal) => terminal.command.first().map_or("".as_ref(), Path::new),
+            Self::Run(run) => Path::new(&run.command.words()[0]),
         }
     }
 }
@@ -169,6 +186,7 @@ impl fmt::Display for Program {
                 interpreter.display().fmt(formatter)
             }
             Self::Terminal(terminal) => shell_words::join(&terminal.command).fmt(formatter),
+            Self::Run(run) => shell_words::join(run.command.words()).fmt(formatter),
         }
     }
 }
@@ -235,6 +253,7 @@ impl Spec {
                 };
                 repld_session::Session::start(terminal, launch, observer)
             }
+            Program::Run(run) => repld_session::Session::start(run, launch, observer),
             Program::Terminal(terminal) => {
                 repld_session::Session::start(terminal, launch, observer)
             }

@@ -16,7 +16,7 @@ mod interpreter;
 mod interrupts;
 mod message;
 mod output_pipe;
-mod source;
+pub(crate) mod source;
 mod whereabouts;
 mod worker;
 
@@ -28,6 +28,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use incoming::Incoming;
+pub(crate) use interpreter::activate;
 pub use interpreter::{find, project_interpreter};
 use output_pipe::OutputPipe;
 use serde_json::json;

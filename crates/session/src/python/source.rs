@@ -14,7 +14,13 @@ const BOOTSTRAP: &str = include_str!("../../worker/bootstrap.py");
 /// Each module's name and text, with NUL between them. `build.rs` packs them.
 const MODULES: &str = include_str!(concat!(env!("OUT_DIR"), "/worker_modules"));
 
-/// The bootstrap, the settings, then the modules, with NUL between them.
+/// For a session's worker.
 pub fn bundle(settings: &Value) -> Vec<u8> {
-    format!("{BOOTSTRAP}\0{settings}\0{MODULES}").into_bytes()
+    bundle_for("repld.core.worker", settings)
+}
+
+/// The bootstrap, the module whose `main` is to run, its settings, then all the modules, with NUL
+/// between them.
+pub fn bundle_for(entry: &str, settings: &Value) -> Vec<u8> {
+    format!("{BOOTSTRAP}\0{entry}\0{settings}\0{MODULES}").into_bytes()
 }

@@ -72,12 +72,13 @@ def is_gist(name: str) -> bool:
 
 
 def is_library(path: str) -> bool:
-    return "-packages/" in path or path.startswith(_STANDARD_LIBRARY)
+    is_installed = "/site-packages/" in path or "/dist-packages/" in path
+    return is_installed or path.startswith(_STANDARD_LIBRARY)
 
 
 def is_projects(path: object) -> bool:
-    """Any source but the libraries' is, since an editable install can be anywhere."""
-    return type(path) is str and path.endswith(".py") and not is_library(path)
+    """Any module but the libraries' is, since an editable install can be anywhere."""
+    return type(path) is str and path.endswith((".py", ".so")) and not is_library(path)
 
 
 def install(project: str, gists: list[str]) -> None:

@@ -32,6 +32,10 @@ class File:
         self._stamp = self._stamp_now()
         self._is_recent = time.time_ns() - self._stamp[0] < _TOO_RECENT_NS
         self.text: bytes | None
+        if path.endswith(".so"):
+            # It may be huge, and all that matters is whether it has been built again.
+            self.text = repr(self._stamp[1:]).encode()
+            return
         try:
             with open(path, "rb", 0) as stream:
                 self.text = stream.read()

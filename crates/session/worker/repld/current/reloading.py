@@ -186,6 +186,8 @@ def _pass_on(origin: Module, holder: Any, name: str, old: object) -> None:
     """Tells the modules that may have used the old value, and updates the cells' own names."""
     word = name.encode() if name else holder.__name__.encode()
     for module in list(modules.loaded.values()):
+        if module.path.endswith(".so"):
+            continue
         codes = (code for ran in module.calls.values() for code, _ in ran.values())
         mentions = word in module.text or b"import *" in module.text
         if module is not origin and (mentions or any(name in code.co_names for code in codes)):

@@ -28,6 +28,8 @@ from repld.current.scopes import Scope
 
 class Update:
     def __init__(self, module: modules.Module, text: bytes, heap: Heap) -> None:
+        if module.path.endswith(".so"):
+            raise Refusal("an extension module cannot be loaded again")
         self._module = module
         self._heap = heap
         self._journal = Journal()

@@ -11,6 +11,8 @@ class Case:
     environment: str = "conformance-copies"
     # A copy may be refused instead, if the reply has these words.
     refusal: str | None = None
+    # Its use may fail in a copy, if the reply that made the copy has these words.
+    remedy: str | None = None
     # It needs a port, which stays with a fork's parent.
     needs_parent: bool = False
 
@@ -191,6 +193,7 @@ n = 0
 """,
         "n += 1; [int(batch.sum()) + n for batch in loader]",
         environment="torch",
+        remedy="DataLoader",
     ),
     Case(
         "sqlite",

@@ -7,7 +7,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -31,6 +31,7 @@ class Project:
     binary: str
     folder: Path
     flags: list[str]
+    replies: list[str] = field(default_factory=list)
 
     def run(self, command: str, *arguments: str) -> str:
         done = subprocess.run(
@@ -42,6 +43,7 @@ class Project:
             text=True,
         )
         said = f"{command} {arguments[:2]}: {done.stdout}{done.stderr}"
+        self.replies.append(done.stdout + done.stderr)
         if done.returncode:
             raise (Refused if " was made: " in said else Wrong)(said)
         return done.stdout
@@ -109,13 +111,17 @@ def judge(project: Project, case: Case, expected: list[str]) -> Iterator[tuple[s
         if is_refused and operation in (rollback, outlive):
             yield operation.__name__, "refused", ""
             continue
+        project.replies.clear()
         try:
             operation(project, case, expected)
         except Refused as refusal:
             is_refused = bool(case.refusal and case.refusal in str(refusal))
             yield operation.__name__, "refused" if is_refused else "wrong", str(refusal)
         except Wrong as wrong:
-            yield operation.__name__, "wrong", str(wrong)
+            advice = [reply.rpartition("child processes")[2] for reply in project.replies]
+            is_told = case.remedy and any(case.remedy in text[:100] for text in advice)
+            is_failure = "Error" in project.replies[-1]
+            yield operation.__name__, "told" if is_told and is_failure else "wrong", str(wrong)
         else:
             yield operation.__name__, "same", ""
 
@@ -165,7 +171,10 @@ def main(binary: str, environments: str, *patterns: str) -> int:
             for name, verdict, said in results:
                 if verdict == "wrong":
                     print(f"  {name}: {said[-1500:]}", flush=True)
-    score = f"{verdicts['same']} the same, {verdicts['refused']} refused, {verdicts['wrong']} wrong"
+    score = (
+        f"{verdicts['same']} the same, {verdicts['refused']} refused, "
+        f"{verdicts['told']} failed with the remedy given, {verdicts['wrong']} wrong"
+    )
     right = BUSY_COPIES
     if is_chosen("busy"):
         with fresh_project(binary, Path(sys.executable), "unconfined") as project:

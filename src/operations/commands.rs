@@ -236,6 +236,29 @@ impl From<Checkpoint> for Request {
 }
 
 #[derive(Args)]
+pub struct Fork {
+    /// The new session's name
+    name: String,
+    /// The session to copy [default: main]
+    #[arg(long, value_name = "SESSION")]
+    from: Option<String>,
+    /// Copy that session's checkpoint instead
+    #[arg(long)]
+    label: Option<String>,
+}
+
+impl From<Fork> for Request {
+    fn from(Fork { name, from, label }: Fork) -> Self {
+        SessionRequest {
+            from,
+            label,
+            ..SessionRequest::new(Action::Fork, Some(name))
+        }
+        .into()
+    }
+}
+
+#[derive(Args)]
 pub struct Rollback {
     #[command(flatten)]
     which: Labelled,

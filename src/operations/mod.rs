@@ -7,7 +7,9 @@ mod schema;
 
 pub use browser::PREFIX as BROWSER_PREFIX;
 use clap::{ArgMatches, Args};
-use commands::{Checkpoint, Restart, Rollback, StartSession, Status, Stop, Vars, WaitOrFollow};
+use commands::{
+    Checkpoint, Fork, Restart, Rollback, StartSession, Status, Stop, Vars, WaitOrFollow,
+};
 pub use commands::{Intent, RunCommand};
 use repld_engine::api::{Cancel, Exec, GetTask, Request, Run, Screen, SessionRequest, Wait};
 use rmcp::model::JsonObject;
@@ -70,7 +72,7 @@ pub const OPERATIONS: &[Operation] = &[
         Changes,
         "List sessions and their tasks, start a named one, stop or restart one (its state is \
          lost), or show its variables. checkpoint keeps a Python session's whole state; rollback \
-         returns to it, even after a crash.",
+         returns to it, even after a crash. fork makes `name` a live copy of `from`.",
         &[
             command::<Status>("status", "Show the daemon, its sessions and their tasks"),
             command::<StartSession>(
@@ -85,6 +87,7 @@ pub const OPERATIONS: &[Operation] = &[
             command::<Vars>("vars", "List a session's variables"),
             command::<Checkpoint>("checkpoint", "Keep a Python session's whole state"),
             command::<Rollback>("rollback", "Return to a checkpoint; by default the latest"),
+            command::<Fork>("fork", "Start a session as a copy of another"),
         ],
     ),
     tool::<Screen>(

@@ -114,7 +114,10 @@ fn servers_tickers_input_and_cancel_work_after_a_rollback() {
 fn what_cannot_go_back_is_named_or_refused() {
     let (_project, mut mcp) = session();
     mcp.ok("import sqlite3; db = sqlite3.connect('a.db'); db.execute('create table t (n)'); db.execute('insert into t values (1)')");
-    assert_has!(mcp.action("checkpoint", "main").text, "a.db is locked");
+    assert_has!(
+        mcp.action("checkpoint", "main").text,
+        "a.db is locked by SQLite"
+    );
     mcp.ok("db.commit()");
     let task = mcp.start(&until_file("never")).task();
     assert_has!(
@@ -122,21 +125,14 @@ fn what_cannot_go_back_is_named_or_refused() {
         &format!("{task} is still running")
     );
     mcp.cancel(&task);
-    mcp.ok("import subprocess, threading\n\
-            threading.Thread(target=threading.Event().wait, name='waiter', daemon=True).start()\n\
-            child = subprocess.Popen('cat', stdin=subprocess.PIPE)");
-    assert_has!(
-        step(&mut mcp, "checkpoint", "a"),
-        "threads: waiter",
-        "child processes: cat",
-        "a pipe"
-    );
+    mcp.ok("import subprocess; child = subprocess.Popen('cat', stdin=subprocess.PIPE)");
+    assert_has!(step(&mut mcp, "checkpoint", "a"), "child processes", "cat");
     assert_eq!(mcp.ok("child.stdin.close(); child.wait()"), "0");
     mcp.ok("db.execute('insert into t values (2)'); db.commit()");
     mcp.start(&until_file("never"));
     assert_has!(
         step(&mut mcp, "rollback", "a"),
-        "waiter",
+        "cat (pid",
         "files written: a.db"
     );
     assert_eq!(
@@ -156,11 +152,8 @@ fn checkpoints_are_bounded_and_end_with_the_session() {
     assert_lacks!(status, "checkpoint a");
     assert_has!(project.run(&["rollback", "a"]).err, "checkpoints: b, c");
     assert_has!(project.ok(&["rollback"]), "Rolled back to c");
-    let copy = project
-        .ok(&["exec", "import os; os.getppid()"])
-        .trim()
-        .parse()
-        .unwrap();
+    let copy = &project.status()["sessions"][0]["checkpoints"][0]["pid"];
+    let copy = copy.as_i64().unwrap() as i32;
     project.ok(&["stop", "main"]);
     assert!(!is_alive(copy));
 }
@@ -175,15 +168,13 @@ fn nothing_is_silently_wrong_after_a_rollback() {
             log = open('log', 'w'); print('before', file=log, flush=True); child = subprocess.Popen(['sleep', '99'])");
     step(&mut mcp, "checkpoint", "a");
     let entries =
-        mcp.ok("print('after', file=log, flush=True); os.remove('old.txt'); len(list(listing))");
+        mcp.ok("print('after', file=log, flush=True); shared[0] = 1; os.remove('old.txt'); len(list(listing))");
     let calls = [0, 1].map(|_| mcp.begin("session", json!({"action": "rollback"})));
     let [first, second] = calls.map(|call| mcp.finish(call));
     assert_has!(
         first.text,
         "old.txt (gone)",
-        "log (still open at byte 7",
-        "shared memory",
-        "process pool"
+        "Closed, so open them again: files written since: log"
     );
     assert!(
         !second.is_error || second.text.contains("under way"),
@@ -191,6 +182,31 @@ fn nothing_is_silently_wrong_after_a_rollback() {
     );
     assert_eq!(mcp.ok("len(list(listing))"), entries);
     assert_has!(mcp.exec("child.wait()").text, "ChildProcessError");
-    assert_has!(mcp.exec("pool.submit(int)").text, "BrokenProcessPool");
+    assert_eq!(mcp.ok("pool.submit(int).result(), shared[0]"), "(0, 0)");
+    assert_has!(mcp.exec("print(1, file=log, flush=True)").text, "OSError");
+    assert_eq!(project.read("log"), "before\nafter\n");
     assert_eq!(mcp.exec("plt.plot([2, 1]);").images.len(), 1);
+}
+
+#[test]
+fn what_was_in_a_buffer_is_written_once() {
+    let (project, mut mcp) = session();
+    mcp.ok("log = open('log', 'a'); log.write('one '); out = open('out', 'w'); out.write('two ')");
+    step(&mut mcp, "checkpoint", "a");
+    mcp.ok("log.write('later '); log.flush()");
+    step(&mut mcp, "rollback", "a");
+    mcp.ok("log.write('last'); log.close(); out.write('three'); out.close()");
+    assert_eq!(project.read("log"), "one later last");
+    assert_eq!(project.read("out"), "two three");
+}
+
+#[test]
+fn a_reply_warns_of_nothing_that_will_not_matter() {
+    let (_project, mut mcp) = session();
+    mcp.ok("import pandas, threading; x = 1\n\
+            threading.Thread(target=threading.Event().wait, daemon=True).start()");
+    assert_eq!(step(&mut mcp, "checkpoint", "a"), "Checkpoint a made.");
+    mcp.ok("await asyncio.sleep(0)");
+    assert_eq!(step(&mut mcp, "rollback", "a").lines().count(), 1);
+    assert_eq!(mcp.ok("await asyncio.sleep(0.001, x)"), "1");
 }

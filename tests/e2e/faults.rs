@@ -9,10 +9,6 @@ use rustix::process::{Pid, Signal};
 use crate::assert_has;
 use crate::harness::*;
 
-fn scaled(count: u64) -> u64 {
-    count * std::env::var("REPLD_TEST_SCALE").map_or(1, |scale| scale.parse().unwrap())
-}
-
 /// Each with its command line.
 fn processes_in(project: &Project) -> Vec<(i64, String)> {
     let home = format!("HOME={}\0", project.home.path().display());

@@ -78,10 +78,16 @@ pub enum Error {
         how: String,
         offer: Text,
     },
-    #[error("No checkpoint was made: {0} is still running, and could not be resumed.")]
-    StillRunning(TaskId),
-    #[error("No checkpoint was made: {0} is waiting for input. Answer or cancel it first.")]
-    StillAsking(TaskId),
+    #[error("No {0} was made: {1} is still running, and could not be resumed.")]
+    StillRunning(&'static str, TaskId),
+    #[error("No {0} was made: {1} is waiting for input. Answer or cancel it first.")]
+    StillAsking(&'static str, TaskId),
+    #[error("Session {0} has ended or is stopping, so its state is gone.")]
+    NoState(String),
+    #[error("No fork was made: there is a session {0} already. Stop it, or choose another name.")]
+    ForkExists(String),
+    #[error("Copies of a session need Linux on x86-64 or aarch64. Save what you need with pickle.")]
+    NoCopiesHere,
     #[error("Another checkpoint or rollback, {0}, is under way.")]
     StepUnderWay(TaskId),
     #[error("Session {name} has no such checkpoint (checkpoints: {existing}).")]
@@ -98,7 +104,7 @@ pub enum Error {
     NoScreen(String),
     #[error("Session {0} is not Python, so it has no side thread for `parallel`.")]
     NoSideThread(String),
-    #[error("Session {0} is not Python, so it has no checkpoints.")]
+    #[error("Session {0} is not Python, so it has no checkpoints, and cannot be copied.")]
     NoCheckpoints(String),
     #[error(
         "Session {0} is not Python or R, so it has no list of variables. Ask the program itself."
@@ -156,7 +162,7 @@ impl Error {
                 text!["Start it again with ", Hint::Restart(name)]
             }
             Self::Crashed { offer, .. } => offer,
-            Self::StillRunning(task) => text!["First ", Hint::Wait(task), ", or cancel it"],
+            Self::StillRunning(_, task) => text!["First ", Hint::Wait(task), ", or cancel it"],
             Self::StepUnderWay(task) => text!["First ", Hint::Wait(task)],
             _ => return message.into(),
         };

@@ -42,6 +42,12 @@ impl Secrets {
         }
     }
 
+    pub fn add_all(&mut self, others: &Self) {
+        let mut new = others.spellings.clone();
+        new.retain(|spelling| !self.spellings.contains(spelling));
+        self.spellings.append(&mut new);
+    }
+
     pub fn is_empty(&self) -> bool {
         self.spellings.is_empty()
     }

@@ -19,12 +19,16 @@ pub fn send(to: impl AsFd, descriptor: impl AsFd) -> io::Result<()> {
 
 /// They go with one byte, a space.
 pub fn send_all(to: impl AsFd, descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
+    send_with(to, b" ", descriptors)
+}
+
+pub fn send_with(to: impl AsFd, bytes: &[u8], descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
     let mut space = [MaybeUninit::uninit(); SPACE];
     let mut control = SendAncillaryBuffer::new(&mut space);
     if !control.push(SendAncillaryMessage::ScmRights(descriptors)) {
         return Err(io::ErrorKind::InvalidInput.into());
     }
-    rustix::net::sendmsg(to, &[IoSlice::new(b" ")], &mut control, SendFlags::empty())?;
+    rustix::net::sendmsg(to, &[IoSlice::new(bytes)], &mut control, SendFlags::empty())?;
     Ok(())
 }
 

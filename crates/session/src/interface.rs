@@ -1,10 +1,13 @@
 //! What passes between a session and its owner.
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::ExitStatus;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytesize::ByteSize;
@@ -35,6 +38,16 @@ pub enum Command {
     },
     Interrupt(TaskId),
     ForgetCheckpoint(TaskId),
+    /// Made together with the driver of the copy.
+    Copy {
+        source: Source,
+        reply: oneshot::Sender<CopyReply>,
+    },
+    /// Goes before the response to that [`Signal::Call`], which then reads from it.
+    HandPipe {
+        id: u64,
+        pipe: OwnedFd,
+    },
     /// Answers a [`Signal::Call`].
     Respond {
         id: u64,
@@ -63,12 +76,30 @@ pub enum Input {
     File(PathBuf),
     /// A call of a gist's function.
     Tool(serde_json::Value),
+    /// Writes the value to a pipe, for another session.
+    Give {
+        expression: String,
+        pipe: Arc<OwnedFd>,
+    },
     /// Nothing: the task ends when the program first wants input.
     Start,
     /// Keeps the whole state, under this task's id.
     Checkpoint,
     /// Ends whatever runs, and returns to that checkpoint.
     Rollback(TaskId),
+}
+
+/// What the driver of a copy needs from that of its source, or why there will be no copy.
+pub type CopyReply = Result<Box<dyn Any + Send>, String>;
+
+/// What a copy is made of.
+#[derive(Clone, Copy)]
+pub enum Source {
+    Checkpoint(TaskId),
+    /// The program, once the input in front has ended.
+    Live,
+    /// The program as it is now, for one input.
+    LiveForScratch,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -256,6 +287,8 @@ pub enum Exit {
     /// It was asked to stop, had not exited after this long, and was killed.
     CutShort(Duration),
     Failed(String),
+    /// It was to be a copy, and none was made.
+    Refused(String),
 }
 
 impl fmt::Display for Exit {
@@ -284,6 +317,7 @@ impl fmt::Display for Exit {
                  a file that it was writing may be incomplete",
                 waited.as_secs_f64()
             ),
+            Self::Refused(reason) => write!(formatter, "was not made: {reason}"),
             Self::Failed(reason) => write!(formatter, "failed: {reason}"),
         }
     }

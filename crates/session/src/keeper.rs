@@ -5,6 +5,8 @@
 //! byte on the lifeline ends the whole tree at once; so does the lifeline closing, as when the
 //! daemon is killed, once the program has had [time to exit](crate::stopping).
 //!
+//! The keeper of a [fork](crate::family) starts no program. It is given one that is its child already.
+//!
 //! macOS has no subreaper. There, orphans are found by their session id, and one that has also
 //! called `setsid` escapes.
 
@@ -94,15 +96,12 @@ fn keep(command: &[OsString]) -> io::Result<()> {
         rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
     }
 
-    let on_terminal = io::stdin().is_terminal();
-    let mut child = Command::new(program);
-    // SAFETY: `prepare_child` makes only system calls, which are safe between fork and exec.
-    unsafe {
-        child
-            .args(arguments)
-            .pre_exec(move || prepare_child(on_terminal))
+    let pid = match arguments {
+        [pid] if program == processes::ADOPT_ARGUMENT => {
+            pid.to_string_lossy().parse().map_err(io::Error::other)?
+        }
+        _ => start(program, arguments)?,
     };
-    let pid = child.spawn()?.id() as i32;
     writeln!(lifeline, "{pid}")?;
 
     let watched = lifeline.try_clone()?;
@@ -126,6 +125,18 @@ fn keep(command: &[OsString]) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+fn start(program: &OsString, arguments: &[OsString]) -> io::Result<i32> {
+    let on_terminal = io::stdin().is_terminal();
+    let mut child = Command::new(program);
+    // SAFETY: `prepare_child` makes only system calls, which are safe between fork and exec.
+    unsafe {
+        child
+            .args(arguments)
+            .pre_exec(move || prepare_child(on_terminal))
+    };
+    Ok(child.spawn()?.id() as i32)
 }
 
 fn prepare_child(on_terminal: bool) -> io::Result<()> {

@@ -8,6 +8,7 @@
 mod aside;
 mod commands;
 mod descriptors;
+mod family;
 mod interface;
 pub mod keeper;
 mod launch;

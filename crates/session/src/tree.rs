@@ -1,10 +1,12 @@
 //! The daemon's side of a [keeper](crate::keeper): hears of the program's end, or brings it about.
 
+use std::collections::VecDeque;
 use std::ffi::OsString;
+use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use repld_sandbox::Guard;
 use rustix::process::Signal;
@@ -12,24 +14,37 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
 use tokio::process::Child;
 
+use crate::family::{Family, ForkKeeper, Member};
 use crate::launch::{Confined, Launch};
 use crate::memory::MemoryWatch;
 use crate::stopping::Stopping;
-use crate::{Error, Exit, aside, at, orphans, processes};
+use crate::{Error, Exit, aside, at, keeper, orphans, processes};
 
 /// A little longer than the keeper itself tries.
 const TIME_TO_KILL: Duration = Duration::from_secs(3);
 /// A keeper that has not killed its tree by now may have been suspended.
 const TIME_TO_REACT: Duration = Duration::from_millis(100);
 
+/// In place of the program's pid, while a rollback is making the next.
+const VACANT: i32 = 0;
+const UNCLAIMED_EXITS: usize = 256;
+
+enum Root {
+    /// The keeper or, in a sandbox, the bubblewrap above it.
+    Started(Child),
+    Fork(ForkKeeper),
+}
+
 /// A program, and every process that it has started.
 pub(crate) struct Tree {
-    /// The keeper or, in a sandbox, the bubblewrap above it.
-    root: Child,
+    root: Root,
     root_pid: i32,
+    family: Family,
     lifeline: Lines<BufReader<UnixStream>>,
     /// As the keeper knows it, which in a sandbox is not as we do.
     program: Option<i32>,
+    /// The next program may end before we have heard which it is.
+    unclaimed_exits: VecDeque<(i32, ExitStatus)>,
     confined: Option<Confined>,
     stopping: Option<Stopping>,
     has_lost_keeper: bool,
@@ -45,12 +60,15 @@ impl Tree {
     ) -> Result<Self, Error> {
         let started = aside(|| launch.start(command, descriptors))?;
         let root_pid = started.child.id().unwrap_or_default() as i32;
-        let temp = started.confined.as_ref().map(|it| it.temp.clone());
+        let family = Family::new(root_pid, started.confined.as_ref());
+        let temp = family.temp();
         Ok(Self {
-            root: started.child,
+            root: Root::Started(started.child),
             root_pid,
+            family,
             lifeline: BufReader::new(started.lifeline).lines(),
             program: None,
+            unclaimed_exits: VecDeque::new(),
             confined: started.confined,
             stopping: None,
             has_lost_keeper: false,
@@ -58,8 +76,45 @@ impl Tree {
         })
     }
 
+    /// For a fork, whose keeper is at the other end of `lifeline`. `None` if either has gone.
+    pub async fn adopt(
+        program: i32,
+        lifeline: std::os::unix::net::UnixStream,
+        member: Member,
+        memory_limit: u64,
+    ) -> io::Result<Option<Self>> {
+        lifeline.set_nonblocking(true)?;
+        let mut lifeline = BufReader::new(UnixStream::from_std(lifeline)?).lines();
+        // The keeper of a first try, which failed, may have spoken before this one.
+        let has_spoken = async {
+            while lifeline.next_line().await.ok()??.parse() != Ok(program) {}
+            Some(())
+        };
+        let Ok(Some(())) = tokio::time::timeout(TIME_TO_KILL, has_spoken).await else {
+            return Ok(None);
+        };
+        let family = member.family.clone();
+        let keeper = ForkKeeper::above(program, member);
+        Ok(keeper.map(|keeper| Self {
+            root_pid: keeper.pid(),
+            memory: MemoryWatch::new(keeper.pid(), memory_limit, family.temp()),
+            root: Root::Fork(keeper),
+            family,
+            lifeline,
+            program: Some(program),
+            unclaimed_exits: VecDeque::new(),
+            confined: None,
+            stopping: None,
+            has_lost_keeper: false,
+        }))
+    }
+
     pub fn guard(&self) -> Option<Guard> {
-        Some(self.confined.as_ref()?.guard.clone())
+        self.family.guard()
+    }
+
+    pub fn family(&self) -> &Family {
+        &self.family
     }
 
     /// The program's pid, once it has started.
@@ -70,21 +125,20 @@ impl Tree {
         self.find(self.program?)
     }
 
-    /// Our number for a process of this tree. What confined code claims never leads outside it.
+    /// Our number for a process of this tree.
     pub fn find(&self, pid: i32) -> Option<i32> {
-        if self.confined.is_none() {
-            return Some(pid);
+        match &self.root {
+            Root::Started(child) if self.confined.is_some() && child.id().is_none() => None,
+            _ => self.family.find(pid),
         }
-        let root = self.root.id()? as i32;
-        aside(|| processes::with_inner_pid(root, pid))
     }
 
     /// `None` once it has gone, as its pid could then be another's.
     fn keeper(&self) -> Option<i32> {
-        if self.confined.is_some() {
-            self.find(1)
-        } else {
-            self.root.id().map(|pid| pid as i32)
+        match &self.root {
+            Root::Started(_) if self.confined.is_some() => self.find(1),
+            Root::Started(child) => child.id().map(|pid| pid as i32),
+            Root::Fork(keeper) => keeper.is_alive().then(|| keeper.pid()),
         }
     }
 
@@ -132,13 +186,18 @@ impl Tree {
     /// Takes in a line from the keeper: the program's pid, or a pid and its wait status.
     fn hear(&mut self, line: &str) -> Option<Exit> {
         let Some((pid, status)) = line.split_once(' ') else {
-            self.program = line.parse().ok();
+            self.program = self.program.or(line.parse().ok());
             return None;
         };
-        if !self.is_following(pid.parse().ok()?) {
+        let pid = pid.parse().ok()?;
+        let status = ExitStatus::from_raw(status.parse().ok()?);
+        if self.program == Some(VACANT) {
+            self.unclaimed_exits.push_front((pid, status));
+            self.unclaimed_exits.truncate(UNCLAIMED_EXITS);
+        }
+        if self.program != Some(pid) {
             return None;
         }
-        let status = ExitStatus::from_raw(status.parse().ok()?);
         let Some(stopping) = &mut self.stopping else {
             return Some(Exit::Status(status));
         };
@@ -167,7 +226,10 @@ impl Tree {
         if self.is_stopping() {
             return self.stopped();
         }
-        let status = match self.root.wait().await {
+        let Root::Started(child) = &mut self.root else {
+            return Exit::Failed("its keeper has gone".into());
+        };
+        let status = match child.wait().await {
             Ok(status) => status,
             Err(error) => return Exit::Failed(error.to_string()),
         };
@@ -182,27 +244,72 @@ impl Tree {
         self.has_lost_keeper
     }
 
-    /// From now on, the program is the process that the keeper knows by this number; 0 is none.
-    pub fn follow(&mut self, program: i32) {
-        self.program = Some(program);
+    /// The program has gone, or is about to, and another may take its place.
+    pub fn follow_none(&mut self) {
+        self.program = Some(VACANT);
+        self.unclaimed_exits.clear();
         self.memory.start_over();
     }
 
-    pub fn is_following(&self, pid: i32) -> bool {
-        self.program == Some(pid)
+    /// After that, the program is the process that the keeper knows by this number. Returns its
+    /// end, if that has come already.
+    pub fn follow_if_vacant(&mut self, program: i32) -> Option<Exit> {
+        self.program.take_if(|pid| *pid == VACANT)?;
+        self.program = Some(program);
+        self.memory.start_over();
+        let ended = self.unclaimed_exits.iter().find(|(pid, _)| *pid == program);
+        ended.map(|(_, status)| Exit::Status(*status))
     }
 
-    pub fn kill_all_but(&self, spared: &[i32]) {
-        let Some(keeper) = self.keeper() else { return };
-        for process in aside(|| processes::descendants(keeper)) {
-            if !spared.contains(&process.pid) {
-                processes::signal(process.pid, Signal::KILL);
-            }
+    /// Returns whether there was any to kill.
+    pub fn kill_all_but(&self, spared: &[i32]) -> bool {
+        let Some(keeper) = self.keeper() else {
+            return false;
+        };
+        let mut doomed = aside(|| processes::descendants(keeper));
+        doomed.retain(|process| !process.is_zombie && !spared.contains(&process.pid));
+        for process in &doomed {
+            processes::signal(process.pid, Signal::KILL);
+        }
+        !doomed.is_empty()
+    }
+
+    /// Returns when no process of the tree is left. Its forks go on.
+    pub async fn kill(self) {
+        if let Root::Fork(keeper) = &self.root {
+            self.kill_without_keeper().await;
+            keeper.end();
+        } else if self.family.has_forks() && !self.has_lost_keeper {
+            self.kill_without_keeper().await;
+            tokio::spawn(self.stay_for_forks());
+        } else {
+            self.kill_through_keeper().await;
         }
     }
 
-    /// Returns when no process of the tree is left.
-    pub async fn kill(mut self) {
+    /// The keeper would kill the forks too.
+    async fn kill_without_keeper(&self) {
+        let started = Instant::now();
+        while self.kill_all_but(&[]) && started.elapsed() < TIME_TO_KILL {
+            tokio::time::sleep(keeper::KILL_PAUSE).await;
+        }
+    }
+
+    /// What a fork leaves behind comes to this keeper, and is still held to the memory limit.
+    async fn stay_for_forks(mut self) {
+        self.stopping = None;
+        let family = self.family.clone();
+        while !self.has_lost_keeper {
+            self.follow_none();
+            tokio::select! {
+                () = family.last_fork_gone() => break,
+                _ = self.ending() => self.kill_without_keeper().await,
+            }
+        }
+        self.kill_through_keeper().await;
+    }
+
+    async fn kill_through_keeper(mut self) {
         // This fails only if the keeper has gone, which is seen below.
         let _ = self.lifeline.get_mut().write_all(b"k").await;
         let mut status = self.wait_for_root(TIME_TO_REACT).await;
@@ -218,21 +325,27 @@ impl Tree {
         // The keeper was killed, or is stuck, so its work falls to us.
         self.kill_all_but(&[]);
         aside(|| orphans::end_those_of(self.root_pid));
-        if status.is_none()
-            && let Err(error) = self.root.start_kill()
+        if let (None, Root::Started(child)) = (status, &mut self.root)
+            && let Err(error) = child.start_kill()
         {
             tracing::warn!(%error, "cannot kill a keeper");
         }
     }
 
     async fn wait_for_root(&mut self, patience: Duration) -> Option<ExitStatus> {
-        let waited = tokio::time::timeout(patience, self.root.wait()).await;
+        let Root::Started(child) = &mut self.root else {
+            return None;
+        };
+        let waited = tokio::time::timeout(patience, child.wait()).await;
         waited.ok()?.ok()
     }
 }
 
-/// Resolves when `child` has ended.
-async fn is_killed(child: &mut Child) -> bool {
+/// Resolves when a root that we started has ended.
+async fn is_killed(root: &mut Root) -> bool {
+    let Root::Started(child) = root else {
+        return false;
+    };
     let status = child.wait().await;
     status.is_ok_and(|status| status.signal().is_some())
 }

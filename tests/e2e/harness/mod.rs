@@ -51,6 +51,11 @@ pub fn python() -> PathBuf {
         .into()
 }
 
+/// `REPLD_TEST_SCALE` makes random tests longer.
+pub fn scaled(count: u64) -> u64 {
+    count * std::env::var("REPLD_TEST_SCALE").map_or(1, |scale| scale.parse().unwrap())
+}
+
 /// For a state that announces itself in no other way, such as a process having gone.
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {

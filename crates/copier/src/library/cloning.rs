@@ -42,7 +42,7 @@ impl<'a> Source<'a> {
     /// state from the kernel.
     pub fn clone_for(&mut self, order: &Order, report: &mut Text<'_>) -> Result<Side, Failure> {
         let [verdicts, clones_end] = calls::pipe()?;
-        let pages = procfs::mapped_pages()?;
+        let mapped = procfs::mapped_memory()?;
         let pid = match order.lifeline() {
             Some(lifeline) => calls::clone_sibling_through(&|| self.clone_under_keeper(lifeline))?,
             None => calls::clone_sibling()?,
@@ -51,7 +51,7 @@ impl<'a> Source<'a> {
             drop(clones_end);
             return hear_verdict(&verdicts, report).map(|()| Side::Original(pid));
         }
-        if let Err(failure) = self.separate(order, pages, report) {
+        if let Err(failure) = self.separate(order, mapped, report) {
             report.clear();
             report.add(format_args!("{failure}"));
             calls::tell(clones_end.number(), report.bytes());
@@ -90,10 +90,10 @@ impl<'a> Source<'a> {
     fn separate(
         &mut self,
         order: &Order,
-        pages: u64,
+        mapped: u64,
         report: &mut Text<'_>,
     ) -> Result<(), Failure> {
-        if procfs::mapped_pages()? < pages {
+        if procfs::mapped_memory()? < mapped {
             return Err(Failure::MissingMemory);
         }
         calls::start_session();

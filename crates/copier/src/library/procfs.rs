@@ -97,13 +97,18 @@ pub fn fact(descriptor: i32, name: &str, radix: u32) -> Result<u64, Failure> {
     Ok(value)
 }
 
-pub fn mapped_pages() -> Result<u64, Failure> {
-    let mut pages = 0;
-    for_each_line(c"/proc/self/statm", |line| {
-        pages = first_number(line, 10);
+/// In KiB, and without the main stack, which grows as it is used.
+pub fn mapped_memory() -> Result<u64, Failure> {
+    let (mut all, mut stack) = (0, 0);
+    for_each_line(c"/proc/self/status", |line| {
+        if let Some(rest) = line.strip_prefix(b"VmSize:") {
+            all = first_number(rest, 10);
+        } else if let Some(rest) = line.strip_prefix(b"VmStk:") {
+            stack = first_number(rest, 10);
+        }
         Ok(())
     })?;
-    Ok(pages)
+    Ok(all.saturating_sub(stack))
 }
 
 fn first_number(line: &[u8], radix: u32) -> u64 {

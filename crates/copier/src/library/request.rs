@@ -5,7 +5,7 @@ use core::ffi::CStr;
 use super::order::Order;
 use super::text::{number, words};
 
-pub const SIZE: usize = 1 << 18;
+pub const SIZE: usize = 1 << 16;
 
 pub struct Request<'a> {
     keeper: &'a CStr,

@@ -3,8 +3,8 @@
 use core::ffi::CStr;
 use core::fmt::{self, Write};
 
-/// Room for a line on each thread and descriptor.
-pub const REPORT: usize = 1 << 19;
+/// Room for a line on each of a few thousand threads and descriptors.
+pub const REPORT: usize = 1 << 16;
 
 /// It always ends with a NUL. What does not fit is left out.
 pub struct Text<'a> {

@@ -158,6 +158,10 @@ pub struct Exec {
     #[serde(default)]
     #[arg(long)]
     pub answer: bool,
+    /// Run now in a throw-away copy of the session. Files are not undone.
+    #[serde(default)]
+    #[arg(long)]
+    pub scratch: bool,
 }
 
 impl Exec {
@@ -168,6 +172,7 @@ impl Exec {
             session: session.into(),
             parallel: false,
             answer: false,
+            scratch: false,
         }
     }
 }
@@ -251,6 +256,8 @@ pub struct SessionRequest {
     pub until: Option<String>,
     /// A checkpoint's name.
     pub label: Option<String>,
+    /// The session to fork. Default "main".
+    pub from: Option<String>,
 }
 
 impl SessionRequest {
@@ -351,6 +358,7 @@ pub enum Action {
     Vars,
     Checkpoint,
     Rollback,
+    Fork,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]

@@ -27,12 +27,9 @@ pub fn begin_checkpoint(
     let open = parts
         .tasks
         .among(session.open_tasks())
-        .find(|task| task.role() != Role::Trigger);
+        .find(|task| !matches!(task.role(), Role::Trigger | Role::Scratch));
     if let Some(task) = open {
-        return Err(match task.prompt() {
-            Some(_) => Error::StillAsking(task.id()),
-            None => Error::StillRunning(task.id()),
-        });
+        return Err(refusal_for(task, "checkpoint"));
     }
     let task = parts.tasks.next_id();
     let label = label.unwrap_or_else(|| format!("c{}", task.0));
@@ -45,6 +42,14 @@ pub fn begin_checkpoint(
         });
     }
     Ok(begin_step(parts, name, Input::Checkpoint, &code, caller))
+}
+
+/// Why no `copy` can be made while this task is open.
+pub fn refusal_for(task: &Task, copy: &'static str) -> Error {
+    match task.prompt() {
+        Some(_) => Error::StillAsking(copy, task.id()),
+        None => Error::StillRunning(copy, task.id()),
+    }
 }
 
 /// The program has made the checkpoint that this task asked for.
@@ -77,6 +82,11 @@ pub fn target(parts: &Components, name: &str, label: Option<&str>) -> Result<Che
     if let Some(step) = step {
         return Err(Error::StepUnderWay(step.id()));
     }
+    find(parts, name, label)
+}
+
+pub fn find(parts: &Components, name: &str, label: Option<&str>) -> Result<Checkpoint, Error> {
+    let session = parts.sessions.find(name)?;
     let checkpoints = session.checkpoints();
     match checkpoints.find(label) {
         Some(_) if session.life().stop().is_some() => Err(Error::Stopping(name.into())),
@@ -140,7 +150,7 @@ fn tell_owners(parts: &mut Components, name: &str, target: &Checkpoint, caller: 
     }
 }
 
-fn begin_step(
+pub fn begin_step(
     parts: &mut Components,
     name: &str,
     input: Input,

@@ -14,7 +14,7 @@ use crate::error::Error;
 use crate::render;
 use crate::render::events::Ending;
 use crate::sessions::{Afterwards, Life, Spec, Stop, StopOutcome, Waiting};
-use crate::tasks::{Code, End, NewTask, Role};
+use crate::tasks::{Code, End, NewTask, Role, Task};
 
 /// Says why input for this session would not be run, if it would not.
 pub fn check_takes_input(parts: &Components, name: &str) -> Result<(), Error> {
@@ -49,6 +49,20 @@ pub fn add_init_file(parts: &mut Components, name: &str, caller: &Arc<Caller>) -
     enqueue(parts, name, init, Place::Last);
     scheduling::advance(parts, name);
     Some(id)
+}
+
+/// Whether it has ended, or is live and has run its init files.
+pub fn has_settled(parts: &Components, name: &str) -> bool {
+    let Some(session) = parts.sessions.get(name) else {
+        return true;
+    };
+    let front = session.queue().front().and_then(|id| parts.tasks.get(id));
+    let is_initializing = |task: &Task| task.role() == Role::Init && !task.is_overdue();
+    match session.life() {
+        Life::Live { .. } => !front.is_some_and(is_initializing),
+        Life::Ended { .. } | Life::Crashed { .. } => true,
+        Life::Starting | Life::Stopping(_) => false,
+    }
 }
 
 pub fn refuse_if_crashed(parts: &Components, name: &str) -> Result<(), Error> {
@@ -201,6 +215,9 @@ pub fn hear_exit(parts: &mut Components, name: &str, exit: &Exit, has_checkpoint
     let Some(session) = parts.sessions.get_mut(name) else {
         return;
     };
+    if let Exit::Refused(reason) = exit {
+        return remove_unmade(parts, name, reason);
+    }
     let stop = session.life().stop().cloned();
     if session.abilities().is_one_off {
         return end_one_off(parts, name, exit, stop);
@@ -268,6 +285,21 @@ fn end_one_off(parts: &mut Components, name: &str, exit: &Exit, stop: Option<Sto
     for id in running {
         scheduling::blame(parts, id, by);
         scheduling::end(parts, id, End::Lost(format!("the command {how}")));
+    }
+    parts.sessions.remove(name);
+    storage::save(parts);
+}
+
+/// A fork that could not be made leaves no session, as input would start an empty one.
+fn remove_unmade(parts: &mut Components, name: &str, reason: &str) {
+    let Some(session) = parts.sessions.get_mut(name) else {
+        return;
+    };
+    let reason = format!("no fork was made: {reason}");
+    let open: Vec<TaskId> = session.open_tasks().collect();
+    session.mark_exited(&Exit::Stopped, reason.clone(), false);
+    for id in open {
+        scheduling::end(parts, id, End::Dropped(reason.clone()));
     }
     parts.sessions.remove(name);
     storage::save(parts);

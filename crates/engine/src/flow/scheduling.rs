@@ -72,7 +72,7 @@ pub fn advance(parts: &mut Components, name: &str) {
     }
 }
 
-fn mark_started(parts: &mut Components, id: TaskId) {
+pub fn mark_started(parts: &mut Components, id: TaskId) {
     if let Some(task) = parts.tasks.change(id) {
         task.start();
     }
@@ -97,6 +97,13 @@ pub fn end(parts: &mut Components, id: TaskId, end: End) {
         reason = render::task::failure_ahead(sequel, TaskState::Dropped);
     }
     parts.tasks.put_away(id);
+}
+
+pub fn end_and_advance(parts: &mut Components, id: TaskId, how: End) {
+    end(parts, id, how);
+    if let Some(name) = parts.tasks.get(id).map(|task| task.session().to_owned()) {
+        advance(parts, &name);
+    }
 }
 
 /// Ends every task that has not started. `by` is the client that brought this about.

@@ -10,7 +10,7 @@ use crate::api::{Hint, Note, TaskState, Text, Topic, Verdict, text};
 use crate::clients::Caller;
 use crate::components::Components;
 use crate::sessions::Session;
-use crate::tasks::{End, Task};
+use crate::tasks::{End, Role, Task};
 use crate::words::{clip, duration, list};
 
 pub fn verdict(parts: &Components, task: &Task) -> Verdict {
@@ -94,7 +94,7 @@ fn after_loss(parts: &Components, task: &Task, end: &End) -> Text {
     let Some(session) = parts
         .sessions
         .get(task.session())
-        .filter(|_| matches!(end, End::Lost(_)))
+        .filter(|_| matches!(end, End::Lost(_)) && task.role() != Role::Scratch)
     else {
         return Text::default();
     };

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use repld_session::TaskId;
+use repld_session::{Outcome, TaskId};
 
 use super::attendance::Attendance;
 use super::call::Call;
@@ -13,7 +13,7 @@ use crate::error::Error;
 use crate::flow::{lifecycle, scheduling};
 use crate::render;
 use crate::sessions::{Afterwards, is_built_in};
-use crate::tasks::{Role, Task};
+use crate::tasks::{End, Role, Task};
 
 /// Long enough for ordinary clean-up in `finally` blocks.
 const TIME_TO_STOP: Duration = Duration::from_secs(1);
@@ -43,11 +43,10 @@ pub async fn cancel(call: &Call, request: Cancel) -> Result<Reply, Error> {
     };
     let id = attendance.task();
     let has_ended = |parts: &Components| parts.tasks.get(id).is_none_or(Task::has_ended);
-    if !call
+    let has_stopped = call
         .wait_until(TIME_TO_STOP, "interrupting", has_ended)
-        .await
-        && request.force
-    {
+        .await;
+    if !has_stopped && !end_if_scratch(&mut call.shared.lock(), id) && request.force {
         kill_session_of(call, id);
         call.wait_until(TIME_TO_DIE, "killing", has_ended).await;
     }
@@ -75,6 +74,16 @@ fn nothing_running(parts: &Components, session: &str) -> Reply {
         .as_deref()
         .unwrap_or("A trigger is cancelled by its task id");
     Reply::text(format!("Nothing is running in {session}. {advice}.")).with_data(Data::Idle)
+}
+
+/// Killing its copy loses nothing, and so needs no `force`.
+fn end_if_scratch(parts: &mut Components, id: TaskId) -> bool {
+    let task = parts.tasks.get(id);
+    let is_scratch = task.is_some_and(|task| task.role() == Role::Scratch);
+    if is_scratch {
+        scheduling::end_and_advance(parts, id, End::Ran(Outcome::Cancelled));
+    }
+    is_scratch
 }
 
 fn kill_session_of(call: &Call, id: TaskId) {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use repld_session::processes;
+use repld_session::{processes, python};
 
 use super::admission::admit;
 use super::attendance::Attendance;
@@ -13,7 +13,7 @@ use crate::flow::checkpoints;
 use crate::render::session::{cells_since, name_cells};
 use crate::words::{clip, is_name};
 
-const PATIENCE: Duration = Duration::from_secs(30);
+pub const PATIENCE: Duration = Duration::from_secs(30);
 
 pub async fn checkpoint(call: &Call, name: &str, label: Option<String>) -> Result<Reply, Error> {
     check_can_checkpoint(call, name, label.as_deref())?;
@@ -39,24 +39,28 @@ pub async fn checkpoint(call: &Call, name: &str, label: Option<String>) -> Resul
 
 /// Before the session is started for nothing.
 fn check_can_checkpoint(call: &Call, name: &str, label: Option<&str>) -> Result<(), Error> {
-    if !cfg!(target_os = "linux") {
-        return Err(Error::BadArguments(
-            "Checkpoints need Linux. Save what you need with pickle.",
-        ));
-    }
+    check_can_copy(call, name)?;
     if label.is_some_and(|label| !is_name(label)) {
         return Err(Error::BadArguments(
             "A label is 1 to 64 letters, digits, '-', '_' or '.'.",
         ));
     }
-    match call.shared.read().sessions.get(name) {
-        Some(session) if !session.abilities().has_checkpoints => {
-            Err(Error::NoCheckpoints(name.into()))
-        }
-        None if name == R => Err(Error::NoCheckpoints(name.into())),
-        None if name != MAIN && label.is_none() => Err(Error::NameForLabel(clip(name, 80).into())),
-        _ => Ok(()),
+    if name != MAIN && label.is_none() && call.shared.read().sessions.get(name).is_none() {
+        return Err(Error::NameForLabel(clip(name, 80).into()));
     }
+    Ok(())
+}
+
+pub fn check_can_copy(call: &Call, name: &str) -> Result<(), Error> {
+    if !python::can_be_copied() {
+        return Err(Error::NoCopiesHere);
+    }
+    let parts = call.shared.read();
+    let session = parts.sessions.get(name);
+    if session.map_or(name == R, |session| !session.abilities().has_checkpoints) {
+        return Err(Error::NoCheckpoints(name.into()));
+    }
+    Ok(())
 }
 
 pub async fn rollback(call: &Call, name: &str, label: Option<&str>) -> Result<Reply, Error> {

@@ -8,6 +8,7 @@ use super::admission::admit;
 use super::attendance::Attendance;
 use super::call::{Call, timeout};
 use super::reporting::Report;
+use super::scratch;
 use crate::api::{Exec, MAIN, Reply, ToolCall, USUAL_TIMEOUT};
 use crate::error::Error;
 use crate::flow::{prompts, scheduling};
@@ -28,6 +29,14 @@ pub async fn exec(call: &Call, request: Exec) -> Result<Reply, Error> {
     // A file that an editor on Windows saved starts with a byte order mark.
     if code.starts_with('\u{feff}') {
         code.remove(0);
+    }
+    if request.scratch {
+        if request.answer {
+            return Err(Error::BadArguments(
+                "An answer cannot be `scratch`. Leave one of them out.",
+            ));
+        }
+        return scratch::run(call, &session, code, patience).await;
     }
     let reception = match (request.answer, request.parallel) {
         (true, true) => {

@@ -8,8 +8,9 @@ use repld_session::{TaskId, aside};
 use super::call::Call;
 use crate::api::{Data, History, PastCell, Reply, TaskState};
 use crate::error::Error;
+use crate::flow::heritage;
+use crate::sessions::Heritage;
 use crate::shared::Shared;
-use crate::tasks::{Role, Task};
 
 /// Of each cell. More than this makes a notebook that no editor opens.
 const EXPORTED_OUTPUT: usize = 256 << 10;
@@ -17,25 +18,14 @@ const EXPORTED_OUTPUT: usize = 256 << 10;
 pub fn history(call: &Call, name: &str) -> Result<Reply, Error> {
     let parts = call.shared.read();
     let session = parts.sessions.find(name)?;
-    let checkpoints = session.checkpoints();
-    let has_counted = |task: &&Task| {
-        matches!(task.role(), Role::Cell | Role::Init)
-            && task.state() != TaskState::Dropped
-            && checkpoints.remembers(task.id())
-    };
-    let ids: Vec<TaskId> = parts
-        .tasks
-        .of_session(name)
-        .filter(has_counted)
-        .map(Task::id)
-        .collect();
+    let Heritage {
+        cells: ids,
+        has_gaps,
+    } = heritage::of(&parts, name, None);
     let mut history = History {
         language: session.abilities().language,
         cells: Vec::new(),
-        is_whole: parts
-            .tasks
-            .last_forgotten(name)
-            .is_none_or(|id| checkpoints.is_before_start(id)),
+        is_whole: !has_gaps,
     };
     drop(parts);
 

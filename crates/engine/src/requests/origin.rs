@@ -6,6 +6,7 @@ use repld_sandbox::Sandbox;
 use repld_session::TaskId;
 
 use crate::clients::Caller;
+use crate::components::Components;
 use crate::flow::scheduling;
 use crate::services::Refusal;
 use crate::shared::Shared;
@@ -44,6 +45,11 @@ impl Origin {
         Ok(session.spec().launch.sandbox.clone())
     }
 
+    pub fn is_scratch(&self, parts: &Components) -> bool {
+        let task = parts.tasks.get(self.task);
+        task.is_some_and(|task| task.role() == Role::Scratch)
+    }
+
     /// `text` without the secrets that were typed in this session.
     pub fn mask(&self, text: &str) -> String {
         let secrets = self
@@ -58,6 +64,10 @@ impl Origin {
     /// Makes a task that the session runs by itself, for whoever owns the code that asked.
     pub fn begin_background(&self, role: Role, label: &str) -> Result<TaskId, Refusal> {
         let owner = self.owner()?;
+        if self.is_scratch(&self.shared.read()) {
+            let text = "a scratch cell's copy ends with it, and so would this; use a fork";
+            return Err(Refusal::new("RuntimeError", text));
+        }
         let code = Code::described(&self.mask(label));
         let new = NewTask {
             session: &self.session,

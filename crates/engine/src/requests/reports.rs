@@ -22,6 +22,10 @@ pub struct Listener {
 }
 
 impl Listener {
+    pub fn shared(&self) -> Option<Arc<Shared>> {
+        self.shared.upgrade()
+    }
+
     pub fn new(shared: Weak<Shared>, name: &str) -> Self {
         Self {
             shared,

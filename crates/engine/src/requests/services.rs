@@ -11,7 +11,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::origin::Origin;
 use super::triggers::{self, Source};
-use super::{browser, output};
+use super::{browser, output, pull};
 use crate::api::Question;
 use crate::error::Error;
 use crate::flow::gates;
@@ -25,12 +25,13 @@ enum Service {
     Trigger { label: String, source: Source },
     Gate(Question),
     Browser(Operation),
+    Pull { session: String, expression: String },
 }
 
 /// The work is dropped if the code withdraws the call, or its session ends.
 pub fn serve(origin: &Origin, id: u64, call: Value) {
     let asker = origin.clone();
-    let mut serving = Box::pin(async move { json!(provide(&asker, call).await) });
+    let mut serving = Box::pin(async move { json!(provide(&asker, id, call).await) });
     // It starts here, so that calls take effect in the order in which they were made.
     if let Some(response) = (&mut serving).now_or_never() {
         return respond(origin, id, response);
@@ -40,21 +41,25 @@ pub fn serve(origin: &Origin, id: u64, call: Value) {
     let rest = tokio::spawn(async move { respond(&asker, id, serving.await) });
     let rest = AbortOnDropHandle::new(rest);
     if let Some(session) = parts.sessions.get_mut(&origin.session) {
-        session.add_call(id, rest);
+        session.add_call(id, origin.task, rest);
     }
 }
 
 fn respond(origin: &Origin, id: u64, response: Value) {
     if let Some(session) = origin.shared.lock().sessions.get_mut(&origin.session) {
         session.remove_call(id);
-        session.send(Command::Respond { id, response });
+        session.send_for(origin.task, Command::Respond { id, response });
     }
 }
 
-async fn provide(origin: &Origin, call: Value) -> Result<Value, Refusal> {
+async fn provide(origin: &Origin, id: u64, call: Value) -> Result<Value, Refusal> {
     match serde_json::from_value(call).map_err(|error| Refusal::new("ValueError", error))? {
         Service::Defer { label } => Ok(json!(origin.begin_background(Role::Deferred, &label)?)),
         Service::Trigger { label, source } => triggers::register(origin, &label, source).await,
+        Service::Pull {
+            session,
+            expression,
+        } => pull::begin(origin, id, &session, expression),
         Service::Gate(question) => ask(origin, question).await,
         Service::Browser(operation) => browse(origin, operation).await,
     }

@@ -11,7 +11,7 @@ use super::call::{Call, timeout};
 use super::lookout::Scope;
 use super::reporting::Report;
 use super::until::{self, Until};
-use super::{checkpoints, serving, status, variables};
+use super::{checkpoints, fork, serving, status, variables};
 use crate::api::{
     Action, Kind, MAIN, Note, Reply, SessionRequest, Start, TaskState, Topic, Verdict, Wanted,
 };
@@ -21,7 +21,7 @@ use crate::error::Error;
 use crate::flow::lifecycle;
 use crate::sessions::{Afterwards, Life, Session, StopOutcome};
 use crate::shared::Shared;
-use crate::tasks::{Role, Task};
+use crate::tasks::Role;
 use crate::words::list;
 
 pub async fn act(call: &Call, request: SessionRequest) -> Result<Reply, Error> {
@@ -32,6 +32,7 @@ pub async fn act(call: &Call, request: SessionRequest) -> Result<Reply, Error> {
         Action::Vars => variables::list(call, name).await,
         Action::Checkpoint => checkpoints::checkpoint(call, name, request.label.clone()).await,
         Action::Rollback => checkpoints::rollback(call, name, request.label.as_deref()).await,
+        Action::Fork => fork::fork(call, request).await,
         Action::Stop => stop(call, name).await,
         Action::Start | Action::Restart => {
             let request = Start {
@@ -53,11 +54,16 @@ fn check_arguments(request: &SessionRequest) -> Result<(), Error> {
         || is_given(&request.prompt)
         || (request.kind.is_some() && request.name.is_none());
     let complaint = match request.action {
+        action if action != Action::Fork && is_given(&request.from) => {
+            "`from` is for fork; `name` says which session."
+        }
         Action::Stop | Action::Restart | Action::Vars if is_given(&request.label) => {
-            "`label` is for checkpoint and rollback; `name` says which session. Checkpoints end \
+            "`label` is for checkpoint, rollback and fork; `name` says which session. Checkpoints end \
              with their session."
         }
-        Action::Stop | Action::Vars | Action::Checkpoint | Action::Rollback if names_a_program => {
+        Action::Stop | Action::Vars | Action::Checkpoint | Action::Rollback | Action::Fork
+            if names_a_program =>
+        {
             "`kind`, `command` and `prompt` are for start and restart; `name` says which session."
         }
         Action::Start | Action::Restart => return Ok(()),
@@ -156,8 +162,10 @@ fn first_task(parts: &Components, name: &str) -> TaskId {
 
 /// For a program whose start is no task.
 async fn report_when_ready(call: &Call, name: &str, what: &str, patience: Duration) -> Reply {
-    call.wait_until(patience, "starting", |parts| has_settled(parts, name))
-        .await;
+    call.wait_until(patience, "starting", |parts| {
+        lifecycle::has_settled(parts, name)
+    })
+    .await;
     let mut parts = call.shared.lock();
     let mut reply = match parts.sessions.get(name).map(Session::life) {
         Some(Life::Live { description, .. }) => {
@@ -182,20 +190,6 @@ async fn report_when_ready(call: &Call, name: &str, what: &str, patience: Durati
     report.add_session_notes(&mut parts, name, &[]);
     drop(parts);
     report.finish()
-}
-
-/// Whether it has ended, or is live and has run its init files.
-fn has_settled(parts: &Components, name: &str) -> bool {
-    let Some(session) = parts.sessions.get(name) else {
-        return true;
-    };
-    let front = session.queue().front().and_then(|id| parts.tasks.get(id));
-    let is_initializing = |task: &Task| task.role() == Role::Init && !task.is_overdue();
-    match session.life() {
-        Life::Live { .. } => !front.is_some_and(is_initializing),
-        Life::Ended { .. } | Life::Crashed { .. } => true,
-        Life::Starting | Life::Stopping(_) => false,
-    }
 }
 
 async fn stop(call: &Call, name: &str) -> Result<Reply, Error> {

@@ -14,7 +14,7 @@ pub use life::{Afterwards, Life, Stop, StopOutcome};
 pub use program::{Abilities, Program, Spec, Variables};
 pub use queue::Waiting;
 use repld_session::TaskId;
-pub use session::{Feeder, Session};
+pub use session::{Feeder, Heritage, Session};
 
 use crate::api::{Hint, MAIN, R, text};
 use crate::error::Error;
@@ -116,6 +116,13 @@ impl Sessions {
     pub fn launch(&mut self, name: &str, next_task: TaskId) {
         if let Some(session) = self.all.get_mut(name) {
             let driver = (self.launcher)(name, session.spec());
+            session.begin(driver, next_task);
+        }
+    }
+
+    /// For a session whose program is a copy of another's.
+    pub fn begin_with(&mut self, name: &str, driver: repld_session::Session, next_task: TaskId) {
+        if let Some(session) = self.all.get_mut(name) {
             session.begin(driver, next_task);
         }
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use repld_output::Secrets;
-use repld_session::{Command, Exit, Input, Lane, TaskId};
+use repld_session::{Command, Exit, Input, Lane, Query, TaskId};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::checkpoints::{Checkpoint, Checkpoints, Order};
@@ -16,6 +16,14 @@ use crate::clients::Caller;
 
 /// What calls a trigger, such as a watch on files. Dropping it ends that.
 pub type Feeder = Box<dyn Send>;
+
+/// What a fork's state came of before it was forked.
+#[derive(Clone, Default)]
+pub struct Heritage {
+    pub cells: Vec<TaskId>,
+    /// Some are no longer kept.
+    pub has_gaps: bool,
+}
 
 pub struct Session {
     /// Of the current process; while that stops, of the next.
@@ -28,7 +36,9 @@ pub struct Session {
     /// Deferred tasks and triggers.
     background: BTreeMap<TaskId, Option<Feeder>>,
     /// What the session's code has asked of the engine, and still awaits.
-    calls: BTreeMap<u64, AbortOnDropHandle<()>>,
+    calls: BTreeMap<u64, (TaskId, AbortOnDropHandle<()>)>,
+    /// The copies in which scratch cells run.
+    scratches: BTreeMap<TaskId, repld_session::Session>,
     /// Tasks that may have output which has not been passed on.
     talking: BTreeSet<TaskId>,
     /// The task that takes output whose own task is no longer kept.
@@ -38,6 +48,7 @@ pub struct Session {
     /// What the program says of code that differs from its files.
     stale: Option<String>,
     checkpoints: Checkpoints,
+    heritage: Heritage,
     secrets: Arc<Secrets>,
     /// The client that last sent keys.
     typist: Option<Arc<Caller>>,
@@ -56,11 +67,13 @@ impl Session {
             queue: Queue::default(),
             background: BTreeMap::new(),
             calls: BTreeMap::new(),
+            scratches: BTreeMap::new(),
             talking: BTreeSet::new(),
             stray: None,
             blocked: None,
             stale: None,
             checkpoints: Checkpoints::default(),
+            heritage: Heritage::default(),
             secrets: Arc::default(),
             typist: None,
         }
@@ -100,6 +113,7 @@ impl Session {
         self.driver = Some(driver);
         self.life = Life::Starting;
         self.typist = None;
+        self.heritage = Heritage::default();
         let first_task = self.queue.waiting().min().unwrap_or(next_task);
         self.checkpoints.start_over(first_task);
     }
@@ -112,6 +126,22 @@ impl Session {
 
     /// Dropped unless the program is running. Its exit then accounts for what was sent.
     pub fn send(&self, command: Command) {
+        let task = match &command {
+            Command::Answer { task, .. } | Command::Interrupt(task) => Some(*task),
+            Command::Query {
+                query: Query::Where(task),
+                ..
+            } => Some(*task),
+            _ => None,
+        };
+        self.send_for(task.unwrap_or_default(), command);
+    }
+
+    /// To the process in which that task runs.
+    pub fn send_for(&self, task: TaskId, command: Command) {
+        if let Some(copy) = self.scratches.get(&task) {
+            return copy.send(command);
+        }
         if let Some(driver) = self.driver.as_ref().filter(|_| self.life.is_running()) {
             driver.send(command);
         }
@@ -204,9 +234,23 @@ impl Session {
         });
     }
 
+    /// Sends an input to a copy of the program, which ends with the task.
+    pub fn start_in_copy(&mut self, id: TaskId, input: Input, copy: repld_session::Session) {
+        self.queue.start_beside(id);
+        copy.send(Command::Run {
+            task: id,
+            input,
+            lane: Lane::Front,
+        });
+        self.scratches.insert(id, copy);
+    }
+
     /// Takes out a task that has ended. If it was a cell that failed, `failed_sender` is its
     /// sender, and what they queued behind it is taken out too and returned, in order.
     pub fn remove_task(&mut self, id: TaskId, failed_sender: Option<&Arc<Caller>>) -> Vec<TaskId> {
+        if self.scratches.remove(&id).is_some() {
+            self.calls.retain(|_, (task, _)| *task != id);
+        }
         if self.background.remove(&id).is_some() {
             return Vec::new();
         }
@@ -252,8 +296,8 @@ impl Session {
             .chain(self.background())
     }
 
-    pub fn add_call(&mut self, id: u64, serving: AbortOnDropHandle<()>) {
-        self.calls.insert(id, serving);
+    pub fn add_call(&mut self, id: u64, task: TaskId, serving: AbortOnDropHandle<()>) {
+        self.calls.insert(id, (task, serving));
     }
 
     pub fn remove_call(&mut self, id: u64) {
@@ -311,13 +355,34 @@ impl Session {
         self.typist = Some(typist.clone());
     }
 
+    pub fn add_secrets(&mut self, others: &Secrets) {
+        Arc::make_mut(&mut self.secrets).add_all(others);
+    }
+
     pub fn add_secret(&mut self, typed: &str) {
         Arc::make_mut(&mut self.secrets).add(typed);
     }
 }
 
-/// Its checkpoints.
+/// Its copies.
 impl Session {
+    pub fn heritage(&self) -> &Heritage {
+        &self.heritage
+    }
+
+    /// For a fork that has just begun.
+    pub fn inherit(&mut self, heritage: Heritage, secrets: Arc<Secrets>) {
+        self.heritage = heritage;
+        self.secrets = secrets;
+    }
+
+    /// Unlike other commands, this reaches the checkpoints of a session that has crashed.
+    pub fn order_copy(&self, command: Command) {
+        if let Some(driver) = &self.driver {
+            driver.send(command);
+        }
+    }
+
     pub fn checkpoints(&self) -> &Checkpoints {
         &self.checkpoints
     }

@@ -67,6 +67,7 @@ impl Code {
                     origin: Origin::ToolCall,
                 }
             }
+            Input::Give { expression, .. } => Self::described(&secrets.mask(expression)),
             Input::Start => Self::described("(start)"),
             Input::Checkpoint => Self::described("checkpoint"),
             Input::Rollback(_) => Self::described("rollback"),

@@ -22,8 +22,12 @@ pub enum Role {
     Init,
     Deferred,
     Trigger,
-    /// Makes a checkpoint, or rolls back to one.
+    /// Makes a checkpoint, rolls back to one, or begins a fork.
     Checkpoint,
+    /// A cell in a copy of its session, which ends with it.
+    Scratch,
+    /// Gives a value to another session.
+    Give,
     /// Ran nothing. It holds a long answer of the browser, or output whose task is no longer kept.
     Stray,
 }
@@ -153,6 +157,7 @@ impl Task {
     pub fn shown_code(&self) -> String {
         match self.role {
             Role::Deferred => format!("defer({})", self.code.text()),
+            Role::Scratch => format!("# in a scratch copy\n{}", self.code.text()),
             _ => self.code.text().into(),
         }
     }

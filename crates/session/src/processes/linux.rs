@@ -82,7 +82,7 @@ pub fn with_inner_pid(root: i32, inner: i32) -> Option<i32> {
             .nspid
     };
     let depth = numbers(root)?.len();
-    super::descendants(root)
+    super::descendants_and_forks(root)
         .into_iter()
         .map(|process| process.pid)
         .find(|pid| numbers(*pid).is_some_and(|all| all.get(depth) == Some(&inner)))

@@ -4,8 +4,9 @@
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod system;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
+use parking_lot::Mutex;
 use rustix::process::{Pid, Signal};
 pub use system::{
     all, arguments, environment, find, folder, machine_memory, own_binary, proportional_memory,
@@ -44,14 +45,44 @@ impl Process {
     }
 }
 
-/// Every process below `root`, parents before their children.
-pub(crate) fn descendants(root: i32) -> Vec<Process> {
-    take_descendants(&mut by_parent(), root)
+/// The keepers of forks. What is below one is not counted as below its ancestors.
+static APART: Mutex<BTreeSet<i32>> = Mutex::new(BTreeSet::new());
+
+/// While this lives, a process and its descendants are a session of their own.
+pub(crate) struct Apart(i32);
+
+impl Apart {
+    /// `None` if it is so already.
+    pub fn set(pid: i32) -> Option<Self> {
+        APART.lock().insert(pid).then(|| Self(pid))
+    }
 }
 
-fn by_parent() -> HashMap<i32, Vec<Process>> {
+impl Drop for Apart {
+    fn drop(&mut self) {
+        APART.lock().remove(&self.0);
+    }
+}
+
+/// Every process below `root`, parents before their children, but for the session's forks.
+pub(crate) fn descendants(root: i32) -> Vec<Process> {
+    take_descendants(&mut by_session_and_parent(), root)
+}
+
+pub(crate) fn descendants_and_forks(root: i32) -> Vec<Process> {
+    take_descendants(&mut by_parent(all()), root)
+}
+
+fn by_session_and_parent() -> HashMap<i32, Vec<Process>> {
+    let mut found: Vec<Process> = all().collect();
+    let apart = APART.lock();
+    found.retain(|process| !apart.contains(&process.pid));
+    by_parent(found)
+}
+
+fn by_parent(processes: impl IntoIterator<Item = Process>) -> HashMap<i32, Vec<Process>> {
     let mut children: HashMap<i32, Vec<Process>> = HashMap::new();
-    for process in all() {
+    for process in processes {
         children.entry(process.parent).or_default().push(process);
     }
     children
@@ -72,12 +103,12 @@ pub struct Survey(HashMap<i32, Vec<Process>>);
 
 impl Survey {
     pub fn take() -> Self {
-        Self(by_parent())
+        Self(by_session_and_parent())
     }
 
     /// All the processes of `program`'s session, but for its `checkpoints`.
     pub fn of_session(&mut self, program: i32, checkpoints: &[i32]) -> Vec<i32> {
-        let root = keeper_of(program, checkpoints).unwrap_or(program);
+        let root = keeper_of(program).unwrap_or(program);
         let below = take_descendants(&mut self.0, root).into_iter();
         let others = below
             .map(|process| process.pid)
@@ -86,14 +117,11 @@ impl Survey {
     }
 }
 
-/// After a rollback, `checkpoints` stand between a program and its keeper. `None` if something else
-/// does, such as a script that started it, or if the keeper was killed.
-pub(crate) fn keeper_of(program: i32, checkpoints: &[i32]) -> Option<i32> {
-    let mut ancestor = find(program)?.parent;
-    while checkpoints.contains(&ancestor) {
-        ancestor = find(ancestor)?.parent;
-    }
-    is_keeper(ancestor).then_some(ancestor)
+/// `None` if something stands between them, such as a script that started the program, or if the
+/// keeper was killed.
+pub(crate) fn keeper_of(program: i32) -> Option<i32> {
+    let parent = find(program)?.parent;
+    is_keeper(parent).then_some(parent)
 }
 
 pub(crate) fn signal(pid: i32, signal: Signal) {
@@ -107,6 +135,14 @@ pub(crate) fn signal(pid: i32, signal: Signal) {
 pub(crate) type Moment = (u64, i32);
 
 pub(crate) const KEEPER_ARGUMENT: &str = "__keeper";
+
+pub(crate) const ADOPT_ARGUMENT: &str = "--adopt";
+
+pub(crate) fn is_keeper_of_a_fork(pid: i32) -> bool {
+    let arguments = arguments(pid);
+    let options = arguments.get(1..3);
+    options.is_some_and(|options| options == [KEEPER_ARGUMENT, ADOPT_ARGUMENT])
+}
 
 pub fn is_keeper(pid: i32) -> bool {
     let arguments = arguments(pid);

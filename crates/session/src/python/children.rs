@@ -224,7 +224,7 @@ impl Interrupted {
 
 /// Every process of the session but the worker and its copies.
 fn families(worker: i32, copies: &[i32], front_since: Option<Moment>) -> Vec<Family> {
-    let keeper = processes::keeper_of(worker, copies).unwrap_or(worker);
+    let keeper = processes::keeper_of(worker).unwrap_or(worker);
     let of_main_thread = processes::children_of_main_thread(worker);
     let mut all = processes::descendants(keeper);
     all.retain(|each| each.pid != worker && !copies.contains(&each.pid) && !each.is_zombie);

@@ -35,15 +35,6 @@ pub enum Message {
         task: TaskId,
         pid: i32,
     },
-    /// A rollback's worker, before it is ready.
-    ResumedAs {
-        pid: i32,
-    },
-    /// From a checkpoint, which is the parent of the workers that it makes.
-    Reaped {
-        pid: i32,
-        status: i32,
-    },
     #[serde(untagged)]
     Signal(Signal),
 }

@@ -6,16 +6,22 @@
 //! | 3 | control messages both ways, as JSON lines, read by a thread of the worker |
 //! | 4 | cells, read by the main thread |
 //! | 5 | numbers of tasks to interrupt, read by a signal handler; and back, [stacks](whereabouts) |
-//! | 6 | the worker's source, at start |
+//! | 6 | [descriptors](handover), for [copies] and for `pull` |
+//! | 7 | the worker's source, at start |
 
-mod checkpoints;
+mod channels;
 mod children;
+mod copies;
 mod frames;
+mod handover;
 mod incoming;
 mod interpreter;
 mod interrupts;
 mod message;
+mod offshoot;
 mod output_pipe;
+mod pool_workers;
+mod serving;
 pub(crate) mod source;
 mod whereabouts;
 mod worker;
@@ -23,13 +29,14 @@ mod worker;
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
-use std::time::Duration;
 
+use channels::Channels;
+pub use copies::are_supported as can_be_copied;
 use incoming::Incoming;
 pub(crate) use interpreter::activate;
 pub use interpreter::{find, project_interpreter};
+pub use offshoot::Offshoot;
 use output_pipe::OutputPipe;
 use serde_json::json;
 use worker::Worker;
@@ -37,10 +44,7 @@ use worker::Worker;
 use crate::processes::{interrupt_signal, stack_signal};
 use crate::socket::Writer;
 use crate::tree::Tree;
-use crate::{Command, Commands, Driver, Error, Exit, Input, Launch, Observer, Report, at};
-
-/// Time for `atexit` handlers and open files when a session is stopped.
-const EXIT_GRACE: Duration = Duration::from_secs(1);
+use crate::{Commands, Driver, Error, Exit, Launch, Observer, family};
 
 pub struct Python {
     pub interpreter: PathBuf,
@@ -57,11 +61,8 @@ impl Python {
         observer: &dyn Observer,
     ) -> Result<(Tree, Worker<'_>, Incoming), Error> {
         let (output, output_end) = OutputPipe::open()?;
-        let (control, control_end) = UnixStream::pair()?;
-        let (cells_end, cells) = io::pipe()?;
-        let (interrupts_end, interrupts) = UnixStream::pair()?;
+        let (channels, incoming, channel_ends) = Channels::open()?;
         let (source_end, source) = io::pipe()?;
-        interrupts.set_nonblocking(true)?;
 
         interpreter::activate(&self.interpreter, &mut launch.environment);
         // `-u` also unbuffers C's stdio.
@@ -71,31 +72,25 @@ impl Python {
             "-c".into(),
             source::LOADER.into(),
         ];
-        let descriptors: Vec<OwnedFd> = vec![
-            File::open("/dev/null")?.into(),
-            output_end.try_clone()?,
-            output_end,
-            control_end.into(),
-            cells_end.into(),
-            interrupts_end.into(),
-            source_end.into(),
-        ];
+        let input = File::open("/dev/null")?.into();
+        let mut descriptors: Vec<OwnedFd> = vec![input, output_end.try_clone()?, output_end];
+        descriptors.extend(channel_ends);
+        descriptors.push(source_end.into());
         let tree = Tree::spawn(&command, &launch, descriptors)?;
         let settings = json!({
             "project": self.project,
             "gist_folders": self.gist_folders,
             "can_exit": self.can_exit,
             "memory_limit": launch.memory_limit,
+            "keeper": family::keeper_path(launch.sandbox.is_some())?.to_string_lossy(),
             "magic": output.magic(),
             "signal": interrupt_signal().as_raw(),
             "stack_signal": stack_signal().as_raw(),
         });
         Writer::new(source.into())?.send_bytes(source::bundle(&settings));
 
-        let (incoming, control) = crate::socket::split(control)?;
-        let cells = Writer::new(cells.into())?;
-        let worker = Worker::new(observer, output, control, cells, interrupts);
-        Ok((tree, worker, Incoming::new(incoming)))
+        let worker = Worker::new(observer, output, channels, tree.family().clone());
+        Ok((tree, worker, incoming))
     }
 }
 
@@ -106,63 +101,8 @@ impl Driver for Python {
         mut commands: Commands,
         observer: &dyn Observer,
     ) -> Result<Exit, Error> {
-        let (mut tree, mut worker, mut incoming) = self.spawn(launch, observer)?;
+        let (tree, worker, incoming) = self.spawn(launch, observer)?;
         commands.guard_with(tree.guard());
-        let mut has_crashed = false;
-        let exit = loop {
-            tree.memory.set_busy(worker.is_busy());
-            let follow_up_due = worker.follow_up_due();
-            let exit = tokio::select! {
-                command = commands.recv() => match command {
-                    Some(Command::Stop { force: false }) if has_crashed => break Exit::Stopped,
-                    Some(Command::Stop { force: false }) => {
-                        worker.ask_to_exit();
-                        tree.expect_exit(EXIT_GRACE);
-                        None
-                    }
-                    Some(Command::Stop { force: true }) => Some(Exit::Stopped),
-                    None => break Exit::Stopped,
-                    Some(Command::Run { task, input: Input::Rollback(checkpoint), .. }) => {
-                        has_crashed = false;
-                        tree.follow(0);
-                        worker.roll_back(task, checkpoint)
-                    }
-                    Some(command) => {
-                        worker.obey(command);
-                        None
-                    }
-                },
-                heard = incoming.next() => worker.hear(heard, Some(&mut tree)),
-                () = worker.output.pump(observer) => None,
-                exit = tree.ending() => match exit {
-                    Exit::OutOfMemory { .. } if worker.free_memory() => {
-                        tree.memory.start_over();
-                        None
-                    }
-                    exit => Some(exit),
-                },
-                () = at(follow_up_due) => {
-                    worker.follow_up();
-                    None
-                }
-            };
-            let Some(exit) = exit else { continue };
-            let spared = worker.checkpoints.pids();
-            if tree.is_stopping() {
-                break tree.stopped();
-            }
-            if spared.is_empty() || has_crashed || tree.has_lost_keeper() {
-                break exit;
-            }
-            has_crashed = true;
-            tree.kill_all_but(&spared);
-            tree.follow(0);
-            worker.hear_the_rest(&mut incoming);
-            worker.forget_process();
-            observer.report(Report::Crashed(exit));
-        };
-        tree.kill().await;
-        worker.hear_the_rest(&mut incoming);
-        Ok(exit)
+        Ok(serving::serve(tree, worker, incoming, commands, observer).await)
     }
 }

@@ -41,15 +41,24 @@ enum Watch {
 impl OutputPipe {
     /// Also returns the end to write to.
     pub fn open() -> io::Result<(Self, OwnedFd)> {
+        // 0xff occurs in no text; the rest is random so that no binary output imitates a frame.
+        let mut magic = [0xff; MAGIC_LENGTH];
+        magic[1..]
+            .copy_from_slice(&RandomState::new().hash_one(0).to_le_bytes()[..MAGIC_LENGTH - 1]);
+        Self::open_with(magic)
+    }
+
+    /// For a copy of this one's worker, which writes the same frames.
+    pub fn open_another(&self) -> io::Result<(Self, OwnedFd)> {
+        Self::open_with(self.magic().try_into().map_err(io::Error::other)?)
+    }
+
+    fn open_with(magic: [u8; MAGIC_LENGTH]) -> io::Result<(Self, OwnedFd)> {
         let (reader, writer) = io::pipe()?;
         rustix::io::ioctl_fionbio(&reader, true)?;
         // Only a matter of speed, and refused once a user has many large pipes.
         #[cfg(target_os = "linux")]
         let _ = rustix::pipe::fcntl_setpipe_size(&reader, CAPACITY);
-        // 0xff occurs in no text; the rest is random so that no binary output imitates a frame.
-        let mut magic = [0xff; MAGIC_LENGTH];
-        magic[1..]
-            .copy_from_slice(&RandomState::new().hash_one(0).to_le_bytes()[..MAGIC_LENGTH - 1]);
         let pipe = OwnedFd::from(reader);
         Ok((
             Self {

@@ -7,7 +7,7 @@ use serde_json::Value;
 pub const LOADER: &str = concat!(
     "(lambda p: exec(compile(p[0], '<repld, as importlib._bootstrap>', 'exec'),",
     "{'bundle': p[1:]}))",
-    r"(open(6, 'rb').read().split(b'\0'))"
+    r"(open(7, 'rb').read().split(b'\0'))"
 );
 
 const BOOTSTRAP: &str = include_str!("../../worker/bootstrap.py");

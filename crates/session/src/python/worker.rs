@@ -1,9 +1,8 @@
 //! The driver's side of one worker: commands become orders, and messages become reports.
 
 use std::collections::HashMap;
-use std::os::unix::net::UnixStream;
-use std::os::unix::process::ExitStatusExt;
-use std::process::ExitStatus;
+use std::io;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use serde::Serialize;
@@ -11,19 +10,22 @@ use serde_json::{Value, json};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::checkpoints::Checkpoints;
+use super::channels::Channels;
 use super::children::Children;
+use super::copies::Copies;
+use super::handover::{Handover, Purpose};
 use super::incoming::{Heard, Incoming};
-use super::interrupts::Interrupts;
 use super::message::Message;
 use super::output_pipe::OutputPipe;
+use super::pool_workers;
 use super::whereabouts::Inquiry;
+use crate::family::Family;
 use crate::processes::{self, Moment, interrupt_signal};
 use crate::socket::Writer;
 use crate::tree::Tree;
 use crate::{
-    Command, Exit, Input, Lane, Observer, Outcome, Query, Report, Signal, TaskId, aside,
-    aside_if_large,
+    Command, CopyReply, Error, Exit, Input, Lane, Observer, Outcome, Query, Report, Signal, Source,
+    TaskId, aside, aside_if_large,
 };
 
 /// The worker needs its interpreter lock to free them, and C code may be holding that.
@@ -34,6 +36,9 @@ const TIME_TO_FREE_RESULTS: Duration = Duration::from_millis(300);
 const FIRST_FLUSH: Duration = Duration::from_millis(100);
 const SLOWEST_FLUSH: Duration = Duration::from_secs(2);
 
+/// One count for all workers, as a copy may answer what its source was asked.
+static NEXT_QUERY: AtomicU64 = AtomicU64::new(1);
+
 /// What the worker keeps for `_N`, as far as that could be much memory.
 enum Results {
     None,
@@ -43,10 +48,8 @@ enum Results {
 
 pub struct Worker<'a> {
     observer: &'a dyn Observer,
-    pub output: OutputPipe,
-    control: Writer,
-    cells: Writer,
-    interrupts: Interrupts,
+    output: OutputPipe,
+    channels: Channels,
     children: Children,
     /// Known once the worker can take the interrupt signal, which would kill it before that.
     pid: Option<i32>,
@@ -59,25 +62,21 @@ pub struct Worker<'a> {
     /// Held until the worker is ready, so that a task which is cancelled before then never runs.
     unsent: Vec<(TaskId, Lane, Value)>,
     queries: HashMap<u64, oneshot::Sender<Value>>,
-    next_query: u64,
     inquiries: Vec<Inquiry>,
-    pub checkpoints: Checkpoints,
+    copies: Copies,
 }
 
 impl<'a> Worker<'a> {
     pub fn new(
         observer: &'a dyn Observer,
         output: OutputPipe,
-        control: Writer,
-        cells: Writer,
-        interrupts: UnixStream,
+        channels: Channels,
+        family: Family,
     ) -> Self {
         Self {
             observer,
             output,
-            control,
-            cells,
-            interrupts: Interrupts::new(interrupts),
+            channels,
             children: Children::default(),
             pid: None,
             running: HashMap::new(),
@@ -86,9 +85,8 @@ impl<'a> Worker<'a> {
             results: Results::None,
             unsent: Vec::new(),
             queries: HashMap::new(),
-            next_query: 0,
             inquiries: Vec::new(),
-            checkpoints: Checkpoints::default(),
+            copies: Copies::new(family),
         }
     }
 
@@ -96,19 +94,42 @@ impl<'a> Worker<'a> {
         !self.running.is_empty()
     }
 
+    pub fn checkpoint_pids(&self) -> Vec<i32> {
+        self.copies.pids()
+    }
+
+    /// So that both can be waited on at once.
+    pub fn output_and_handover(&mut self) -> (&mut OutputPipe, &mut Handover) {
+        (&mut self.output, &mut self.channels.handover)
+    }
+
+    /// The pid of the copy that is to be this worker, or why there is none. Cancel-safe.
+    pub async fn verdict(&mut self) -> Result<i32, String> {
+        self.channels.handover.verdict().await
+    }
+
     pub fn obey(&mut self, command: Command) {
         match command {
             Command::Run { task, input, lane } => self.run(task, input, lane),
             Command::Answer { task, text } => {
                 let size = text.len();
-                tell(&self.control, size, &Order::Line { task, text });
+                tell(&self.channels.control, size, &Order::Line { task, text });
             }
             Command::Respond { id, response } => {
                 let size = weight(&response);
-                tell(&self.control, size, &Order::Respond { id, response });
+                tell(
+                    &self.channels.control,
+                    size,
+                    &Order::Respond { id, response },
+                );
             }
             Command::Interrupt(task) => self.interrupt(task),
-            Command::ForgetCheckpoint(id) => self.checkpoints.forget(id),
+            Command::ForgetCheckpoint(id) => self.copies.forget(id),
+            Command::Copy { source, reply } => self.copy(source, reply),
+            Command::HandPipe { id, pipe } => {
+                // The code that asked for it finds none, and says so.
+                let _ = self.channels.handover.send(Purpose::Pulling, id, &[pipe]);
+            }
             Command::Query { query, reply } => self.ask(query, reply),
             Command::Attach(_) | Command::Keys(_) | Command::Resize(_) | Command::Stop { .. } => {}
         }
@@ -116,8 +137,7 @@ impl<'a> Worker<'a> {
 
     fn ask(&mut self, query: Query, reply: oneshot::Sender<Value>) {
         self.queries.retain(|_, waiting| !waiting.is_closed());
-        self.next_query += 1;
-        let id = self.next_query;
+        let id = NEXT_QUERY.fetch_add(1, Ordering::Relaxed);
         let mut size = 0;
         match &query {
             Query::Where(_) if self.pid.is_none() => return,
@@ -128,7 +148,7 @@ impl<'a> Worker<'a> {
             _ => {}
         }
         self.queries.insert(id, reply);
-        tell(&self.control, size, &Order::Query { id, query });
+        tell(&self.channels.control, size, &Order::Query { id, query });
     }
 
     fn answer(&mut self, id: u64, value: Value) {
@@ -139,15 +159,47 @@ impl<'a> Worker<'a> {
         }
     }
 
-    fn run(&mut self, task: TaskId, input: Input, lane: Lane) {
+    fn copy(&mut self, source: Source, reply: oneshot::Sender<CopyReply>) {
+        let handover = &self.channels.handover;
+        let ordered = self.copies.order_offshoot(source, handover, &self.output);
+        if let Ok((_, Some(tag))) = ordered {
+            tell(&self.channels.cells, 0, &Order::Copy { tag });
+        }
+        // If the copy is no longer wanted, it finds its channels closed.
+        let _ = reply.send(ordered.map(|(seed, _)| Box::new(seed) as _));
+    }
+
+    /// Also hands over the descriptors that the input needs.
+    fn describe(&mut self, task: TaskId, input: Input) -> io::Result<Value> {
         let mut run = json!({"task": task});
+        let handover = &self.channels.handover;
         match input {
             Input::Code(code) => run["code"] = code.into(),
             Input::File(path) => run["file"] = json!(path),
             Input::Tool(tool) => run["tool"] = tool,
-            Input::Checkpoint => run["checkpoint"] = true.into(),
-            Input::Start | Input::Rollback(_) => {}
+            Input::Give { expression, pipe } => {
+                handover.send(Purpose::Giving, task.0, &[pipe])?;
+                run["give"] = expression.into();
+            }
+            Input::Checkpoint => {
+                self.copies.order_checkpoint(task, handover)?;
+                run["step"] = "checkpoint".into();
+            }
+            Input::Start | Input::Rollback(_) => run["step"] = "arrive".into(),
         }
+        Ok(run)
+    }
+
+    fn run(&mut self, task: TaskId, input: Input, lane: Lane) {
+        let mut run = match self.describe(task, input) {
+            Ok(run) => run,
+            Err(error) => {
+                let text = format!("Not run: {}.\n", Error::from(error).explain());
+                let bytes = text.as_bytes();
+                self.observer.report(Report::Output { task, bytes });
+                return self.end(task, Outcome::Error);
+            }
+        };
         if lane == Lane::Front {
             // A suspended cell may write until the worker begins this one, which only it knows.
             if self.running.contains_key(&self.latest_cell) {
@@ -169,35 +221,33 @@ impl<'a> Worker<'a> {
         }
         for (_, lane, run) in self.unsent.drain(..) {
             let channel = match lane {
-                Lane::Front => &self.cells,
-                Lane::Side => &self.control,
+                Lane::Front => &self.channels.cells,
+                Lane::Side => &self.channels.control,
             };
             tell(channel, weight(&run), &Order::Run(run));
         }
     }
 
-    /// Returns the session's end if that fails.
-    pub fn roll_back(&mut self, task: TaskId, checkpoint: TaskId) -> Option<Exit> {
+    /// Ends the worker, and returns what reads the messages of the next.
+    pub fn roll_back(&mut self, task: TaskId, checkpoint: TaskId) -> Result<Incoming, String> {
         if let Some(pid) = self.pid {
+            // Stopped first, so that it neither mourns its pools nor starts new ones.
+            processes::signal(pid, rustix::process::Signal::STOP);
+            aside(|| pool_workers::end_those_of(pid, self.copies.processes()));
             processes::signal(pid, rustix::process::Signal::KILL);
         }
         self.forget_process();
-        let Some(copy) = self.checkpoints.pid(checkpoint) else {
-            return Some(Exit::Failed(
-                "the checkpoint's process has been killed".into(),
-            ));
-        };
-        self.output.bring_to_front(task, self.observer);
-        self.checkpoints.resuming = Some(task);
-        processes::signal(copy, interrupt_signal());
-        None
+        let (channels, incoming) = self.copies.order_rollback(checkpoint)?;
+        self.channels = channels;
+        self.results = Results::Held;
+        self.run(task, Input::Rollback(checkpoint), Lane::Front);
+        Ok(incoming)
     }
 
     pub fn forget_process(&mut self) {
         self.pid = None;
-        self.checkpoints.resuming = None;
         self.children = Children::default();
-        self.interrupts.forget();
+        self.channels.interrupts.forget();
         self.unsent.clear();
         self.running.clear();
         self.queries.clear();
@@ -217,7 +267,7 @@ impl<'a> Worker<'a> {
         match self.results {
             Results::None => false,
             Results::Held => {
-                tell(&self.control, 0, &Order::FreeResults {});
+                tell(&self.channels.control, 0, &Order::FreeResults {});
                 let until = Instant::now() + TIME_TO_FREE_RESULTS;
                 self.results = Results::BeingFreed { until };
                 true
@@ -227,10 +277,11 @@ impl<'a> Worker<'a> {
     }
 
     pub fn ask_to_exit(&mut self) {
+        self.copies.forget_all();
         for task in self.running.keys().copied().collect::<Vec<_>>() {
             self.interrupt(task);
         }
-        tell(&self.cells, 0, &Order::Exit {});
+        tell(&self.channels.cells, 0, &Order::Exit {});
     }
 
     fn interrupt(&mut self, task: TaskId) {
@@ -242,21 +293,22 @@ impl<'a> Worker<'a> {
         if let Some(pid) = self.pid {
             let sent = self.running.get(&task).copied();
             let is_in_front = task == self.latest_cell;
-            let copies = self.checkpoints.pids();
+            let copies = self.copies.pids();
             let front_since = sent.filter(|_| is_in_front);
             if self.children.survey(task, pid, &copies, front_since) {
-                tell(&self.control, 0, &Order::Children { task });
+                tell(&self.channels.control, 0, &Order::Children { task });
             }
         }
-        self.interrupts.send(task, self.pid);
+        self.channels.interrupts.send(task, self.pid);
     }
 
     /// When [`Self::follow_up`] next has something to do.
     pub fn follow_up_due(&self) -> Option<Instant> {
         let times = [
-            self.interrupts.repeat_due(),
+            self.channels.interrupts.repeat_due(),
             self.children.due(),
             self.flush_due(),
+            self.copies.nudge_due(),
         ];
         let inquiries = self.inquiries.iter().map(|inquiry| inquiry.due);
         times.into_iter().flatten().chain(inquiries).min()
@@ -270,20 +322,30 @@ impl<'a> Worker<'a> {
     /// Sees interrupts, inquiries and unfinished lines through.
     pub fn follow_up(&mut self) {
         let now = Instant::now();
-        if self.interrupts.repeat_due().is_some_and(|due| due <= now) {
-            self.interrupts.repeat(self.pid);
+        if self
+            .channels
+            .interrupts
+            .repeat_due()
+            .is_some_and(|due| due <= now)
+        {
+            self.channels.interrupts.repeat(self.pid);
+        }
+        if self.copies.take_nudge(now)
+            && let Some(pid) = self.pid
+        {
+            processes::signal(pid, interrupt_signal());
         }
         if self.flush_due().is_some_and(|due| due <= now) {
             let pause = SLOWEST_FLUSH.min(self.next_flush.1 * 2);
             self.next_flush = (now + pause, pause);
             // A worker that is not reading has enough of these waiting.
-            if self.control.is_flushed() {
-                tell(&self.control, 0, &Order::Flush {});
+            if self.channels.control.is_flushed() {
+                tell(&self.channels.control, 0, &Order::Flush {});
             }
         }
         let due = self.inquiries.iter_mut().find(|inquiry| inquiry.due <= now);
         if let Some((inquiry, pid)) = due.zip(self.pid)
-            && let Some(whereabouts) = inquiry.follow_up(pid, &mut self.interrupts)
+            && let Some(whereabouts) = inquiry.follow_up(pid, &mut self.channels.interrupts)
         {
             let id = inquiry.query;
             self.answer(id, json!(whereabouts));
@@ -296,7 +358,7 @@ impl<'a> Worker<'a> {
 
     fn end(&mut self, task: TaskId, outcome: Outcome) {
         self.running.remove(&task);
-        self.interrupts.task_ended(task);
+        self.channels.interrupts.task_ended(task);
         self.observer
             .report(Report::Signal(Signal::Done { task, outcome }));
     }
@@ -312,28 +374,17 @@ impl<'a> Worker<'a> {
             }
         };
         match message {
-            Message::ResumedAs { pid } => {
-                let task = self.checkpoints.resuming.take()?;
-                tree?.follow(pid);
-                self.results = Results::Held;
-                for channel in [&self.control, &self.cells] {
-                    channel.send_bytes(format!("\0{}\n", task.0).into_bytes());
-                }
-            }
-            // The last words of a worker that has been rolled back.
-            _ if self.checkpoints.resuming.is_some() => {}
-            Message::Reaped { pid, status } => {
-                return tree?
-                    .is_following(pid)
-                    .then(|| Exit::Status(ExitStatus::from_raw(status)));
-            }
             Message::Checkpoint { task, pid } => {
-                let pid = find(tree?, pid)?;
-                self.checkpoints.add(task, pid);
+                let pid = tree?.find(pid)?;
+                self.copies.note_checkpoint(task, pid);
                 self.observer.report(Report::Checkpoint { task, pid });
             }
             Message::Ready { pid, program } => {
-                let pid = find(tree?, pid)?;
+                let tree = tree?;
+                if let Some(exit) = tree.follow_if_vacant(pid) {
+                    return Some(exit);
+                }
+                let pid = tree.find(pid)?;
                 self.pid = Some(pid);
                 self.send_tasks();
                 self.observer.report(Report::Ready { pid, program });
@@ -374,11 +425,6 @@ impl<'a> Worker<'a> {
     }
 }
 
-/// Our number for the worker's own `pid`. In a sandbox, that takes a look at every process.
-fn find(tree: &Tree, pid: i32) -> Option<i32> {
-    aside(|| tree.find(pid))
-}
-
 /// What the worker is told.
 #[derive(Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -388,6 +434,7 @@ enum Order {
     Respond { id: u64, response: Value },
     Query { id: u64, query: Query },
     Children { task: TaskId },
+    Copy { tag: u64 },
     Flush {},
     FreeResults {},
     Exit {},

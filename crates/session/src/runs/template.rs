@@ -237,6 +237,7 @@ fn spawn(
         control_end.into(),
         nothing()?.into(),
         nothing()?.into(),
+        nothing()?.into(),
         source_end.into(),
     ];
     let tree = Tree::spawn(words, launch, descriptors)?;

@@ -153,7 +153,11 @@ impl<'a> Session<'a> {
                 conversation.reading.display.resize(size);
                 conversation.pty.resize(size);
             }
-            Command::Respond { .. } | Command::ForgetCheckpoint(_) | Command::Stop { .. } => {}
+            Command::Respond { .. }
+            | Command::HandPipe { .. }
+            | Command::Copy { .. }
+            | Command::ForgetCheckpoint(_)
+            | Command::Stop { .. } => {}
         }
         // The echo of what was typed will bring a check before this does.
         self.check_soon(self.looks.is_empty());

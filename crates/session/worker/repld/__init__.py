@@ -16,6 +16,7 @@ _HOMES = {
     "every": "api.triggers",
     "watch": "api.triggers",
     "webhook": "api.triggers",
+    "pull": "api.pulling",
     "browser": "api.browser",
     "ask": "api.gates",
     "confirm": "api.gates",

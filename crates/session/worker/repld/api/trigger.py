@@ -40,7 +40,7 @@ class Trigger:
         self.function = function
         # What the decorator returns, which must be able to take attributes.
         self.handle = function if inspect.isfunction(function) else functools.partial(function)
-        # Held during a sync call, when the process cannot be copied safely.
+        # Held during a sync call, when no checkpoint may be made.
         self.calling = threading.Lock()
         self.seconds: float | None = None
         self.due = 0.0
@@ -73,18 +73,16 @@ class Trigger:
         self.task.cancelled |= begun.cancelled
         tasks.running[number] = self.task
 
-    def register_again(self) -> None:
-        """After a rollback, which ended the daemon's task for it, and its thread."""
+    def register_again(self) -> str:
+        """After a rollback, which ended the daemon's task for it. Returns why that failed."""
         live.pop(self.task.number, None)
         self._handed_over.clear()
         try:
             self._register()
         except (OSError, ValueError) as error:
             self.cancel()
-            print(f"The trigger {self.label} has ended: {error}")
-            return
-        if not self._is_async:
-            self.start()
+            return f"The trigger {self.label} has ended: {error}\n"
+        return ""
 
     def __repr__(self) -> str:
         return f"<{self.task_id} {self.kind} {self.label}>"

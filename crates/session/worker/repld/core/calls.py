@@ -19,6 +19,12 @@ class Declined(Exception):
     """A person declined to answer a gate."""
 
 
+def number_from(first: int) -> None:
+    """A scratch copy's calls must not be taken for its session's."""
+    global _ids
+    _ids = itertools.count(first)
+
+
 @contextmanager
 def _request(
     name: str, fields: wire.Message, on_response: Callable[[Any], object]

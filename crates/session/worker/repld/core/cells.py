@@ -33,6 +33,7 @@ before_cell: list[Callable[[Task], object]] = []
 # Before those, and before a tool's call too.
 before_any_cell: list[Callable[[Task], object]] = []
 after_task: list[Callable[[Task], object]] = []
+after_failure: list[Callable[[Task], object]] = []
 underscores: dict[str, object] = {}
 _count = 0
 _numbered: list[str] = []
@@ -161,6 +162,14 @@ def review_sharing(cell: Task) -> None:
         except Exception:
             # A cell has broken the loop or the import system. The next must still be able to run.
             return
+
+
+def finish_with_text(number: int, text: str) -> None:
+    """For a task that runs none of the user's code."""
+    task = tasks.begin(number, has_stdin=False)
+    if text:
+        streams.emit_block(task, text)
+    finish(task, None)
 
 
 def finish(task: Task, error: BaseException | None) -> None:

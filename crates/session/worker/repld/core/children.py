@@ -107,6 +107,6 @@ def _servers() -> list[int]:
 
 
 def forget_all() -> None:
-    """After a rollback, the process has new threads and no children."""
+    """In a copy, whose threads have new ids and no children."""
     _of_process.clear()
     _of_thread.clear()

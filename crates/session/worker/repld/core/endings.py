@@ -36,6 +36,8 @@ def wrap_up(task: tasks.Task, error: BaseException | None) -> str:
     except Exception as failure:
         note = f"{type(error).__name__} (its traceback could not be shown: {failure!r})"
         streams.emit_block(task, note)
+    for step in cells.after_failure:
+        step(task)
     return "cancelled" if stopped else "error"
 
 

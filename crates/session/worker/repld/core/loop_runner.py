@@ -43,7 +43,9 @@ class _SharedCallbacks(_Callbacks):
     def popleft(self) -> Any:
         handle = deque.popleft(self)
         owner = owner_of(handle)
-        if owner is not self.owner:
+        if owner and owner.is_the_parents and not _wakes_the_loop(handle):
+            handle.cancel()
+        elif owner is not self.owner:
             self.owner = owner
             if owner and not tasks.is_shared and get_ident() != tasks.MAIN_THREAD:
                 sharing.begin()
@@ -62,6 +64,11 @@ def owner_of(handle: Any) -> tasks.Task | None:
     """Our own callbacks have an empty context, as they are no task's work."""
     context = getattr(handle, "_context", None)
     return context.get(tasks.of_context) if context else None
+
+
+def _wakes_the_loop(handle: Any) -> bool:
+    """That one has the context of whichever task made the loop."""
+    return getattr(handle._callback, "__name__", None) == "_read_from_self"
 
 
 def default_loop() -> Any:

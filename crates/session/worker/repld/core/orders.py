@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from repld.core import cells, sources, streams, tasks, wire, worker
 
 TYPE_CHECKING = False
@@ -60,16 +58,37 @@ def compile_file(path: str) -> list[CodeType]:
     return sources.statements(text, path, show_last=False)
 
 
-def take_checkpoint(number: int) -> None:
-    task = tasks.begin(number, has_stdin=False)
+def take_step(step: str, number: int) -> None:
+    """Makes a checkpoint, or ends the task that stands for this copy's start."""
+    if step == "arrive":
+        text, worker.on_arrival = worker.on_arrival, ""
+        cells.finish_with_text(number, text)
+        return
+    from repld.core import handover
+
+    pid = cells.worker_pid
     try:
         from repld.copies import checkpoints
 
-        checkpoints.take(task)
+        checkpoints.take(number)
     except Exception as error:
-        if tasks.running.get(number) is not task:
-            # This is a rollback's worker, and it could not resume. Ending as a crash has that
-            # reported, and keeps the checkpoints.
-            streams.emit_block(tasks.latest, repr(error))
-            os._exit(1)
-        cells.finish(task, error)
+        if pid != cells.worker_pid:
+            raise
+        streams.emit_block(
+            tasks.Task(number), f"No checkpoint was made: {handover.reason_of(error)}."
+        )
+        wire.send("done", task=number, outcome="error")
+
+
+def make_offshoot(tag: int) -> None:
+    from repld.core import handover
+
+    try:
+        from repld.copies import offshoots
+    except Exception as error:
+        # This Python has no ctypes, or a cell has broken the import system.
+        for purpose in (handover.FORK, handover.SCRATCH):
+            with handover.order(purpose, tag) as order:
+                handover.refuse(order, error)
+    else:
+        offshoots.make(tag)

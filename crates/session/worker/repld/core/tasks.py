@@ -32,6 +32,8 @@ class Task:
     cancels = 0
     cancelled = False
     done = False
+    # This process is a copy of the one that runs it.
+    is_the_parents = False
     result: str | None = None
     input_wait: Wait | None = None
     # Set only while the user's code runs, so that an interrupt never lands in our own bookkeeping.

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     Message = dict[str, Any]
 
-CONTROL, CELLS, INTERRUPTS = 3, 4, 5
+CONTROL, CELLS, INTERRUPTS, HANDOVER = 3, 4, 5, 6
 
 
 class _ScannerOptions:
@@ -29,7 +29,7 @@ class _ScannerOptions:
 
 _options: Any = _ScannerOptions()
 _scan = _json.make_scanner(_options)
-_sending = _thread.RLock()
+sending = _thread.RLock()
 awaited_responses: dict[int, Callable[[Any], object]] = {}
 
 
@@ -73,7 +73,7 @@ def send(message_type: str, **fields: object) -> None:
 def send_encoded(message: str) -> None:
     # The leading newline ends any message that an interrupt cut short.
     line = f"\n{message}\n".encode(errors="replace")
-    with _sending:
+    with sending:
         write_all(CONTROL, line)
 
 
@@ -88,8 +88,8 @@ def receive(descriptor: int) -> list[tuple[str, Message]]:
 
 
 def _renew_lock() -> None:
-    global _sending
-    _sending = _thread.RLock()
+    global sending
+    sending = _thread.RLock()
 
 
 os.register_at_fork(after_in_child=_renew_lock)

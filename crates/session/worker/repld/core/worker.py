@@ -20,20 +20,27 @@ if TYPE_CHECKING:
 # Runs the session's event loop, once there is one.
 runner: Runner | None = None
 _wake_reader, _wake_writer = os.pipe()
+# Tests of other code replace it for a while.
+_select = select.select
 _inputs: list[tuple[str, wire.Message]] = []
 # One context for all plain cells, so that decimal precision and the like last from cell to cell.
 context = Context()
 settings: wire.Message = {}
+# Held while the control thread has an order in hand, which a copy must not carry out too.
+obeying = tasks.allocate_lock()
+# What a copy has to say in its first task.
+on_arrival = ""
+_is_copying = False
 
 
 def main(settings_text: str) -> None:
     settings.update(wire.decode(settings_text))
-    for descriptor in (wire.CONTROL, wire.CELLS, wire.INTERRUPTS):
+    for descriptor in (wire.CONTROL, wire.CELLS, wire.INTERRUPTS, wire.HANDOVER):
         os.set_inheritable(descriptor, False)
     os.set_blocking(wire.INTERRUPTS, False)
     tasks.frame_magic = bytes(settings["magic"])
     tasks.latest = tasks.Task(0)
-    _signal.signal(settings["signal"], tasks.on_interrupt_signal)
+    _signal.signal(settings["signal"], _on_signal)
     _signal.signal(_signal.SIGINT, on_stray_sigint)
     faulthandler.register(settings["stack_signal"], wire.INTERRUPTS, all_threads=False)
     tasks.users_signals -= {settings["signal"], settings["stack_signal"]}
@@ -42,7 +49,8 @@ def main(settings_text: str) -> None:
     streams.install()
     imports.install(wire.path(settings["project"]), list(map(wire.path, settings["gist_folders"])))
     os.register_at_fork(before=_before_fork, after_in_child=tasks.own_threads.clear)
-    start_serving()
+    tasks.start_own_thread(_serve_control)
+    announce()
     try:
         _serve_cells()
     finally:
@@ -51,11 +59,58 @@ def main(settings_text: str) -> None:
         _signal.signal(settings["signal"], _signal.SIG_IGN)
 
 
-def start_serving() -> None:
+def announce() -> None:
     _inputs.clear()
-    tasks.start_own_thread(_serve_control)
     program = f"Python {sys.version.split()[0]} ({sys.executable})"
     wire.send("ready", pid=os.getpid(), program=program)
+
+
+def _on_signal(signal: int, frame: FrameType | None) -> None:
+    """The daemon signals to cancel a task, and when a scratch copy waits for a busy main thread."""
+    global _is_copying, context
+    tasks.on_interrupt_signal(signal, frame)
+    if _is_copying or not _may_copy_at(frame):
+        return
+    _is_copying = True
+    try:
+        from repld.copies import offshoots
+
+        is_copy = offshoots.make_scratches_now()
+    except Exception:
+        # It must not pass for the cell's. The order is met, or refused, once the cell has ended.
+        return
+    finally:
+        _is_copying = False
+    if is_copy:
+        from _contextvars import copy_context
+
+        # The interrupted cell is still in the other.
+        context = copy_context()
+        try:
+            _serve_cells()
+        finally:
+            os._exit(0)
+
+
+def _may_copy_at(frame: FrameType | None) -> bool:
+    """Whether a scratch copy is wanted, and the main thread is in a task's own code."""
+    is_on_loop = runner is not None and runner.thread == tasks.MAIN_THREAD
+    if not (is_on_loop or (tasks.plain_cell and tasks.plain_cell.interrupt)):
+        return False
+    while frame:
+        # We could need the very module that is half loaded.
+        if frame.f_code.co_filename.startswith("<frozen importlib"):
+            return False
+        frame = frame.f_back
+    if "repld.core.handover" not in sys.modules and not _is_readable(wire.HANDOVER):
+        return False
+    from repld.core import handover
+
+    return bool(handover.tags_of(handover.SCRATCH))
+
+
+def _is_readable(descriptor: int) -> bool:
+    return bool(_select([descriptor], [], [], 0)[0])
 
 
 def _before_fork() -> None:
@@ -90,10 +145,14 @@ def _serve_cells() -> None:
             kind, message = _inputs.pop(0)
             if kind == "exit":
                 return
-            if "checkpoint" in message:
+            if kind == "copy":
                 from repld.core import orders
 
-                context.copy().run(orders.take_checkpoint, message["task"])
+                orders.make_offshoot(message["tag"])
+            elif "step" in message:
+                from repld.core import orders
+
+                context.copy().run(orders.take_step, message["step"], message["task"])
             else:
                 context.run(_start_cell, message)
         except (Exception, KeyboardInterrupt) as error:
@@ -117,8 +176,16 @@ def _await_input() -> None:
         read_cells()
 
 
+def _cell_for(message: wire.Message) -> cells.Cell:
+    if "give" not in message:
+        return cells.Cell(message)
+    from repld.api import pulling
+
+    return pulling.Giving(message)
+
+
 def _start_cell(message: wire.Message) -> None:
-    cell = cells.Cell(message)
+    cell = _cell_for(message)
     task = cell.task
     if tasks.has_children():
         from repld.core import children
@@ -175,16 +242,17 @@ def _swap_sigint_handler(old: object, new: object) -> None:
 
 
 def _serve_control() -> None:
-    # Tests of other code replace it for a while.
-    wait_for = select.select
     while True:
+        pid = cells.worker_pid
         # A thread that is blocked in `read` would be woken each time that the daemon reads the
         # other end.
-        wait_for([wire.CONTROL], [], [])
-        for kind, message in wire.receive(wire.CONTROL):
-            if kind == "exit":
-                return
-            _obey(kind, message)
+        _select([wire.CONTROL], [], [])
+        with obeying:
+            # In a copy, it may have been the source's channel that had something.
+            for kind, message in wire.receive(wire.CONTROL) if pid == cells.worker_pid else ():
+                if kind == "exit":
+                    return
+                _obey(kind, message)
 
 
 def _obey(kind: str, message: wire.Message) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 
 from repld.core import imports, tasks
@@ -12,22 +11,20 @@ _PAUSE = 0.05
 # An editor empties a file before it writes it, and often writes several.
 _TIME_TO_SETTLE = 0.03
 _sleep = time.sleep
-# The process whose thread is at it. A fork has none.
-_watcher: int | None = None
+_is_watching = False
 
 
 def begin() -> None:
-    global _watcher
-    if _watcher != os.getpid():
-        _watcher = os.getpid()
+    global _is_watching
+    if not _is_watching:
+        _is_watching = True
         tasks.start_own_thread(_watch)
 
 
 def _watch() -> None:
-    global _watcher
-    pid = os.getpid()
+    global _is_watching
     try:
-        while pid == os.getpid() and imports.reloads and tasks.is_shared:
+        while imports.reloads and tasks.is_shared:
             _sleep(_PAUSE)
             if _is_idle() and watching.has_changes() and _has_settled():
                 from repld.current import reloading
@@ -36,8 +33,7 @@ def _watch() -> None:
                     if _is_idle():
                         reloading.catch_up()
     finally:
-        if _watcher == pid:
-            _watcher = None
+        _is_watching = False
 
 
 def _is_idle() -> bool:

@@ -21,7 +21,7 @@ _LOCAL = {"bcachefs", "btrfs", "ext2", "ext3", "ext4", "f2fs", "overlay", "tmpfs
 class Notifier:
     def __init__(self) -> None:
         self._pid = 0
-        self._descriptor = -1
+        self.descriptor = -1
         self._libc: Any = None
         self._remote_devices: set[int] = set()
         self._folders: dict[str, bool] = {}
@@ -29,7 +29,7 @@ class Notifier:
     def _open(self) -> None:
         """A copy of the process must not take the original's news, so it has its own."""
         self._pid = os.getpid()
-        self._descriptor = -1
+        self.descriptor = -1
         try:
             import ctypes
 
@@ -37,13 +37,15 @@ class Notifier:
             self._libc = ctypes.CDLL(None)
         except (ImportError, OSError):
             return
-        self._descriptor = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+        self.descriptor = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
 
     def has_news(self) -> bool:
         """If it has, every file must be watched again, as a path may now lead to another."""
         if self._pid != os.getpid():
+            if self.descriptor >= 0:
+                os.close(self.descriptor)
             self._open()
-        elif self._descriptor < 0 or not self._drain():
+        elif self.descriptor < 0 or not self._drain():
             return False
         self._folders.clear()
         return True
@@ -51,7 +53,7 @@ class Notifier:
     def _drain(self) -> bool:
         has_news = False
         try:
-            while os.read(self._descriptor, 65536):
+            while os.read(self.descriptor, 65536):
                 has_news = True
         except BlockingIOError:
             return has_news
@@ -64,7 +66,7 @@ class Notifier:
     def watch(self, path: str) -> bool:
         """Returns whether every change to what that path names will be news."""
         try:
-            is_local = self._descriptor >= 0 and os.stat(path).st_dev not in self._remote_devices
+            is_local = self.descriptor >= 0 and os.stat(path).st_dev not in self._remote_devices
         except OSError:
             return False
         return is_local and self._add(path, _MODIFY | _ATTRIB) and self._watch_route(path)
@@ -82,7 +84,7 @@ class Notifier:
         return self._folders[folder]
 
     def _add(self, path: str, events: int) -> bool:
-        watch = self._libc.inotify_add_watch(self._descriptor, os.fsencode(path), events | _GONE)
+        watch = self._libc.inotify_add_watch(self.descriptor, os.fsencode(path), events | _GONE)
         return bool(watch >= 0)
 
 

@@ -38,6 +38,10 @@ def take_changes() -> bool:
         return had_changes
 
 
+def own_descriptors() -> list[int]:
+    return [_notifier.descriptor] if _notifier else []
+
+
 def _suspects() -> list[modules.Module]:
     """A watch begins before the look at its file, so that no edit falls between the two."""
     global _notifier

@@ -29,6 +29,7 @@ def main(settings_text: str) -> None:
     lesson = settings["lesson"] or {}
     os.close(wire.CELLS)
     os.close(wire.INTERRUPTS)
+    os.close(wire.HANDOVER)
     try:
         started_with = importing.Start()
         stock = _prepare(started_with, lesson, settings)

@@ -1,0 +1,196 @@
+"""What the open descriptors are, as far as the copier must be told or a reply must name them."""
+
+from __future__ import annotations
+
+import _socket
+import contextlib
+import fcntl
+import io
+import os
+import stat
+import sys
+import weakref
+from typing import Any
+
+from repld.core.handover import Refusal
+from repld.current.heap import Heap
+
+_UNCOPYABLE = {
+    ("/dev/nvidia", "/dev/kfd", "/dev/dri/", "/dev/accel/", "/dev/dxg"): "the session uses a GPU, "
+    "whose state cannot be copied. Copy it before the GPU is first used",
+    ("anon_inode:[io_uring]",): "the session uses io_uring, as uvloop does, and that cannot be "
+    "copied. Use asyncio's own loop",
+}
+_DUCKDB_SPILLS = "/duckdb_temp_storage"
+# By what a file has near its start.
+_LOCKERS = {
+    b"SQLite format 3\0": "SQLite. Commit first; in WAL mode, close the connection",
+    b"DUCK": "DuckDB. Close the connection first, or use a database in memory",
+    b"\x89HDF": "HDF5. Close it first",
+}
+_BUFFERED = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
+# For each descriptor and inode, the objects that were found to use it. Finding them is slow.
+_users: dict[tuple[int, int], list[weakref.ref[Any]]] = {}
+
+
+class OpenFiles:
+    def __init__(self, own: set[int]) -> None:
+        # What a person would call each. Those that no one would miss have no name.
+        self.names: dict[int, str] = {}
+        # SQLite notices for itself that another process has written its files.
+        self.databases: list[int] = []
+        self._stamps: dict[int, tuple[int, int]] = {}
+        self._writable: set[tuple[int, int]] = set()
+        self._ports: set[int] = set()
+        self._connections: dict[int, tuple[int, Any]] = {}
+        for number in set(map(int, os.listdir("/proc/self/fd"))) - own:
+            # Another thread may close it at any moment.
+            with contextlib.suppress(OSError):
+                self._note(number)
+        for number, (port, peer) in self._connections.items():
+            # A client of the session's own server connects again by itself.
+            if port not in self._ports and peer[1] not in self._ports:
+                self.names[number] = _address(peer)
+
+    def _note(self, number: int) -> None:
+        target = os.readlink(f"/proc/self/fd/{number}")
+        status = os.fstat(number)
+        _refuse_if_uncopyable(target)
+        if stat.S_ISSOCK(status.st_mode):
+            self._note_socket(number)
+        elif target == "anon_inode:inotify":
+            self.names[number] = "a watch on files"
+        elif target.startswith("/") and not stat.S_ISCHR(status.st_mode):
+            self.names[number] = target
+            if stat.S_ISREG(status.st_mode):
+                self._note_file(number, target, status)
+
+    def _note_file(self, number: int, path: str, status: os.stat_result) -> None:
+        flags = fcntl.fcntl(number, fcntl.F_GETFL)
+        if status.st_nlink:
+            self._stamps[number] = _stamp(status)
+        if flags & os.O_ACCMODE == os.O_RDONLY:
+            return
+        self._writable.add((number, status.st_ino))
+        # Its new files are empty, and it alone opens them with just these flags.
+        is_new = not status.st_size and flags & os.O_NOFOLLOW and "sqlite3" in sys.modules
+        if is_new or path.endswith(("-wal", "-shm")) or b"SQLite format 3\0" in _head(number):
+            self.databases.append(number)
+            if status.st_size:
+                self._writable.discard((number, status.st_ino))
+
+    def _note_socket(self, number: int) -> None:
+        # Wrapping a socket changes whether it blocks, if there is a default timeout.
+        blocks = os.get_blocking(number)
+        found = _socket.socket(fileno=number)
+        try:
+            own = found.getsockname()
+            is_internet = found.family in (_socket.AF_INET, _socket.AF_INET6)
+            if found.getsockopt(_socket.SOL_SOCKET, _socket.SO_ACCEPTCONN):
+                self.names[number] = _address(own)
+                self._ports.update(own[1:2] if is_internet else ())
+            elif is_internet and found.type == _socket.SOCK_STREAM:
+                self._connections[number] = (own[1], found.getpeername())
+            elif isinstance(peer := found.getpeername(), str) and peer:
+                self.names[number] = peer
+        finally:
+            found.detach()
+            if _socket.getdefaulttimeout() is not None:
+                os.set_blocking(number, blocks)
+
+    def connections(self) -> list[str]:
+        return [self.names[number] for number in self._connections if number in self.names]
+
+    def flush(self, heap: Heap) -> None:
+        """Otherwise what is in a buffer would be written by the session and by its copy."""
+        if not all(_is_known(key) for key in self._writable):
+            _find_users(self._writable, heap)
+        for number, inode in self._writable:
+            users = _live_users((number, inode))
+            if users and number in self.databases:
+                self.databases.remove(number)
+            for user in users:
+                # It will fail again where the user's code can see that.
+                with contextlib.suppress(Exception):
+                    getattr(user, "flush", int)()
+
+    def leave_deletion_to_parent(self) -> None:
+        for key in self._writable:
+            for user in _live_users(key):
+                if not isinstance(user, _BUFFERED):
+                    user.delete = False
+
+    def changed(self) -> list[str]:
+        """The files that have changed since."""
+        changed = []
+        for number, stamp in self._stamps.items():
+            path = self.names[number]
+            if not os.path.exists(path) or _stamp(os.stat(path)) != stamp:
+                changed.append(path)
+        return changed
+
+
+def explain_lock(number: int) -> Refusal:
+    try:
+        path = os.readlink(f"/proc/self/fd/{number}")
+    except OSError:
+        path = "a file"
+    head = _head(number)
+    lockers = [f"by {locker}" for mark, locker in _LOCKERS.items() if mark in head]
+    cause = lockers[0] if lockers else "and a lock cannot be copied. Release it first"
+    return Refusal(f"{path} is locked {cause}")
+
+
+def _refuse_if_uncopyable(target: str) -> None:
+    for starts, reason in _UNCOPYABLE.items():
+        if target.startswith(starts):
+            raise Refusal(reason)
+    if _DUCKDB_SPILLS in target:
+        raise Refusal(
+            f"DuckDB keeps part of its data in {target}, which it would go on changing. Raise its "
+            "memory_limit and load the data again, or keep the data in Parquet files"
+        )
+
+
+def _head(number: int) -> bytes:
+    try:
+        return os.pread(number, 16, 0)
+    except OSError:
+        return b""
+
+
+def _stamp(status: os.stat_result) -> tuple[int, int]:
+    return status.st_ctime_ns, status.st_size
+
+
+def _address(address: Any) -> str:
+    return f"{address[0]}:{address[1]}" if isinstance(address, tuple) else os.fsdecode(address)
+
+
+def _descriptor_of(user: Any) -> int | None:
+    try:
+        return int((user if isinstance(user, _BUFFERED) else user.file).fileno())
+    except Exception:
+        # It is closed, or is not over a descriptor.
+        return None
+
+
+def _live_users(key: tuple[int, int]) -> list[Any]:
+    users = (reference() for reference in _users.get(key, ()))
+    return [user for user in users if user is not None and _descriptor_of(user) == key[0]]
+
+
+def _is_known(key: tuple[int, int]) -> bool:
+    return 0 < len(_live_users(key)) == len(_users[key])
+
+
+def _find_users(keys: set[tuple[int, int]], heap: Heap) -> None:
+    def is_wanted(kind: type) -> bool:
+        return issubclass(kind, _BUFFERED) or kind.__name__ == "_TemporaryFileCloser"
+
+    inodes = dict(keys)
+    _users.clear()
+    for user in heap.of_kinds(is_wanted):
+        number = _descriptor_of(user)
+        if number is not None and number in inodes:
+            _users.setdefault((number, inodes[number]), []).append(weakref.ref(user))

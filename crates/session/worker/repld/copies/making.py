@@ -1,0 +1,121 @@
+"""Makes one copy, and sets the worker right in each live process that comes of it."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import sys
+import time
+from collections.abc import Collection
+
+from repld.copies import copier, files, notes, parents_work, processes, resting
+from repld.core import calls, cells, children, handover, streams, tasks, wire, worker
+from repld.current.heap import Heap
+
+# Another thread may be in a short transaction.
+_TIME_TO_UNLOCK = 0.3
+
+
+class Copy:
+    """Making it raises `Refusal`, or returns both here and in the copies."""
+
+    def __init__(self, order: list[int], kept: Collection[int] = ()) -> None:
+        """`order` is as the daemon handed it over. `kept` stay shared within a session."""
+        *channels, library = order
+        copier.load(library)
+        with resting.other_event_loops(), worker.obeying:
+            heap = Heap()
+            self.files = files.OpenFiles({*range(wire.HANDOVER + 1), *order, *kept, *_watches()})
+            self.children = processes.ChildProcesses(heap)
+            self.files.flush(heap)
+            heap.forget()
+            self.running = list(tasks.running.values())
+            self.triggers = resting.live_triggers()
+            self.calls = len(wire.awaited_responses)
+            facts = {
+                "order": channels,
+                "kept": [*kept, *processes.descriptors_of_trackers()],
+                "databases": self.files.databases,
+                "named": processes.inodes_of_named_semaphores(),
+            }
+            self.result = self._copy_when_unlocked(facts)
+            self.is_here = self.result.code < 0
+            if self.is_here:
+                # The copier has closed the rest.
+                order[:] = [library]
+                self._take_over()
+
+    def _copy_when_unlocked(self, facts: dict[str, list[int]]) -> copier.Result:
+        deadline = time.monotonic() + _TIME_TO_UNLOCK
+        while True:
+            streams.flush()
+            ending = copier.raising(self.children.threads_of_pools(), SystemExit)
+            stopping = copier.raising(
+                parents_work.threads_of(self.running), parents_work.StandStill
+            )
+            actions = {
+                copier.IN_ROLLBACK: ending,
+                copier.IN_FORK: itertools.chain(ending, stopping),
+            }
+            try:
+                return copier.copy(facts, actions)
+            except copier.Locked as locked:
+                if time.monotonic() > deadline or not tasks.is_shared:
+                    raise files.explain_lock(locked.descriptor) from None
+            time.sleep(0.003)
+
+    def is_fork(self) -> bool:
+        return self.result.code == copier.IN_FORK
+
+    def _take_over(self) -> None:
+        try:
+            cells.worker_pid = os.getpid()
+            calls.number_from(cells.worker_pid << 32)
+            handover.forget_all()
+            children.forget_all()
+            _renumber_threads(self.result.new_thread_ids())
+            self.children.disown(keeps_trackers=not self.is_fork())
+            if self.is_fork():
+                parents_work.leave(self.running)
+                self.files.leave_deletion_to_parent()
+            while wire.awaited_responses:
+                cut = {"class": "RuntimeError", "message": "this wait was not copied"}
+                wire.awaited_responses.popitem()[1]({"Err": cut})
+            worker.announce()
+            os.write(wire.HANDOVER, str(os.getpid()).encode())
+        except BaseException as error:
+            try:
+                os.write(wire.HANDOVER, f"the copy could not go on: {error!r}".encode())
+            finally:
+                os._exit(1)
+
+    def lost(self, loss: str) -> list[str]:
+        names = self.files.names
+        return [names[number] for number in self.result.descriptors(loss) if number in names]
+
+    def left_to_parent(self) -> str:
+        mapped = notes.mapped_files()
+        of_triggers = [trigger.task for trigger in self.triggers]
+        numbers = [task.number for task in self.running if task not in of_triggers]
+        groups = {
+            "running tasks": [f"t{number}" for number in numbers],
+            "triggers": [trigger.label for trigger in self.triggers],
+            "listening ports": self.lost("deaf"),
+            "connections": self.lost("cut"),
+            "files open for writing": [path for path in self.lost("closed") if path not in mapped],
+            notes.CHILDREN: self.children.names,
+        }
+        left = notes.sentence("These stay with the parent", groups)
+        return left + notes.sentence("Shared with the parent", {"mapped files": mapped})
+
+
+def _renumber_threads(new_ids: dict[int, int]) -> None:
+    if threading := sys.modules.get("threading"):
+        for thread in threading.enumerate():
+            thread._native_id = new_ids.get(thread.native_id, thread.native_id)
+
+
+def _watches() -> list[int]:
+    """The watch on the project's modules, which each copy makes again for itself."""
+    watching = sys.modules.get("repld.current.watching")
+    return watching.own_descriptors() if watching else []

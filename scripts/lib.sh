@@ -97,3 +97,10 @@ torch_environment() {
             "python=$tools_python" 'pytorch=*=cpu_generic*' numpy >&2
     fi
 }
+
+# For the cases in conformance/copies.
+library_environments() {
+    venv conformance-copies "$tools_python" numpy scipy pandas polars duckdb pyarrow scikit-learn \
+        xgboost-cpu numba sqlalchemy httpx fastapi uvicorn
+    torch_environment
+}

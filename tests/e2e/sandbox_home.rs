@@ -252,6 +252,9 @@ fn a_denial_names_the_narrowest_flag_and_that_flag_works() {
     let mut mcp = project.mcp_with(WRITE);
     let made = mcp.exec("open('../.history', 'w')").text;
     assert_has!(made, &format!("--add-writable-root {home}/.history, once"));
+    let made = mcp.exec("open('/etc/made-up', 'w')").text;
+    assert_has!(made, "--add-writable-root /etc/made-up, once");
+    assert_lacks!(mcp.exec("!./pyproject.toml").text, "sandbox");
     assert_lacks!(mcp.exec("open('missing')").text, "sandbox");
     denied(&mut mcp, "open('../.config/missing')");
 }

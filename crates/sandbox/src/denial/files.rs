@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::{Denial, shows};
 use crate::Sandbox;
+use crate::layout::names::is_of_the_system;
 use crate::layout::{self, Access, Layout};
 use crate::paths::{Route, expand_home, quoted};
 
@@ -54,7 +55,7 @@ pub fn explain(sandbox: &Sandbox, output: &str) -> Option<Denial> {
 }
 
 /// For an error that names no path.
-pub fn guess(output: &str) -> Option<Denial> {
+pub fn guess(sandbox: &Sandbox, output: &str) -> Option<Denial> {
     if shows(output, WRITES) {
         let what = "the sandbox denied a write, most likely. $TMPDIR is writable";
         return Some(Denial::new(what, "--add-writable-root and that path"));
@@ -63,7 +64,13 @@ pub fn guess(output: &str) -> Option<Denial> {
         let what = "the sandbox denied this, if the database is in a read-only or hidden folder";
         return Some(Denial::new(what, "--add-writable-root and that folder"));
     }
-    shows(output, REFUSALS).then(|| {
+    // A file or a folder is refused for its own mode.
+    let is_plain = |name: &&str| {
+        let path = sandbox.folder.join(name);
+        path.is_file() || path.is_dir()
+    };
+    let refusal = output.lines().rfind(|line| shows(line, REFUSALS))?;
+    (!names_in(refusal).iter().any(is_plain)).then(|| {
         Denial::for_good(
             "the sandbox denied this, if it used a socket or a pipe from outside, or made a \
              namespace. Before Linux 7.1, it denies all unix sockets",
@@ -173,10 +180,7 @@ impl Judge<'_> {
             return None;
         }
         let what = format!("the sandbox denied a write to {}", path.display());
-        if self.layout.is_too_wide(needed) && needed != sandbox.project
-            || sandbox.homes.iter().any(|home| home == needed)
-            || needed.parent().is_none()
-        {
+        if self.is_too_much(needed) {
             let cause = if needed == sandbox.project {
                 ", as the home and / cannot be a workspace"
             } else {
@@ -193,6 +197,16 @@ impl Judge<'_> {
             format!("--add-writable-root {}", quoted(needed))
         };
         Some(Denial::new(format!("{what}. $TMPDIR is writable"), flag))
+    }
+
+    /// Whether one new file is no reason to make all of it writable.
+    fn is_too_much(&self, folder: &Path) -> bool {
+        let sandbox = self.sandbox;
+        if folder == sandbox.project {
+            return folder.parent().is_none() || sandbox.homes.iter().any(|home| home == folder);
+        }
+        let is_the_systems = is_of_the_system(folder) && !folder.starts_with(&sandbox.project);
+        self.layout.is_too_wide(folder) || (is_the_systems && folder.is_dir())
     }
 }
 

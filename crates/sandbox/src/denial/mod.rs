@@ -42,7 +42,7 @@ impl Sandbox {
         let Denial { what, flag } = files::explain(self, output)
             .or_else(|| network::explain(&self.policy.network, output))
             .or_else(|| self.explain_variable(output))
-            .or_else(|| files::guess(output))?;
+            .or_else(|| files::guess(self, output))?;
         Some(match flag {
             None => what,
             Some(flag) if self.policy.is_from_codex && !flag.starts_with("--pass-env") => {

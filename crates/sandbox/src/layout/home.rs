@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::{Uid, User};
 
-use super::names::is_ordinary;
+use super::names::{is_of_the_system, is_ordinary};
 use super::tree::{Access, Layout};
 use crate::Sandbox;
 use crate::paths::{self, Route};
@@ -40,11 +40,6 @@ const MOVED_FILES: [(&str, &str); 4] = [
     ("HF_HOME", "stored_tokens"),
     ("CARGO_HOME", "credentials.toml"),
     ("CARGO_HOME", "credentials"),
-];
-/// No program would run without these.
-#[rustfmt::skip]
-const SYSTEM: &[&str] = &[
-    "/bin", "/dev", "/etc", "/lib", "/lib64", "/nix", "/opt", "/proc", "/sbin", "/sys", "/usr",
 ];
 
 pub fn close(layout: &mut Layout, sandbox: &Sandbox) {
@@ -127,6 +122,6 @@ fn can_be_spared(path: &Path, sandbox: &Sandbox, homes: &[PathBuf]) -> bool {
         && !homes.iter().any(|home| home.starts_with(&sandbox.project));
     !kept.any(|folder| folder.starts_with(path))
         && !is_in_project
-        && !SYSTEM.iter().any(|folder| path.starts_with(folder))
+        && !is_of_the_system(path)
         && (is_ours(path) || !path.exists())
 }

@@ -23,6 +23,15 @@ pub const PROJECT_MARKS: [&str; 3] = [".mcp.json", "pyproject.toml", ".git"];
 pub const ENVIRONMENT_MARKS: [&str; 2] = ["pyvenv.cfg", "conda-meta"];
 /// Tools replace these folders whole, and nothing reads settings from them.
 pub const UNSEARCHED: [&str; 2] = ["node_modules", "__pycache__"];
+/// No program would run without these.
+#[rustfmt::skip]
+const SYSTEM: &[&str] = &[
+    "/bin", "/dev", "/etc", "/lib", "/lib64", "/nix", "/opt", "/proc", "/sbin", "/sys", "/usr",
+];
+
+pub fn is_of_the_system(path: &Path) -> bool {
+    SYSTEM.iter().any(|folder| path.starts_with(folder))
+}
 
 pub fn is_protected(name: &[u8]) -> bool {
     is_among(name, PROTECTED)

@@ -8,12 +8,12 @@ use std::ffi::{OsStr, OsString};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use rustix::fs::{FileType, Mode, OFlags, RawDir};
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, RawDir, StatxFlags};
 use serde::{Deserialize, Serialize};
 
 use crate::layout::names::{self, is_among};
@@ -33,7 +33,7 @@ pub struct Listing {
 }
 
 /// A folder's device, inode and `ctime`.
-type Stamp = (u64, u64, i64, i64);
+type Stamp = (u64, u64, i64, u32);
 
 #[derive(Default)]
 pub struct Listings {
@@ -43,6 +43,8 @@ pub struct Listings {
     /// One that is too new to be remembered.
     passing: Listing,
     names_read: usize,
+    /// Siblings come in a row, and a short path is quicker to follow.
+    parent: Option<(PathBuf, OwnedFd)>,
 }
 
 impl Listings {
@@ -60,9 +62,7 @@ impl Listings {
     }
 
     pub fn of(&mut self, folder: &Path) -> io::Result<&Listing> {
-        // Through its own entry, which fails if the folder cannot be entered.
-        let about = folder.join(".").metadata()?;
-        let stamp = (about.dev(), about.ino(), about.ctime(), about.ctime_nsec());
+        let stamp = self.stamp_of(folder)?;
         let has_settled = has_settled(stamp);
         let listing = match self.earlier.remove(&stamp) {
             Some(listing) => listing,
@@ -73,6 +73,24 @@ impl Listings {
             return Ok(&self.passing);
         }
         Ok(&self.current.push_mut((stamp, listing)).1)
+    }
+
+    fn stamp_of(&mut self, folder: &Path) -> io::Result<Stamp> {
+        let parent = folder.parent().unwrap_or(folder);
+        let held = match self.parent.take() {
+            Some(held) if held.0.as_os_str() == parent => held,
+            _ => {
+                let flags = OFlags::PATH | OFlags::DIRECTORY;
+                (parent.into(), rustix::fs::open(parent, flags, Mode::empty())?)
+            }
+        };
+        // Through its own entry, which fails if the folder cannot be entered.
+        let name = Path::new(folder.file_name().unwrap_or_default()).join(".");
+        let (_, descriptor) = self.parent.insert(held);
+        let about = rustix::fs::statx(descriptor, name, AtFlags::empty(), StatxFlags::BASIC_STATS)?;
+        let device = rustix::fs::makedev(about.stx_dev_major, about.stx_dev_minor);
+        let changed = about.stx_ctime;
+        Ok((device, about.stx_ino, changed.tv_sec, changed.tv_nsec))
     }
 
     fn read(&mut self, folder: &Path) -> io::Result<Listing> {
@@ -129,6 +147,6 @@ fn has_settled((.., seconds, nanoseconds): Stamp) -> bool {
     } else {
         FINE_TICK
     };
-    let changed = UNIX_EPOCH + Duration::new(seconds.max(0) as u64, nanoseconds as u32);
+    let changed = UNIX_EPOCH + Duration::new(seconds.max(0) as u64, nanoseconds);
     changed + tick < SystemTime::now()
 }

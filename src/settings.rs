@@ -99,18 +99,26 @@ pub fn launch(places: &Places, hello: &Hello) -> Launch {
     }
 }
 
-/// Runs a program that the project may have supplied. Without `policy` it has main's, if a person
-/// has confined that name.
+/// For project code that a command runs: that of its flags, else main's if a person has confined
+/// that name.
+pub fn policy(places: &Places) -> Result<Option<Policy>> {
+    match &places.policy {
+        Some(policy) => Ok(Some(policy.clone())),
+        None => Ok(places.folders()?.confinement_of(MAIN)?),
+    }
+}
+
+/// Runs a program that the project may have supplied. Without `chosen` it has the usual [`policy`].
 pub async fn probe(
     places: &Places,
     hello: &Hello,
-    policy: Option<Policy>,
+    chosen: Option<Policy>,
     command: &[OsString],
 ) -> Result<Answer> {
     let folders = places.folders()?;
-    let policy = match policy {
+    let policy = match chosen {
         Some(policy) => Some(policy),
-        None => folders.confinement_of(MAIN)?,
+        None => policy(places)?,
     };
     let confine = |policy| Sandbox {
         program: command.first().map(Into::into),

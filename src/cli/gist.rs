@@ -28,8 +28,7 @@ impl Shell {
         };
         let mut command = vec![python.into(), "-I".into(), "-c".into(), FIND_TAKEN.into()];
         command.extend(names.into_iter().map(Into::into));
-        let policy = self.places.policy.clone();
-        let answer = crate::settings::probe(&self.places, &self.hello, policy, &command).await;
+        let answer = crate::settings::probe(&self.places, &self.hello, None, &command).await;
         let printed = answer.map(|answer| answer.output).unwrap_or_default();
         printed.split_whitespace().map(Into::into).collect()
     }

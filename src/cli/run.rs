@@ -62,7 +62,7 @@ impl Shell {
                 return Ok(ExitCode::from(NOT_FOUND));
             }
         };
-        let is_confined = self.places.policy.is_some();
+        let is_confined = settings::policy(&self.places)?.is_some();
         let can_be_warm =
             !given.cold && command.can_be_warm() && descriptors.len() <= passing::MOST;
         if is_confined || (can_be_warm && has_only_text()) {

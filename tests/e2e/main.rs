@@ -39,6 +39,7 @@ mod reload;
 mod remote;
 mod run;
 mod sandbox;
+mod sandbox_copies;
 mod sandbox_home;
 mod sandbox_ways_out;
 mod sandbox_workspace;

@@ -86,6 +86,11 @@ pub enum Error {
     NoState(String),
     #[error("No fork was made: there is a session {0} already. Stop it, or choose another name.")]
     ForkExists(String),
+    #[error(
+        "No fork was made: the name {0} is confined, and its source would be allowed more. Choose \
+         another name."
+    )]
+    ForkLessConfined(String),
     #[error("Copies of a session need Linux on x86-64 or aarch64. Save what you need with pickle.")]
     NoCopiesHere,
     #[error("Another checkpoint or rollback, {0}, is under way.")]

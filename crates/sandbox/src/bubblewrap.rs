@@ -6,7 +6,9 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::process::Command;
 
 use crate::{Error, Guard, Network, Sandbox, paths};
@@ -51,9 +53,11 @@ impl Temp {
 }
 
 /// Finds out why a sandbox has ended by itself.
+#[derive(Clone)]
 pub struct Cause {
     bubblewrap: PathBuf,
-    wardens_last_words: PipeReader,
+    /// The warden's errors, and what has been read of them.
+    errors: Arc<Mutex<(PipeReader, Vec<u8>)>>,
 }
 
 impl Sandbox {
@@ -104,7 +108,7 @@ impl Sandbox {
             guard: Guard::new(orders, self)?,
             cause: Cause {
                 bubblewrap,
-                wardens_last_words,
+                errors: Arc::new(Mutex::new((wardens_last_words, Vec::new()))),
             },
         })
     }
@@ -131,17 +135,21 @@ impl Sandbox {
 }
 
 impl Cause {
+    /// Why the warden has ended the sandbox, if it has.
+    pub fn wardens_reason(&self) -> Option<String> {
+        let (pipe, said) = &mut *self.errors.lock();
+        // It fails once there is no more to read, if the warden still runs.
+        drop(pipe.read_to_end(said));
+        (!said.is_empty()).then(|| String::from_utf8_lossy(said).trim().into())
+    }
+
     /// `None` if the sandbox is not to blame. This blocks.
     pub fn explain(&self, status: ExitStatus, has_started: bool) -> Option<String> {
-        let mut said = Vec::new();
-        // It fails once there is no more to read, if the warden still runs.
-        drop((&self.wardens_last_words).read_to_end(&mut said));
-        match status.code() {
-            _ if !said.is_empty() => Some(String::from_utf8_lossy(&said).trim().into()),
+        self.wardens_reason().or_else(|| match status.code() {
             Some(WARDEN_GONE) => Some("the process that guards its sandbox was killed".into()),
             Some(1) if !has_started => Some(self.explain_failed_start()),
             _ => None,
-        }
+        })
     }
 
     fn explain_failed_start(&self) -> String {

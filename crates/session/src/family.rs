@@ -7,7 +7,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use repld_sandbox::{Guard, Temp};
+use repld_sandbox::{Cause, Guard, Temp};
 use rustix::process::Signal;
 use tokio::sync::watch;
 
@@ -19,7 +19,7 @@ use crate::processes::{self, Apart, Process};
 pub(crate) struct Family {
     /// The first session's keeper or, in a sandbox, the bubblewrap above it.
     root: i32,
-    sandbox: Option<(Guard, Temp)>,
+    sandbox: Option<(Guard, Temp, Cause)>,
     forks: Arc<watch::Sender<()>>,
 }
 
@@ -41,18 +41,23 @@ impl Family {
     pub fn new(root: i32, confined: Option<&Confined>) -> Self {
         Self {
             root,
-            sandbox: confined.map(|it| (it.guard.clone(), it.temp.clone())),
+            sandbox: confined.map(|it| (it.guard.clone(), it.temp.clone(), it.cause.clone())),
             forks: Arc::new(watch::Sender::new(())),
         }
     }
 
     pub fn guard(&self) -> Option<Guard> {
-        self.sandbox.as_ref().map(|(guard, _)| guard.clone())
+        self.sandbox.as_ref().map(|(guard, ..)| guard.clone())
     }
 
     /// Its files count towards the limit of each of the family's sessions.
     pub fn temp(&self) -> Option<Temp> {
-        self.sandbox.as_ref().map(|(_, temp)| temp.clone())
+        self.sandbox.as_ref().map(|(_, temp, _)| temp.clone())
+    }
+
+    /// Why its sandbox had to end, if it had to.
+    pub fn reason_for_end(&self) -> Option<String> {
+        self.sandbox.as_ref()?.2.wardens_reason()
     }
 
     /// Our number for one of its processes. What confined code claims never leads outside it.

@@ -227,7 +227,8 @@ impl Tree {
             return self.stopped();
         }
         let Root::Started(child) = &mut self.root else {
-            return Exit::Failed("its keeper has gone".into());
+            let reason = self.family.reason_for_end();
+            return Exit::Failed(reason.unwrap_or_else(|| "its keeper has gone".into()));
         };
         let status = match child.wait().await {
             Ok(status) => status,

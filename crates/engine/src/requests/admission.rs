@@ -98,7 +98,13 @@ pub fn start<'a>(
                 check_settings(name, running, caller)?;
                 Ok(None)
             }
-            _ => make_spec(shared, start, seen, caller).map(Some),
+            _ => {
+                let spec = make_spec(shared, start, seen, caller)?;
+                if start.policy.is_some() || start.unconfines {
+                    aside(|| shared.folders.confine(name, start.policy.as_deref()))?;
+                }
+                Ok(Some(spec))
+            }
         }
     };
     carry_out(shared, name, caller, plan)
@@ -110,13 +116,26 @@ pub fn like_main(shared: &Shared, caller: &Arc<Caller>) -> Result<Spec, Error> {
     make_spec(shared, &Start::default(), main.as_ref(), caller)
 }
 
-/// What a new Python session of `caller`'s would start with.
+/// What a new Python session of `caller`'s would start with, in main's sandbox.
 pub fn for_command(shared: &Shared, caller: &Arc<Caller>) -> Result<Spec, Error> {
+    let policy = policy_of(shared, MAIN)?;
     let start = Start {
         name: "run".into(),
+        unconfines: policy.is_none(),
+        policy: policy.map(Box::new),
         ..Start::default()
     };
     make_spec(shared, &start, None, caller)
+}
+
+/// The policy that the name has, or would start with.
+pub fn policy_of(shared: &Shared, name: &str) -> Result<Option<Policy>, Error> {
+    let start = Start {
+        name: name.into(),
+        ..Start::default()
+    };
+    let spec = shared.read().sessions.get(name).map(|it| it.spec().clone());
+    aside(|| policy_for(shared, &start, spec.as_deref()))
 }
 
 /// `plan` gives what to start, if anything is to be.
@@ -274,9 +293,6 @@ fn make_spec(
             sandbox.waits_for_input = !program.abilities().has_screen;
             // Refused now, with its reason, rather than as a session that dies.
             sandbox.check().map_err(repld_session::Error::from)?;
-        }
-        if start.policy.is_some() || start.unconfines {
-            shared.folders.confine(name, start.policy.as_deref())?;
         }
         Ok(Spec {
             program,

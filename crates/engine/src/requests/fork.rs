@@ -3,7 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::admission::admit;
+use repld_sandbox::is_at_least_as_confined;
+use repld_session::aside;
+
+use super::admission::{admit, policy_of};
 use super::attendance::Attendance;
 use super::call::Call;
 use super::checkpoints::{PATIENCE, check_can_copy};
@@ -36,12 +39,21 @@ pub async fn fork(call: &Call, request: SessionRequest) -> Result<Reply, Error> 
         call.wait_until(TIME_FOR_A_CELL, "waiting for its turn", is_free)
             .await;
     }
-    let attendance = {
+    let names_policy = policy_of(&call.shared, fork.name)?;
+    let (attendance, policy) = {
         let listener = Arc::new(Listener::new(Arc::downgrade(&call.shared), fork.name));
         let mut parts = call.shared.lock();
+        let policy = parts.sessions.find(fork.from)?.spec().policy().cloned();
+        if !is_at_least_as_confined(policy.as_ref(), names_policy.as_ref()) {
+            return Err(Error::ForkLessConfined(fork.name.into()));
+        }
         let id = forks::begin_fork(&mut parts, &fork, &call.caller, listener)?;
-        Attendance::begin(call, &mut parts, id)
+        (Attendance::begin(call, &mut parts, id), policy)
     };
+    if names_policy.is_none() && policy.is_some() {
+        aside(|| call.shared.folders.confine(fork.name, policy.as_ref()))
+            .unwrap_or_else(|error| tracing::warn!(%error, "a fork is confined only for now"));
+    }
     let mut reply = attendance.wait_and_report(PATIENCE).await;
     if reply.verdict == Verdict::Ok {
         let headline = format!(

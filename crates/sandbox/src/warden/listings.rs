@@ -81,7 +81,10 @@ impl Listings {
             Some(held) if held.0.as_os_str() == parent => held,
             _ => {
                 let flags = OFlags::PATH | OFlags::DIRECTORY;
-                (parent.into(), rustix::fs::open(parent, flags, Mode::empty())?)
+                (
+                    parent.into(),
+                    rustix::fs::open(parent, flags, Mode::empty())?,
+                )
             }
         };
         // Through its own entry, which fails if the folder cannot be entered.

@@ -201,7 +201,8 @@ impl Template {
         tokio::select! {
             verdict = guard.settle() => match verdict {
                 Ok(()) => Ok(Some(running)),
-                Err(reason) => Err(Outcome::Ended(Exit::Failed(reason), None)),
+                // A run has no state to lose, so it gets a new sandbox, as a cold one would.
+                Err(_) => Err(Outcome::Outdated(None)),
             },
             () = self.orders.closed() => Err(Outcome::NotStarted),
         }
@@ -301,6 +302,7 @@ async fn serve(
     if !runs.is_empty() || contents.get().is_none() {
         tree.kill_all_but(&[]);
     }
+    let loss = tree.family().reason_for_end().map_or(loss, Exit::Failed);
     for run in runs.into_values().filter(|run| run.has_started) {
         run.end(Outcome::Ended(loss.clone(), None));
     }

@@ -38,6 +38,11 @@ def total_mb(field: str) -> float:
     return sum(map(int, re.findall(rf"^{field}:\s*(\d+)", rollups, re.MULTILINE))) * 1024 / MB
 
 
+def page_tables_mb() -> float:
+    statuses = "".join(Path(f"/proc/{each.pid}/status").read_text() for each in descendants())
+    return sum(map(int, re.findall(r"VmPTE:\s*(\d+)", statuses))) * 1024 / MB
+
+
 def peak_rss_mb(pid: int) -> float:
     (kib,) = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
     return int(kib) * 1024 / MB

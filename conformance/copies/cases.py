@@ -96,6 +96,7 @@ db.sql("select n % 4, sum(n) from t group by 1 order by 1").fetchall()
         """
 import duckdb
 db = duckdb.connect(config={"memory_limit": "100MB"})
+db.execute("set enable_progress_bar = false")
 db.execute("create table t as select range as n, hash(range) as h from range(30000000)")
 """,
         'db.sql("select count(*), sum(n), count(*) filter (h = hash(n)) from t").fetchall()',

@@ -70,8 +70,8 @@ pub const OPERATIONS: &[Operation] = &[
     tool::<SessionRequest>(
         "session",
         Changes,
-        "List sessions and their tasks, start a named one, stop or restart one (its state is \
-         lost), or show its variables. checkpoint keeps a Python session's whole state; rollback \
+        "List sessions and tasks, start, stop or restart one (its state is lost), or show its \
+         variables. checkpoint keeps a Python session's whole state; rollback \
          returns to it, even after a crash. fork makes `name` a live copy of `from`.",
         &[
             command::<Status>("status", "Show the daemon, its sessions and their tasks"),

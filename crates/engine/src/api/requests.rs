@@ -158,7 +158,7 @@ pub struct Exec {
     #[serde(default)]
     #[arg(long)]
     pub answer: bool,
-    /// Run now in a throw-away copy of the session. Files are not undone.
+    /// Run now in a throw-away copy. Files are not undone.
     #[serde(default)]
     #[arg(long)]
     pub scratch: bool,
@@ -205,7 +205,7 @@ pub struct GetTask {
     /// Line range, such as "120:180" or "-20:".
     #[arg(long, value_name = "A:B", allow_hyphen_values = true)]
     pub lines: Option<String>,
-    /// Only lines that match this regular expression.
+    /// A regular expression for lines.
     #[arg(long, value_name = "RE", allow_hyphen_values = true)]
     pub grep: Option<String>,
 }
@@ -256,7 +256,7 @@ pub struct SessionRequest {
     pub until: Option<String>,
     /// A checkpoint's name.
     pub label: Option<String>,
-    /// The session to fork. Default "main".
+    /// Default "main".
     pub from: Option<String>,
 }
 

@@ -21,7 +21,7 @@ _UNCOPYABLE = {
     ("anon_inode:[io_uring]",): "the session uses io_uring, as uvloop does, and that cannot be "
     "copied. Use asyncio's own loop",
 }
-_DUCKDB_SPILLS = "/duckdb_temp_storage"
+_DUCKDB_SPILLS = "/duckdb_temp_"
 # By what a file has near its start.
 _LOCKERS = {
     b"SQLite format 3\0": "SQLite. Commit first; in WAL mode, close the connection",
@@ -43,6 +43,8 @@ class OpenFiles:
         self._writable: set[tuple[int, int]] = set()
         self._ports: set[int] = set()
         self._connections: dict[int, tuple[int, Any]] = {}
+        for path in _marks_of_duckdb():
+            _refuse_if_uncopyable(path)
         for number in set(map(int, os.listdir("/proc/self/fd"))) - own:
             # Another thread may close it at any moment.
             with contextlib.suppress(OSError):
@@ -147,9 +149,17 @@ def _refuse_if_uncopyable(target: str) -> None:
             raise Refusal(reason)
     if _DUCKDB_SPILLS in target:
         raise Refusal(
-            f"DuckDB keeps part of its data in {target}, which it would go on changing. Raise its "
-            "memory_limit and load the data again, or keep the data in Parquet files"
+            f"DuckDB has moved data to {os.path.dirname(target)}, where a copy would overwrite it. "
+            "Connect again with a higher memory_limit, or keep the data in Parquet files"
         )
+
+
+def _marks_of_duckdb() -> list[str]:
+    """It keeps the names of its temporary files, also while it has none open."""
+    if "duckdb" not in sys.modules or not os.path.isdir(".tmp"):
+        return []
+    paths = (os.path.abspath(f".tmp/{name}") for name in os.listdir(".tmp"))
+    return [path for path in paths if f"{_DUCKDB_SPILLS}{os.getpid()}_" in path]
 
 
 def _head(number: int) -> bytes:

@@ -52,8 +52,11 @@ def _line_of(frame: FrameType) -> str:
 def _frames(task: tasks.Task) -> list[FrameType]:
     threads = sys._current_frames()
     if task.on_loop is None:
-        # The outermost two are of the command that started the worker, or are our own.
-        return stacks.of_thread(threads.get(task.thread or 0))[2:]
+        frames = stacks.of_thread(threads.get(task.thread or 0))
+        # The outermost two are of the command that started the worker, or are our own. A scratch
+        # cell can also have its parent's cell below it.
+        serving = [place for place, frame in enumerate(frames) if worker.is_serving(frame)]
+        return frames[max([2, *serving]) :]
     from repld.core import loop_watch
 
     thread = worker.runner.thread if worker.runner else None

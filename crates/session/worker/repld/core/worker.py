@@ -165,6 +165,10 @@ def _serve_cells() -> None:
             errors.report_unless_frequent(tasks.latest, what, error)
 
 
+def is_serving(frame: FrameType) -> bool:
+    return frame.f_code is _serve_cells.__code__
+
+
 def _await_input() -> None:
     pause = runner.run_between_cells() if runner else None
     if _inputs:

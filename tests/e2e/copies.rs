@@ -203,3 +203,26 @@ fn take_a_random_step(
         }
     }
 }
+
+#[test]
+fn polars_keeps_its_thread_pool() {
+    let (_project, mut mcp) = notebook_session();
+    mcp.ok("import polars as pl; frame = pl.select(n=pl.int_range(100_000)); frame.sort('n');");
+    let code = "frame.group_by(pl.col('n') % 3).len().height";
+    assert_eq!(everywhere(&mut mcp, code), ["3"; 5]);
+}
+
+#[test]
+fn a_thread_that_cannot_be_stopped_refuses_a_copy() {
+    let (_project, mut mcp) = session();
+    mcp.ok(&format!(
+        "import ctypes, threading; go, is_deaf = threading.Event(), threading.Event()\n\
+         def block(how): ctypes.CDLL(None).syscall({}, how, b'\\xff' * 8, None, 8)\n\
+         thread = threading.Thread(target=lambda: [block(0), is_deaf.set(), go.wait(), block(1)])\n\
+         thread.start(); is_deaf.wait()",
+        libc::SYS_rt_sigprocmask
+    ));
+    assert_has!(mcp.action("checkpoint", "main").text, "did not stop");
+    assert_eq!(mcp.ok("go.set(); thread.join(); 1"), "1");
+    assert!(!mcp.action("checkpoint", "main").is_error);
+}

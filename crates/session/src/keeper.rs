@@ -5,7 +5,7 @@
 //! byte on the lifeline ends the whole tree at once; so does the lifeline closing, as when the
 //! daemon is killed, once the program has had [time to exit](crate::stopping).
 //!
-//! The keeper of a [fork](crate::family) starts no program. It is given one that is its child already.
+//! The keeper of a [fork](crate::family) starts no program. It is told of its child.
 //!
 //! macOS has no subreaper. There, orphans are found by their session id, and one that has also
 //! called `setsid` escapes.

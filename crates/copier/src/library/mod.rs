@@ -1,7 +1,7 @@
 //! Copies this process with its threads.
 //!
 //! 1. Every other thread is parked in a signal handler.
-//! 2. The process is cloned, without the C library's fork hooks, which assume that threads are lost.
+//! 2. The process is cloned, without the C library's fork hooks, which expect to lose threads.
 //! 3. The clone replaces what it shares with the original by things of its own. Then the original's
 //!    threads go on.
 //! 4. A checkpoint stays as it is, and repeats 2 and 3 for each order that it gets. Any other clone

@@ -58,8 +58,8 @@ fn check_arguments(request: &SessionRequest) -> Result<(), Error> {
             "`from` is for fork; `name` says which session."
         }
         Action::Stop | Action::Restart | Action::Vars if is_given(&request.label) => {
-            "`label` is for checkpoint, rollback and fork; `name` says which session. Checkpoints end \
-             with their session."
+            "`label` is for checkpoint, rollback and fork; `name` says which session. Checkpoints \
+             end with their session."
         }
         Action::Stop | Action::Vars | Action::Checkpoint | Action::Rollback | Action::Fork
             if names_a_program =>

@@ -1,5 +1,5 @@
-//! Ends the processes of `multiprocessing` and joblib at a rollback. They can be reached only through
-//! pipes of the worker that is going, and most would wait on those for ever.
+//! Ends the processes of `multiprocessing` and joblib at a rollback. They can be reached only
+//! through pipes of the worker that is going, and most would wait on those for ever.
 
 use std::collections::HashSet;
 

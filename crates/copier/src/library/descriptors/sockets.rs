@@ -1,5 +1,5 @@
-//! Sockets. A pair within this process is copied, a port goes to a rollback but not to a fork, and a
-//! connection is cut.
+//! Sockets. A pair within this process is copied, a port goes to a rollback but not to a fork, and
+//! a connection is cut.
 
 use super::Replacement;
 use super::survey::Kind;

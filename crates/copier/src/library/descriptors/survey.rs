@@ -160,7 +160,10 @@ fn find_other_end(all: &mut [Descriptor], place: usize) {
             (write_end, Kind::Pipe { write_end })
         }
         Kind::UnixConnection { name, .. } if name.is_some() => {
-            let is_other = |other: &Descriptor| matches!(other.kind, Kind::UnixConnection { peer, .. } if peer == name);
+            let is_other = |other: &Descriptor| match other.kind {
+                Kind::UnixConnection { peer, .. } => peer == name,
+                _ => false,
+            };
             let Some(other_end) = all.iter().position(is_other) else {
                 return;
             };

@@ -13,7 +13,7 @@ use crate::library::failure::Failure;
 
 /// The C library keeps this signal for itself, and lets no thread block it.
 const SIGNAL: usize = 33;
-/// Shares memory, folder, descriptors, handlers, process and semaphores; has its own thread pointer.
+/// Shares memory, folder, descriptors, handlers, process and semaphores, but no thread pointer.
 const AS_THREAD: usize = 0x100 | 0x200 | 0x400 | 0x800 | 0x1_0000 | 0x4_0000 | 0x8_0000;
 /// What a futex holds when it is a lock that others wait for.
 const CONTENDED: u32 = 2;
@@ -74,7 +74,7 @@ impl Thread {
 
     /// Tells the C library, which keeps the id this far from the thread pointer.
     pub fn record_id(&self, offset: usize, id: i32) {
-        // SAFETY: the worker found that place by the ids of two threads, and this one is not running.
+        // SAFETY: the worker found that place by the ids of two threads, and this one is parked.
         unsafe { (self.pointer.wrapping_add(offset) as *mut i32).write_volatile(id) };
     }
 
@@ -88,7 +88,7 @@ impl Thread {
         }
         self.rseq.set(rseq);
         let record = ptr::from_ref(self) as usize;
-        // SAFETY: nothing below the record is needed any more, and no other thread has that pointer.
+        // SAFETY: nothing below the record is still needed, and no other thread has that pointer.
         let id =
             unsafe { cpu::clone_and_call(AS_THREAD, record & !15, self.pointer, begin, record) };
         calls::check("starting a thread", id).map(|id| id as i32)

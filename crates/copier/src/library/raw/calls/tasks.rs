@@ -90,8 +90,8 @@ impl SignalAction {
     };
 
     pub fn calling(handler: extern "C" fn(i32, usize, usize) -> !) -> Self {
-        // With details, on the thread's signal stack, and repeating an interrupted call. x86-64 also
-        // insists on the flag for a restorer, which this handler never returns to.
+        // With details, on the thread's signal stack, and repeating an interrupted call. x86-64
+        // also insists on the flag for a restorer, which this handler never returns to.
         let flags = 0x4 | 0x0800_0000 | 0x1000_0000 | 0x0400_0000;
         Self {
             handler: handler as usize,

@@ -93,7 +93,7 @@ pub const OPERATIONS: &[Operation] = &[
     tool::<Screen>(
         "screen",
         Changes,
-        "Send keys to a terminal session and return its screen. For full-screen programs such as \
+        "Send keys to a terminal session and return its screen. For programs such as \
          vim or top.",
         &[command::<Screen>(
             "screen",

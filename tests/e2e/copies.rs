@@ -226,3 +226,25 @@ fn a_thread_that_cannot_be_stopped_refuses_a_copy() {
     assert_eq!(mcp.ok("go.set(); thread.join(); 1"), "1");
     assert!(!mcp.action("checkpoint", "main").is_error);
 }
+
+#[test]
+fn a_connection_is_closed_in_a_copy_and_still_has_addresses() {
+    let (_project, mut mcp) = session();
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = server.local_addr().unwrap();
+    let port = address.port();
+    mcp.ok(&format!(
+        "import socket; client = socket.create_connection(('127.0.0.1', {port}))"
+    ));
+    assert_has!(
+        mcp.action("fork", "a").text,
+        &format!("connections: {address}")
+    );
+    let look = "client.recv(1), len(client.getpeername()), len(client.getsockname())";
+    assert_eq!(ok_in(&mut mcp, "a", look), "(b'', 2, 2)");
+    assert_has!(
+        mcp.exec_in("a", "client.send(b'x')").text,
+        "BrokenPipeError"
+    );
+    assert_eq!(mcp.ok("client.send(b'x')"), "1");
+}

@@ -235,8 +235,8 @@ pub struct Wait {
     /// Regular expression: return at the first unseen line that matches.
     #[arg(long, value_name = "RE", allow_hyphen_values = true)]
     pub until: Option<String>,
-    /// Seconds.
     #[serde(default = "seconds::<30>")]
+    #[arg(help = "Seconds")]
     #[arg(long, value_name = "S", default_value = "inf", value_parser = parse_seconds)]
     pub timeout: f64,
 }

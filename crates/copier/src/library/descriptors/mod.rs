@@ -107,7 +107,11 @@ impl Descriptors {
                 other.replace_by(&others)?;
                 Replacement::Like(new)
             }
-            Kind::PipeEnd | Kind::UnixConnection { .. } | Kind::Connection => {
+            // A checkpoint never looks at it.
+            Kind::TcpConnection if purpose != Purpose::Checkpoint => {
+                Replacement::Lesser(sockets::dead_end_of_tcp()?, "cut")
+            }
+            Kind::PipeEnd | Kind::UnixConnection { .. } | Kind::TcpConnection | Kind::Terminal => {
                 Replacement::Lesser(sockets::dead_end()?, "cut")
             }
             Kind::Unconnected(socket) => socket.copy(old.number, purpose)?,

@@ -5,7 +5,7 @@ use super::Replacement;
 use super::survey::Kind;
 use crate::library::failure::Failure;
 use crate::library::order::Purpose;
-use crate::library::raw::calls::{self, Address, Fd, socket};
+use crate::library::raw::calls::{self, Address, Directions, Fd, socket};
 
 /// The worker that held a port may still be giving back its memory.
 const TIME_TO_FREE_PORT_NS: u64 = 3_000_000_000;
@@ -42,7 +42,7 @@ pub fn classify(number: i32) -> Result<Kind, Failure> {
             }
         }
         (socket::UNIX, None) if listens => Kind::UnixListener,
-        (socket::IPV4 | socket::IPV6, Some(_)) if is_stream => Kind::Connection,
+        (socket::IPV4 | socket::IPV6, Some(_)) if is_stream => Kind::TcpConnection,
         (socket::IPV4 | socket::IPV6, None) => Kind::Unconnected(Unconnected {
             address: calls::own_address(number)?,
             listens,
@@ -100,6 +100,17 @@ pub fn dead_end() -> Result<Fd, Failure> {
     calls::socket_pair(socket::STREAM).map(|[one, _]| one)
 }
 
+/// The same, for code that expects addresses. It is connected to itself, and stays so, because it
+/// never hears its own goodbye.
+pub fn dead_end_of_tcp() -> Result<Fd, Failure> {
+    let new = calls::socket(socket::IPV4, socket::STREAM, 0)?;
+    calls::bind(new.number(), &Address::loopback())?;
+    calls::connect(new.number(), &calls::own_address(new.number())?)?;
+    calls::drop_all_packets(new.number())?;
+    calls::shut_down(new.number(), Directions::Both)?;
+    Ok(new)
+}
+
 /// A new pair with the same unread messages.
 pub fn copy_pair(old: [i32; 2]) -> Result<[Fd; 2], Failure> {
     let new = calls::socket_pair(calls::option(old[0], socket::TYPE)?)?;
@@ -119,7 +130,7 @@ fn copy_unread(reader: i32, writer: &Fd) -> Result<(), Failure> {
     let mut buffer = [0; LARGEST_MESSAGE];
     loop {
         match calls::peek(reader, &mut buffer) {
-            Ok(0) => return calls::end_writing(writer.number()),
+            Ok(0) => return calls::shut_down(writer.number(), Directions::Writing),
             Ok(length) => calls::send_now(writer.number(), &buffer[..length])?,
             Err(failure) if failure.is(calls::WOULD_BLOCK) => return Ok(()),
             Err(failure) => return Err(failure),

@@ -21,7 +21,7 @@ pub struct Descriptor {
 
 #[derive(Clone, Copy)]
 pub enum Kind {
-    /// It has no state that matters, as a terminal or `/dev/null` has none.
+    /// It has no state that matters, as `/dev/null` has none.
     Shared,
     /// A duplicate of that descriptor.
     Twin(i32),
@@ -37,13 +37,14 @@ pub enum Kind {
     },
     /// The second of one of those two.
     OtherEnd,
-    /// These three lead to another process.
+    /// These four lead to another process.
     PipeEnd,
     UnixConnection {
         name: Option<u64>,
         peer: Option<u64>,
     },
-    Connection,
+    TcpConnection,
+    Terminal,
     Unconnected(Unconnected),
     UnixListener,
     /// eventfd, timerfd, epoll and inotify.
@@ -135,7 +136,7 @@ fn classify(
         (b"anon_inode:[timerfd]", _) => Kind::Timer,
         (b"anon_inode:[eventpoll]", _) => Kind::Poll,
         (b"anon_inode:inotify", _) => Kind::Watches,
-        (b"/dev/ptmx" | b"/dev/pts/ptmx", _) => Kind::Connection,
+        (b"/dev/ptmx" | b"/dev/pts/ptmx", _) => Kind::Terminal,
         ([b'/', ..], FileType::Regular | FileType::Folder) => {
             Kind::File(File::survey(found, status, target, request, memory)?)
         }

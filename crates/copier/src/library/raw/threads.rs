@@ -112,7 +112,7 @@ extern "C" fn park(_signal: i32, details: usize, context: usize) -> ! {
         thread.next.store(first, SeqCst);
         (first != CLOSED).then_some(ptr::from_ref(&thread).cast_mut())
     };
-    if FIRST.fetch_update(SeqCst, SeqCst, join).is_err() {
+    if FIRST.try_update(SeqCst, SeqCst, join).is_err() {
         thread.is_released.store(1, SeqCst);
     }
     ARRIVALS.fetch_add(1, SeqCst);

@@ -50,8 +50,9 @@ class OpenFiles:
             with contextlib.suppress(OSError):
                 self._note(number)
         for number, (port, peer) in self._connections.items():
-            # A client of the session's own server connects again by itself.
-            if port not in self._ports and peer[1] not in self._ports:
+            # A client of the session's own server connects again by itself. What is connected to
+            # itself was cut by an earlier copy.
+            if port not in self._ports and peer[1] not in {port, *self._ports}:
                 self.names[number] = _address(peer)
 
     def _note(self, number: int) -> None:

@@ -46,6 +46,13 @@ impl Address {
         Self { bytes, length }
     }
 
+    /// With a port of the kernel's choice.
+    pub fn loopback() -> Self {
+        let mut bytes = [0; 28];
+        bytes[..8].copy_from_slice(&[socket::IPV4 as u8, 0, 0, 0, 127, 0, 0, 1]);
+        Self { bytes, length: 16 }
+    }
+
     pub fn is_unnamed(&self) -> bool {
         self.length == Self::FAMILY_ALONE
     }
@@ -58,6 +65,11 @@ impl Address {
 
     pub fn has_port(&self) -> bool {
         self.bytes[2..4] != [0, 0]
+    }
+
+    fn give_to(&self, which: Call, socket: i32) -> Result<(), Failure> {
+        let length = self.bytes.len().min(self.length as usize);
+        call(which, [socket as usize, address(&self.bytes), length]).map(drop)
     }
 
     fn from(which: Call, socket: i32) -> Result<Self, Failure> {
@@ -108,22 +120,35 @@ pub fn option(socket: i32, (level, number): socket::Setting) -> Result<i32, Fail
     Ok(value)
 }
 
-pub fn set_option(
+pub fn set_option<T: Copy>(
     socket: i32,
     (level, number): socket::Setting,
-    value: i32,
+    value: T,
 ) -> Result<(), Failure> {
-    let given = [socket as usize, level, number, address(&value), 4];
+    let given = [
+        socket as usize,
+        level,
+        number,
+        address(&value),
+        size_of::<T>(),
+    ];
     call(("setsockopt", [54, 208]), given).map(drop)
 }
 
 pub fn bind(socket: i32, to: &Address) -> Result<(), Failure> {
-    let length = to.bytes.len().min(to.length as usize);
-    call(
-        ("bind", [49, 200]),
-        [socket as usize, address(&to.bytes), length],
-    )
-    .map(drop)
+    to.give_to(("bind", [49, 200]), socket)
+}
+
+pub fn connect(socket: i32, to: &Address) -> Result<(), Failure> {
+    to.give_to(("connect", [42, 203]), socket)
+}
+
+/// From now on, no packet reaches it.
+pub fn drop_all_packets(socket: i32) -> Result<(), Failure> {
+    const RETURN_NOTHING: u64 = 6;
+    const ATTACH_FILTER: socket::Setting = (1, 26);
+    let program = [1, address(&RETURN_NOTHING)];
+    set_option(socket, ATTACH_FILTER, program)
 }
 
 /// With the longest queue that the system allows.
@@ -145,8 +170,17 @@ pub fn send_now(socket: i32, bytes: &[u8]) -> Result<(), Failure> {
     }
 }
 
-pub fn end_writing(socket: i32) -> Result<(), Failure> {
-    call(("shutdown", [48, 210]), [socket as usize, 1]).map(drop)
+pub enum Directions {
+    Writing = 1,
+    Both = 2,
+}
+
+pub fn shut_down(socket: i32, directions: Directions) -> Result<(), Failure> {
+    call(
+        ("shutdown", [48, 210]),
+        [socket as usize, directions as usize],
+    )
+    .map(drop)
 }
 
 /// Waits for a message, and returns how many descriptors came with it. `None` at the socket's end.

@@ -14,6 +14,7 @@ pub const PAGES: &[(&str, &str)] = pages![
     "events",
     "console",
     "terminal",
+    "servers",
     "r",
     "browser",
     "gists",

@@ -159,6 +159,17 @@ fn a_server_is_up_once_it_listens_and_status_has_its_ports() {
 }
 
 #[test]
+fn a_server_is_stopped_by_ctrl_c() {
+    let project = Project::new();
+    let code =
+        format!("{LISTEN}\ntry: time.sleep(60)\nexcept KeyboardInterrupt: open('saved', 'w')");
+    let interpreter = python().display().to_string();
+    project.ok(&["start", "web", "--", &interpreter, "-c", &code]);
+    assert_lacks!(project.run(&["stop", "web"]).err, "killed");
+    assert!(project.root.join("saved").exists());
+}
+
+#[test]
 fn the_exit_code_says_whether_a_line_matched() {
     let project = Project::new();
     let start = |name, options: &[&str], script| {

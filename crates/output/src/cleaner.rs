@@ -132,6 +132,8 @@ impl Cleaner {
             }
             (State::Escape, '[') => State::Csi(0),
             (State::Escape, ']' | 'P' | 'X' | '^' | '_') => State::String { chars: 0 },
+            (State::Escape, '7' | '8') => self.command(character, 0),
+            (State::CsiIgnored, 'H') => self.command('H', 0),
             (State::Escape, 'M') => self.command('A', 1),
             (State::Escape | State::EscapeIntermediate, ' '..='/') => State::EscapeIntermediate,
             (State::Csi(value), '0'..='9') => State::Csi(
@@ -160,6 +162,9 @@ impl Cleaner {
         let screen = &mut self.screen;
         let count = value.max(1);
         match (command, value) {
+            ('7', _) => screen.save(),
+            ('8', _) => screen.restore(),
+            ('H', _) => screen.jump(),
             ('@', _) => screen.insert_blanks(count),
             ('A', _) => screen.up(count, screen.column()),
             ('B', _) => screen.down(count, screen.column()),

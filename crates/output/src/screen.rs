@@ -16,6 +16,8 @@ pub(crate) struct Screen {
     cursor: usize,
     /// Columns past the end of the line. They become spaces only if something is printed there.
     padding: usize,
+    /// Where the text ended when the cursor was saved, and whether that has jumped since.
+    saved: Option<(usize, bool)>,
 }
 
 impl Screen {
@@ -139,6 +141,29 @@ impl Screen {
                 .last()
                 .map_or(0, |index| index + 1);
         self.go_to_column(column);
+    }
+
+    pub fn save(&mut self) {
+        self.saved = (self.cursor() == self.text.len()).then(|| (self.text.len(), false));
+    }
+
+    /// To a row and a column, which mean nothing here.
+    pub fn jump(&mut self) {
+        self.saved = self.saved.map(|(end, _)| (end, true));
+    }
+
+    /// What was drawn elsewhere in between, such as a status line, is no part of this line.
+    pub fn restore(&mut self) {
+        if let Some((end, true)) = self.saved.take()
+            && (self.text.line_start(self.text.len())..self.text.len()).contains(&end)
+            && self
+                .text
+                .recent
+                .is_char_boundary(end - self.text.start.offset)
+        {
+            self.text.replace(end..self.text.len(), "");
+            self.cursor = self.cursor.min(end);
+        }
     }
 
     pub fn erase_right(&mut self) {

@@ -12,7 +12,7 @@ fn writes() -> impl Strategy<Value = Vec<Vec<u8>>> {
     let token = prop_oneof![
         8 => "[aé€😀\r\n\t\x08]{1,6}".prop_map(String::into_bytes),
         8 => "\x1b\\[([012]|9{1,5})?[@A-GJKPm]".prop_map(String::into_bytes),
-        1 => select(vec!["\x1b]0;", "\x07", "\r\n"]).prop_map(Vec::from),
+        1 => select(vec!["\x1b7\x1b[1;9H", "\x1b8", "\x1b]0;", "\x07", "\r\n"]).prop_map(Vec::from),
         2 => vec(any::<u8>(), 1..4),
         1 => ("[aé€\n]{1,3}", 0..9000usize).prop_map(|(text, count)| text.repeat(count).into_bytes()),
     ];

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use repld_output::{Excerpt, Mark};
 use repld_sandbox::Sandbox;
-use repld_session::{Outcome, TaskId, aside_if_large};
+use repld_session::{Asking, Outcome, TaskId, aside_if_large};
 
 use super::call::Call;
 use crate::api::{Detail, Note, Reply, TaskState, Topic, Verdict};
@@ -19,6 +19,8 @@ use crate::tasks::{End, Traceback};
 use crate::words::split_latest;
 
 pub const PREVIEW: usize = 4096;
+/// The output ends in a screen, which is of no use with its middle cut out.
+const WITH_SCREEN: usize = 8 * PREVIEW;
 const IMAGES_PER_REPLY: usize = 4;
 
 /// When a reply says that its task has ended.
@@ -96,7 +98,11 @@ impl<'a> Report<'a> {
         let Some(task) = parts.tasks.get_mut(id) else {
             return Self::new(call, Error::ForgottenTask(id).into());
         };
+        let shows_screen = task
+            .prompt()
+            .is_some_and(|prompt| prompt.asking() == Asking::Screen);
         let budget = match call.caller.hello().detail {
+            Detail::Preview if shows_screen => WITH_SCREEN,
             Detail::Preview => PREVIEW,
             Detail::Whole | Detail::Transcript => u32::MAX as usize,
         };

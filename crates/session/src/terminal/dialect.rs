@@ -27,7 +27,8 @@ pub trait Rules: Send + Sync {
     }
 
     /// The prompt that `line` is, where the dialect can tell better than the general rules.
-    fn prompt(&self, _reading: &Reading<'_>, _line: &str) -> Option<Prompt> {
+    /// `is_at_top` says that the program is blocked just where it was at its main prompt.
+    fn prompt(&self, _reading: &Reading<'_>, _line: &str, _is_at_top: bool) -> Option<Prompt> {
         None
     }
 
@@ -51,8 +52,21 @@ pub trait Rules: Send + Sync {
         false
     }
 
-    /// May replace the lines that are about to be typed at the main prompt.
-    fn rewrite(&self, _lines: &mut VecDeque<String>) {}
+    /// May replace the lines that are about to be typed at the main prompt, or give a line of our
+    /// own to type first.
+    fn prepare(&mut self, _lines: &mut VecDeque<String>) -> Option<String> {
+        None
+    }
+
+    /// Cuts a line of code down to what the program can take at once, and returns the rest.
+    fn split_off_excess(&self, _line: &mut String) -> Option<String> {
+        None
+    }
+
+    /// Whether a control character in a line is text, rather than a key that edits the line.
+    fn takes_controls_as_text(&self) -> bool {
+        false
+    }
 
     /// A line of our own to type when a task's lines have run.
     fn closing(&self) -> Option<String> {

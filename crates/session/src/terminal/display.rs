@@ -2,7 +2,7 @@
 
 use tokio::sync::mpsc;
 
-use super::Size;
+use super::{Size, picture};
 use crate::aside::aside_if;
 
 /// Emulating a terminal is slow, and a flood scrolls away anyway. So only this much is kept to be
@@ -120,11 +120,13 @@ impl Display {
 
     pub fn text(&mut self) -> String {
         let screen = self.screen();
-        let rows: Vec<String> = screen
-            .rows(0, screen.size().1.get())
-            .map(|row| row.trim_end().into())
-            .collect();
-        rows.join("\n").trim_end().into()
+        picture::of(screen.rows(0, screen.size().1.get()))
+    }
+
+    pub fn back_tab(&mut self) {
+        let (_, column) = self.screen().cursor_position();
+        let stop = column.saturating_sub(1) / 8 * 8;
+        self.write(format!("\x1b[{}G", stop + 1).as_bytes(), false);
     }
 
     pub fn attach(&mut self, viewer: mpsc::Sender<Vec<u8>>) {

@@ -23,6 +23,19 @@ pub struct KnownPrompt {
     pub follows_blank_line: bool,
     /// Typed once, unseen.
     pub setup: &'static [&'static str],
+    /// The same prompt, with the same number, asks for the rest of a statement.
+    pub repeats_when_open: bool,
+    pub runs_on: Option<RunsOn>,
+}
+
+/// A debugger that shows its prompt while its program runs.
+pub struct RunsOn {
+    /// The commands that set the program running.
+    pub commands: &'static [&'static str],
+    /// One of these is printed when it has stopped, or could not run.
+    pub stop_signs: &'static [&'static str],
+    /// It is running at the first prompt too.
+    pub from_the_start: bool,
 }
 
 const fn known(text: &'static str) -> KnownPrompt {
@@ -31,6 +44,8 @@ const fn known(text: &'static str) -> KnownPrompt {
         is_python: false,
         follows_blank_line: false,
         setup: &[],
+        repeats_when_open: false,
+        runs_on: None,
     }
 }
 
@@ -46,6 +61,34 @@ pub const NODE_CONTINUATION: &str = "| ";
 /// From Python 3.14, the editor at these takes an Enter that comes along with a paste as part of
 /// it.
 pub const SWALLOWS_ENTER: &[&str] = &[">>> ", "(Pdb) "];
+
+const NODE_INSPECT: RunsOn = RunsOn {
+    commands: &[
+        "c", "cont", "n", "next", "s", "step", "o", "out", "r", "run", "restart",
+    ],
+    // The first marks the current line of a listing.
+    stop_signs: &[
+        "\n>",
+        "\nUncaught",
+        "Waiting for the debugger to disconnect",
+    ],
+    from_the_start: true,
+};
+
+const LLDB: RunsOn = RunsOn {
+    commands: &[
+        "r", "run", "c", "continue", "n", "next", "s", "step", "ni", "si", "finish",
+    ],
+    stop_signs: &["stop reason", "exited with", "error:"],
+    from_the_start: false,
+};
+
+/// Continuation prompts that would pass for a question or a main prompt.
+pub const CONTINUATIONS: &[&str] = &["foreach?", "while?", "if?", "else?", "switch?", "more>"];
+
+/// At Ctrl-C, Erlang's shell and Elixir's show a menu from which no evaluation can be stopped.
+pub const ERLANG: &str = "beam.smp";
+pub const ERLANG_INTERRUPT: &[&str] = &["\x07", "i\r", "c\r"];
 
 /// Recognised at first sight, even behind ssh.
 pub const PROMPTS: &[KnownPrompt] = &[
@@ -67,6 +110,18 @@ pub const PROMPTS: &[KnownPrompt] = &[
         setup: GDB_SETUP,
         ..known("(rr) ")
     },
+    KnownPrompt {
+        runs_on: Some(NODE_INSPECT),
+        ..known("debug> ")
+    },
+    KnownPrompt {
+        runs_on: Some(LLDB),
+        ..known("(lldb) ")
+    },
+    KnownPrompt {
+        repeats_when_open: true,
+        ..known("#> ")
+    },
     known("sqlite> "),
     known("irb(main):#:#> "),
     known("irb(main):#> "),
@@ -83,15 +138,17 @@ pub const OBSTACLES: &[(&str, &str)] = &[
 
 /// Typed into a shell once, so that its prompts are marked and carry the exit status. `MARK` opens
 /// a mark. The agent's commands stay out of the user's history, and `!` is an ordinary character,
-/// as in a script. The redirections keep our commands out of `set -x`.
+/// as in a script. The redirections keep our commands out of `set -x`. bash's prompt goes wherever
+/// its errors do, so after `exec 2>log` the mark is sent on its own.
 pub const SHELL_SETUPS: &[(&str, &str)] = &[
     (
         "bash",
         concat!(
             r#" unset HISTFILE; set +H; PS2='\[\eMARK;(\a\]> \[\eMARK;more\a\]'; "#,
-            r#"__repld() { PS1='\[\eMARK;(\a\]\$ \[\eMARK;'$__repld_status'\a\]'; }; "#,
+            r#"__repld() { PS1='\[\eMARK;(\a\]\$ \[\eMARK;'$__repld_status'\a\]'; "#,
+            r#"[ -t 9 ] || printf '\eMARK;%s\a' $__repld_status >/dev/tty; }; "#,
             r#"PROMPT_COMMAND=$'{ __repld_status=$?; } 2>/dev/null\n'"#,
-            r#""$PROMPT_COMMAND"$'\n{ __repld; } 2>/dev/null'; "#,
+            r#""$PROMPT_COMMAND"$'\n{ __repld; } 9>&2 2>/dev/null'; "#,
             r#"export -n PROMPT_COMMAND PS1 PS2"#,
         ),
     ),

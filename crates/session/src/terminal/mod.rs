@@ -5,21 +5,28 @@
 //! the kernel says that it is blocked on, together with the text before the cursor. Once it does,
 //! nothing is polled.
 
+mod continuation;
 mod conversation;
 mod dialect;
 mod display;
 mod echo;
+mod escapes;
 mod keys;
 mod knowledge;
+mod line_drawing;
 mod look;
+mod picture;
 mod prompts;
 mod pty;
+mod queries;
 pub mod r;
 mod readiness;
 mod reading;
+mod redraw;
 mod scanner;
 mod session;
 mod size;
+mod statement;
 mod task;
 mod transcript;
 mod typed_ahead;
@@ -94,7 +101,7 @@ impl Driver for Terminal {
             *program = aside(|| launch.find(Path::new(program), ""))?.into();
         }
         let transcript = self.transcript.map(Transcript::create).transpose()?;
-        let pty = Pty::open(self.size)?;
+        let pty = Pty::open(self.size, self.dialect == Dialect::R)?;
         let mut descriptors = pty.descriptors()?;
         let rules = self
             .dialect

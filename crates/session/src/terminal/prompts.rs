@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::knowledge::{KnownPrompt, PROMPTS};
+use super::knowledge::{CONTINUATIONS, KnownPrompt, PROMPTS};
 use crate::Asking;
 
 const MAX_LEARNED: usize = 32;
@@ -97,6 +97,8 @@ impl Prompts {
             && !(has_no_prompt && self.promptless == Some(reader))
         {
             prompt(None, line, false)
+        } else if self.may_be_main(line, reader) {
+            prompt(None, line, false)
         } else if line.trim_end().ends_with(['?', ':']) {
             prompt(Some(Asking::Question), line, false)
         } else if has_no_prompt {
@@ -106,6 +108,57 @@ impl Prompts {
         } else {
             prompt(Some(Asking::Question), line, false)
         }
+    }
+
+    /// A prompt that ends in a sign of its own, such as `* `, `1 ?- ` or DuckDB's `memory D `. It
+    /// must be a program's first, or end as that program's others do.
+    fn may_be_main(&self, line: &str, reader: i32) -> bool {
+        let Some(sign) = last_word(line) else {
+            return false;
+        };
+        // After words, a colon or dots make a question or a label.
+        let is_label = sign.ends_with([':', '.']) && line != ": ";
+        let is_sign = sign == "D" || (is_only_signs(sign) && !is_label);
+        let is_question = sign == "?" && line != "? ";
+        let mut own = self
+            .learned
+            .iter()
+            .filter(|(_, pid)| *pid == reader)
+            .peekable();
+        is_sign
+            && !is_question
+            && (own.peek().is_none() || own.any(|(shape, _)| last_word(shape) == Some(sign)))
+    }
+
+    /// This reader's main prompts, as shapes.
+    fn of(&self, reader: i32) -> impl Iterator<Item = &str> {
+        let own = self.learned.iter().filter(move |(_, pid)| *pid == reader);
+        own.map(|(shape, _)| shape.as_str())
+            .filter(|shape| !shape.is_empty())
+    }
+
+    pub fn has_main(&self, reader: i32) -> bool {
+        self.of(reader).next().is_some()
+    }
+
+    pub fn ends_with_main(&self, line: &str, reader: i32) -> bool {
+        self.of(reader)
+            .any(|main| ending_shaped(line, main).is_some())
+    }
+
+    pub fn knows_none(&self) -> bool {
+        self.learned.is_empty()
+    }
+
+    /// Whether `line` is a main prompt with a bracket, a quote, a bar or a star for its last sign, as
+    /// `php { ` is of `php > `.
+    pub fn is_variant(&self, line: &str, reader: i32) -> bool {
+        let line = shape(line.trim_end());
+        let Some(stem) = line.strip_suffix(['{', '(', '[', '\'', '"', '`', '|', '*']) else {
+            return false;
+        };
+        self.of(reader)
+            .any(|main| main.trim_end().strip_suffix('>') == Some(stem))
     }
 
     /// A guess is believed when it is the first prompt, or when two inputs in a row end at it.
@@ -148,9 +201,7 @@ impl Prompts {
     /// Whether a row begins with this reader's prompt.
     pub fn begins(&self, row: &str, reader: i32) -> bool {
         let row = shape(row);
-        self.learned
-            .iter()
-            .any(|(shape, pid)| *pid == reader && !shape.is_empty() && row.starts_with(shape))
+        self.of(reader).any(|shape| row.starts_with(shape))
     }
 }
 
@@ -184,6 +235,24 @@ fn ending_shaped<'a>(line: &'a str, wanted: &str) -> Option<&'a str> {
     endings.into_iter().find(|ending| shape(ending) == wanted)
 }
 
+/// Of a line that ends in a space.
+fn last_word(line: &str) -> Option<&str> {
+    line.strip_suffix(' ')?.split_whitespace().next_back()
+}
+
+pub fn is_only_signs(text: &str) -> bool {
+    !text.chars().any(char::is_alphanumeric)
+}
+
+/// The answers that a question lists at its end, as in `[y,n,q,?]?` or `(a/b/all)`.
+pub fn listed_answers(line: &str) -> Option<impl Iterator<Item = &str>> {
+    let line = line.trim_end().trim_end_matches(['?', ':']).trim_end();
+    let (_, list) = line.strip_suffix([']', ')'])?.rsplit_once(['[', '('])?;
+    let separators = [',', '/', '|'];
+    let answers = list.split(separators).map(str::trim);
+    list.contains(separators).then_some(answers)
+}
+
 fn is_password(line: &str) -> bool {
     let line = line.trim_end().to_lowercase();
     line.ends_with(':')
@@ -205,6 +274,9 @@ fn is_continuation(line: &str) -> bool {
     let is_one_word = !line.contains(' ');
     [">", ">>", "+", "|"].contains(&line)
         || (line.starts_with("...") && line.trim_end_matches(':').chars().all(|c| c == '.'))
+        || CONTINUATIONS.contains(&line)
+        // Elixir's.
+        || (line.starts_with("...(") && line.ends_with('>'))
         || (is_one_word && shows_open_statement(line))
         // irb shows what is open as its last character.
         || (line.starts_with("irb(") && !line.ends_with('>'))

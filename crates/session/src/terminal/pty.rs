@@ -1,16 +1,36 @@
 //! The pseudo-terminal.
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::time::Duration;
 
-use rustix::termios::{self, InputModes, LocalModes, OptionalActions, Winsize};
+use rustix::termios::{
+    self, InputModes, LocalModes, OptionalActions, OutputModes, QueueSelector, Winsize,
+};
 use tokio::net::unix::pipe::Receiver;
+use tokio::time::Instant;
 
 use super::Size;
 use crate::socket::Writer;
 
+const NAP: Duration = Duration::from_millis(1);
+
+enum Watch {
+    Readiness(Receiver),
+    NapUntil(Instant),
+}
+
+impl Watch {
+    fn of(master: &OwnedFd) -> io::Result<Self> {
+        Receiver::from_owned_fd_unchecked(master.try_clone()?).map(Self::Readiness)
+    }
+}
+
 pub struct Pty {
-    master: Receiver,
+    master: OwnedFd,
+    watch: Watch,
+    /// The kernel puts no carriage return before a newline.
+    pub has_bare_newlines: bool,
     pub input: Writer,
     /// Keeping it open keeps the terminal's settings and unread output when the program closes its
     /// own.
@@ -23,10 +43,13 @@ pub struct Modes {
     /// The kernel gathers whole lines, as opposed to a line editor taking each key.
     pub canonical: bool,
     pub echo: bool,
+    /// All bytes pass untouched, as to another terminal behind ssh or `docker exec`.
+    pub is_relayed: bool,
 }
 
 impl Pty {
-    pub fn open(size: Size) -> io::Result<Self> {
+    /// Bare newlines halve the kernel's work for a program that writes each line on its own.
+    pub fn open(size: Size, has_bare_newlines: bool) -> io::Result<Self> {
         let rustix_openpty::Pty {
             controller: master,
             user: slave,
@@ -34,12 +57,17 @@ impl Pty {
         let mut settings = termios::tcgetattr(&slave)?;
         // A stray Ctrl-S would otherwise freeze all output.
         settings.input_modes = (settings.input_modes | InputModes::IUTF8) - InputModes::IXON;
+        settings
+            .output_modes
+            .set(OutputModes::OPOST, !has_bare_newlines);
         termios::tcsetattr(&slave, OptionalActions::Now, &settings)?;
         rustix::io::ioctl_fionbio(&master, true)?;
         let input = Writer::new(master.try_clone()?)?;
         let device = rustix::fs::fstat(&slave)?.st_rdev as _;
         let pty = Self {
-            master: Receiver::from_owned_fd_unchecked(master)?,
+            watch: Watch::of(&master)?,
+            master,
+            has_bare_newlines,
             input,
             slave,
             device,
@@ -66,8 +94,30 @@ impl Pty {
     }
 
     pub async fn readable(&self) {
-        // This fails only when the runtime is shutting down.
-        let _ = self.master.readable().await;
+        match &self.watch {
+            // This fails only when the runtime is shutting down.
+            Watch::Readiness(watch) => drop(watch.readable().await),
+            Watch::NapUntil(time) => tokio::time::sleep_until(*time).await,
+        }
+    }
+
+    /// Waking us costs a writer more than a small write does, so a stream of those is read at
+    /// intervals.
+    pub fn nap(&mut self) {
+        self.watch = Watch::NapUntil(Instant::now() + NAP);
+    }
+
+    pub fn is_napping(&self) -> bool {
+        matches!(self.watch, Watch::NapUntil(_))
+    }
+
+    pub fn end_nap(&mut self) {
+        if self.is_napping() {
+            match Watch::of(&self.master) {
+                Ok(watch) => self.watch = watch,
+                Err(_) => self.nap(),
+            }
+        }
     }
 
     /// What has been written so far, up to the buffer's size.
@@ -83,10 +133,13 @@ impl Pty {
 
     /// Reads even if tokio has not yet heard that there is something.
     fn read_once(&self, buffer: &mut [u8]) -> Option<usize> {
+        let Watch::Readiness(watch) = &self.watch else {
+            return rustix::io::read(&self.master, buffer).ok();
+        };
         let mut was_tried = false;
         // tokio must see the read that finds nothing. Told afterwards, it would also forget any
         // output that another thread has heard of in between.
-        let length = self.master.try_io(|| {
+        let length = watch.try_io(|| {
             was_tried = true;
             match rustix::io::read(&self.master, &mut *buffer) {
                 Ok(length @ 1..) => Ok(length),
@@ -105,12 +158,27 @@ impl Pty {
     }
 
     pub fn modes(&self) -> Modes {
-        let modes = termios::tcgetattr(&self.master)
-            .map_or(LocalModes::empty(), |settings| settings.local_modes);
+        let (modes, output) = termios::tcgetattr(&self.master)
+            .map_or((LocalModes::empty(), OutputModes::OPOST), |settings| {
+                (settings.local_modes, settings.output_modes)
+            });
         Modes {
             canonical: modes.contains(LocalModes::ICANON),
             echo: modes.contains(LocalModes::ECHO),
+            is_relayed: !modes.contains(LocalModes::ISIG) && !output.contains(OutputModes::OPOST),
         }
+    }
+
+    /// Does what Ctrl-C does, but leaves no `^C` for a prompt to run into, and drops no output.
+    /// Returns whether that was possible: a program may want the key itself.
+    pub fn interrupt(&self) -> bool {
+        let makes_signals = termios::tcgetattr(&self.master)
+            .is_ok_and(|settings| settings.local_modes.contains(LocalModes::ISIG));
+        makes_signals
+            && self.input.is_flushed()
+            && termios::tcflush(&self.slave, QueueSelector::IFlush).is_ok()
+            // SAFETY: the descriptor is open, and this request takes the signal by value.
+            && unsafe { libc::ioctl(self.master.as_raw_fd(), libc::TIOCSIG as _, libc::SIGINT) } == 0
     }
 
     pub fn foreground_group(&self) -> Option<i32> {

@@ -2,13 +2,14 @@
 
 use std::time::Instant;
 
-use super::Size;
 use super::display::Display;
 use super::echo::Echo;
 use super::pty::Pty;
+use super::queries::Query;
 use super::scanner::{Piece, Scanner, Sequence};
 use super::transcript::Transcript;
 use super::typed_ahead::TypedAhead;
+use super::{Size, escapes, line_drawing};
 use crate::aside::aside_if;
 use crate::{Observer, Report, Signal, TaskId};
 
@@ -17,6 +18,9 @@ const MAX_HELD: usize = 32 << 10;
 
 const MAX_PARCEL: usize = 64 << 20;
 const MAX_MARKS: usize = 20;
+const MAX_UNANSWERED: usize = 20;
+/// How much of the output since an input is kept to look at.
+const LATEST: usize = 4096;
 
 pub struct Reading<'a> {
     pub observer: &'a dyn Observer,
@@ -24,14 +28,19 @@ pub struct Reading<'a> {
     /// Whose output this is: the latest task's.
     pub task: TaskId,
     pub echo: Echo,
-    /// Not yet reported, as its end may be a prompt.
+    /// The latest output, whose end may be a prompt.
     pub held: Vec<u8>,
+    /// How much of that has been reported, as whole lines are at once.
+    reported: usize,
     pub since_input: SinceInput,
     pub last_output: Instant,
     pub bracketed_paste: bool,
     pub alternate_screen: bool,
     /// A full-screen program is drawing on the main screen.
     pub is_painting: bool,
+    is_drawing_lines: bool,
+    /// Queries that came when no one seemed to listen, and that nothing has been printed after.
+    unanswered: Vec<Query>,
     /// The output is that of a command of our own.
     is_muted: bool,
     /// Nothing has been printed since the last mark.
@@ -54,12 +63,28 @@ pub struct Parcel {
 pub struct SinceInput {
     pub bytes: usize,
     pub paste_began: bool,
+    pub paste_ended: bool,
+    pub keypad_began: bool,
+    /// The end of the output, without the echo.
+    pub latest: Vec<u8>,
+    pub has_printed_line: bool,
     pub cursor_went_home: bool,
     pub marks: Vec<String>,
     pub has_guessed: bool,
-    /// A paste was typed, and its Enter is yet to be.
-    pub owes_enter: bool,
+    /// The prompt at which code was typed.
+    pub typed_at: Option<String>,
+    /// The input set a debugger's program running, which has stopped once one of these is printed.
+    pub stop_signs: &'static [&'static str],
     pub typed_ahead: Option<TypedAhead>,
+}
+
+impl SinceInput {
+    fn note_output(&mut self, bytes: &[u8]) {
+        self.has_printed_line = self.has_printed_line || bytes.contains(&b'\n');
+        let latest = &mut self.latest;
+        latest.extend_from_slice(&bytes[bytes.len().saturating_sub(LATEST)..]);
+        latest.drain(..latest.len().saturating_sub(LATEST));
+    }
 }
 
 impl<'a> Reading<'a> {
@@ -70,11 +95,14 @@ impl<'a> Reading<'a> {
             task: TaskId::default(),
             echo: Echo::none(),
             held: Vec::new(),
+            reported: 0,
             since_input: SinceInput::default(),
             last_output: Instant::now(),
             bracketed_paste: false,
             alternate_screen: false,
             is_painting: false,
+            is_drawing_lines: false,
+            unanswered: Vec::new(),
             is_muted: false,
             ends_in_mark: false,
             parcels: Vec::new(),
@@ -97,6 +125,7 @@ impl<'a> Reading<'a> {
         if self.held.len() > MAX_HELD {
             self.release();
         }
+        self.report_lines();
         if let Some(transcript) = &mut self.transcript
             && let Some(failure) = transcript.add(bytes, self.is_muted)
         {
@@ -135,22 +164,57 @@ impl<'a> Reading<'a> {
 
     fn take_piece(&mut self, piece: Piece<'_>, pty: &Pty) {
         self.ends_in_mark = matches!(piece, Piece::Mark(_));
-        let bytes = match (piece, &mut self.open_parcel) {
-            (Piece::Mark(mark), _) => return self.take_mark(mark),
+        match (piece, &mut self.open_parcel) {
+            (Piece::Mark(mark), _) => self.take_mark(mark),
             (Piece::Text(bytes), Some(parcel)) if parcel.len() < MAX_PARCEL => {
-                return parcel.extend_from_slice(bytes);
+                parcel.extend_from_slice(bytes);
             }
-            (Piece::Text(bytes) | Piece::Sequence(_, bytes), _) => bytes,
-        };
-        self.display
-            .write(bytes, self.alternate_screen || self.is_painting);
-        let Piece::Sequence(sequence, _) = piece else {
-            if !self.in_marked_prompt && !self.alternate_screen && !self.is_painting {
-                self.take_text(bytes);
+            (Piece::Text(bytes), _) if self.is_drawing_lines => self.draw_lines(bytes),
+            (Piece::Text(bytes) | Piece::Sequence(Sequence::Respelled(bytes), _), _) => {
+                self.show(bytes);
             }
-            return;
-        };
-        self.take_sequence(sequence, bytes, pty);
+            (Piece::Sequence(sequence, bytes), _) => {
+                self.display.write(bytes, self.is_full_screen());
+                self.take_sequence(sequence, bytes, pty);
+            }
+        }
+    }
+
+    pub fn is_full_screen(&self) -> bool {
+        self.alternate_screen || self.is_painting
+    }
+
+    fn show(&mut self, bytes: &[u8]) {
+        self.unanswered.clear();
+        self.display.write(bytes, self.is_full_screen());
+        if !self.in_marked_prompt && !self.is_full_screen() {
+            self.take_text(bytes);
+        }
+    }
+
+    /// A binary file may switch to line drawing by chance, so in output that ends with the line.
+    fn draw_lines(&mut self, bytes: &[u8]) {
+        let end = memchr::memchr(b'\n', bytes).filter(|_| !self.is_full_screen());
+        self.is_drawing_lines = end.is_none();
+        let (drawn, rest) = bytes.split_at(end.unwrap_or(bytes.len()));
+        self.show(&line_drawing::translate(drawn));
+        self.show(rest);
+    }
+
+    /// For a program that asked first, and only then made ready to read. Returns whether one had.
+    pub fn answer_late(&mut self, pty: &Pty) -> bool {
+        if self.unanswered.is_empty() || pty.modes().canonical {
+            return false;
+        }
+        for query in std::mem::take(&mut self.unanswered) {
+            self.answer(query, pty);
+        }
+        true
+    }
+
+    fn answer(&mut self, query: Query, pty: &Pty) {
+        let answer = query.answer(self.display.screen());
+        pty.input.send_bytes(answer.into());
     }
 
     fn take_sequence(&mut self, sequence: Sequence, bytes: &[u8], pty: &Pty) {
@@ -169,6 +233,7 @@ impl<'a> Reading<'a> {
                 }
                 self.bracketed_paste = on;
                 self.since_input.paste_began = on;
+                self.since_input.paste_ended = !on;
                 self.is_painting = false;
                 if !on {
                     self.echo.leave_editor();
@@ -186,22 +251,25 @@ impl<'a> Reading<'a> {
                 &mut self.held,
             ),
             Sequence::CursorHome => self.since_input.cursor_went_home |= !self.alternate_screen,
+            Sequence::Keypad(on) => self.since_input.keypad_began = on,
+            Sequence::LineDrawing(on) => self.is_drawing_lines = on,
+            Sequence::BackTab => self.display.back_tab(),
+            Sequence::Respelled(_) => {}
             // An attached person's terminal answers for itself.
-            Sequence::CursorQuery | Sequence::IdentityQuery if self.display.has_viewers() => {}
-            // In canonical mode no one is listening: a file with these bytes is being printed.
-            Sequence::CursorQuery | Sequence::IdentityQuery if pty.modes().canonical => {}
-            Sequence::CursorQuery => {
-                let (row, column) = self.display.screen().cursor_position();
-                pty.input
-                    .send_bytes(format!("\x1b[{};{}R", row + 1, column + 1).into_bytes());
+            Sequence::Query(_) if self.display.has_viewers() => {}
+            // In canonical mode, a file with these bytes may be being printed.
+            Sequence::Query(query) if pty.modes().canonical => {
+                self.unanswered.truncate(MAX_UNANSWERED);
+                self.unanswered.push(query);
             }
-            Sequence::IdentityQuery => pty.input.send_bytes(b"\x1b[?1;2c".into()),
+            Sequence::Query(query) => self.answer(query, pty),
         }
     }
 
     fn take_text(&mut self, bytes: &[u8]) {
         let start = self.held.len();
         self.echo.filter(bytes, &mut self.held);
+        self.since_input.note_output(&self.held[start..]);
         self.since_input
             .typed_ahead
             .take_if(|ahead| ahead.remove_prompt(&mut self.held, start));
@@ -230,14 +298,32 @@ impl<'a> Reading<'a> {
         self.display.restore();
     }
 
-    pub fn release(&mut self) {
-        if !self.held.is_empty() && !self.is_muted {
-            self.observer.report(Report::Output {
-                task: self.task,
-                bytes: &self.held,
-            });
+    /// Someone may be waiting for a line. A blank one may yet turn out to be part of a prompt.
+    fn report_lines(&mut self) {
+        let unreported = &self.held[self.reported..];
+        if let Some(end) = memchr::memrchr(b'\n', unreported)
+            && escapes::outside(&unreported[..end]).any(|(_, byte)| byte > b' ')
+        {
+            self.report_until(self.reported + end + 1);
         }
+    }
+
+    fn report_until(&mut self, end: usize) {
+        let bytes = &self.held[std::mem::replace(&mut self.reported, end)..end];
+        if !bytes.is_empty() && !self.is_muted {
+            let task = self.task;
+            self.observer.report(Report::Output { task, bytes });
+        }
+    }
+
+    pub fn release(&mut self) {
+        self.report_until(self.held.len());
+        self.discard();
+    }
+
+    pub fn discard(&mut self) {
         self.held = Vec::new();
+        self.reported = 0;
     }
 
     /// Reports what is held, less the prompt that ends it and anything drawn below that.

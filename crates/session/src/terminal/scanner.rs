@@ -2,9 +2,10 @@
 
 use memchr::memchr;
 
-const MAX_MARK: usize = 200;
+use super::escapes::{Extent, extent};
+use super::queries::Query;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Debug, PartialEq)]
 pub enum Piece<'a> {
     /// Any other bytes.
     Text(&'a [u8]),
@@ -13,27 +14,43 @@ pub enum Piece<'a> {
     Mark(&'a str),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Debug, PartialEq)]
 pub enum Sequence {
     BracketedPaste(bool),
     AlternateScreen(bool),
+    /// Line editors switch the cursor keys' mode on while they read.
+    Keypad(bool),
+    LineDrawing(bool),
     CursorHome,
     CursorDown,
-    CursorQuery,
-    IdentityQuery,
+    BackTab,
+    /// Our emulator knows it only by this other spelling.
+    Respelled(&'static [u8]),
+    Query(Query),
 }
 
-const SEQUENCES: &[(&[u8], Sequence)] = &[
-    (b"\x1b[?2004h", Sequence::BracketedPaste(true)),
-    (b"\x1b[?2004l", Sequence::BracketedPaste(false)),
-    (b"\x1b[?1049h", Sequence::AlternateScreen(true)),
-    (b"\x1b[?1049l", Sequence::AlternateScreen(false)),
-    (b"\x1b[H", Sequence::CursorHome),
-    (b"\x1b[1B", Sequence::CursorDown),
-    (b"\x1b[6n", Sequence::CursorQuery),
-    (b"\x1b[c", Sequence::IdentityQuery),
-    (b"\x1b[0c", Sequence::IdentityQuery),
-];
+impl Sequence {
+    fn parse(bytes: &[u8]) -> Option<Self> {
+        Some(match &bytes[1..] {
+            b"[?2004h" => Self::BracketedPaste(true),
+            b"[?2004l" => Self::BracketedPaste(false),
+            b"[?1049h" | b"[?1047h" | b"[?47h" => Self::AlternateScreen(true),
+            b"[?1049l" | b"[?1047l" | b"[?47l" => Self::AlternateScreen(false),
+            b"[?1h" => Self::Keypad(true),
+            b"[?1l" => Self::Keypad(false),
+            b"(0" => Self::LineDrawing(true),
+            b"(B" => Self::LineDrawing(false),
+            b"[H" => Self::CursorHome,
+            b"[1B" => Self::CursorDown,
+            b"[Z" => Self::BackTab,
+            b"E" => Self::Respelled(b"\r\n"),
+            b"D" => Self::Respelled(b"\n"),
+            b"[s" => Self::Respelled(b"\x1b7"),
+            b"[u" => Self::Respelled(b"\x1b8"),
+            _ => Self::Query(Query::parse(bytes)?),
+        })
+    }
+}
 
 pub struct Scanner {
     /// A mark is ESC, this, `;`, its text and BEL. The random part keeps a printed transcript from
@@ -57,31 +74,20 @@ impl Scanner {
             joined.extend_from_slice(bytes);
             rest = &joined;
         }
-        let opening = format!("\x1b{};", self.mark).into_bytes();
         let mut plain = 0;
         while let Some(start) = memchr(0x1b, &rest[plain..]).map(|place| plain + place) {
             let here = &rest[start..];
-            let inside = here
-                .strip_prefix(&opening[..])
-                .map(|inside| &inside[..inside.len().min(MAX_MARK)]);
-            let (piece, length) = if let Some((text, sequence)) =
-                SEQUENCES.iter().find(|(text, _)| here.starts_with(text))
-            {
-                (Piece::Sequence(*sequence, text), text.len())
-            } else if let Some(end) = inside.and_then(|inside| memchr(0x07, inside)) {
-                (
-                    Piece::Mark(str::from_utf8(&here[opening.len()..][..end]).unwrap_or_default()),
-                    opening.len() + end + 1,
-                )
-            } else if inside.is_some_and(|inside| inside.len() < MAX_MARK)
-                || opening.starts_with(here)
-                || SEQUENCES.iter().any(|(text, _)| text.starts_with(here))
-            {
-                self.partial = here.to_vec();
-                rest = &rest[..start];
-                break;
-            } else {
-                plain = start + 1;
+            let (piece, length) = match extent(here) {
+                Extent::Whole(length) => (self.recognise(&here[..length]), length),
+                Extent::Broken => (None, 1),
+                Extent::Partial => {
+                    self.partial = here.to_vec();
+                    rest = &rest[..start];
+                    break;
+                }
+            };
+            let Some(piece) = piece else {
+                plain = start + length;
                 continue;
             };
             if start > 0 {
@@ -94,6 +100,14 @@ impl Scanner {
         if !rest.is_empty() {
             found(Piece::Text(rest));
         }
+    }
+
+    fn recognise<'a>(&self, sequence: &'a [u8]) -> Option<Piece<'a>> {
+        let Some(inside) = sequence[1..].strip_prefix(self.mark.as_bytes()) else {
+            return Some(Piece::Sequence(Sequence::parse(sequence)?, sequence));
+        };
+        let text = inside.strip_prefix(b";")?.strip_suffix(b"\x07")?;
+        Some(Piece::Mark(str::from_utf8(text).ok()?))
     }
 }
 
@@ -126,6 +140,9 @@ mod tests {
         "\x1b[6n",
         "\x1b]7770;1;",
         "\x07",
+        "\x1b]11;?",
+        "\\",
+        "(0",
         "\n",
     ];
 

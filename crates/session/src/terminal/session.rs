@@ -9,8 +9,9 @@ use super::look::{LONGEST_SETTLE, Look};
 use super::waiting::Wait;
 use super::{Size, readiness};
 use crate::aside::Repeated;
+use crate::processes::Survey;
 use crate::tree::Tree;
-use crate::{Command, Commands, Exit, Input, Query, aside_if_large, at};
+use crate::{Command, Commands, Exit, Input, Ports, Query, aside, aside_if_large, at};
 
 /// A program blocks within microseconds of printing its prompt, and the shortest sleep is a
 /// millisecond. So for this long we look again without sleeping.
@@ -30,6 +31,9 @@ const IDLE_TIME_TO_EXIT: Duration = Duration::from_millis(500);
 /// End-of-file is typed again at each new prompt: a line editor loses one that came while a command
 /// ran, and a program inside a shell takes one for itself.
 const MOST_ENDS_OF_FILE: u8 = 5;
+/// This many small reads, each within `STREAM_GAP` of the last, are a stream.
+const READS_BEFORE_NAP: u32 = 16;
+const STREAM_GAP: Duration = Duration::from_micros(200);
 const BUFFER_SIZE: usize = 64 << 10;
 /// The kernel hands over about this much at a time when the program has more to write.
 const FULL_READ: usize = 4000;
@@ -52,6 +56,7 @@ pub struct Session<'a> {
     /// Asking the kernel takes longer the more processes and threads there are.
     probing: Repeated,
     ends_of_file_left: u8,
+    small_reads: u32,
 }
 
 impl<'a> Session<'a> {
@@ -67,6 +72,7 @@ impl<'a> Session<'a> {
             awaits_prompt: false,
             probing: Repeated::default(),
             ends_of_file_left: MOST_ENDS_OF_FILE,
+            small_reads: 0,
         }
     }
 
@@ -85,7 +91,7 @@ impl<'a> Session<'a> {
                 exit = self.tree.ending() => break exit,
                 () = at(ctrl_c_due.map(Into::into)) => self.conversation.press_ctrl_c(),
                 () = self.conversation.pty.readable() => {
-                    if self.read() >= FULL_READ {
+                    if self.read_in_turn() >= FULL_READ {
                         // A flood is always ready, and would keep other sessions waiting.
                         tokio::task::yield_now().await;
                     }
@@ -105,8 +111,18 @@ impl<'a> Session<'a> {
 
     fn ask_to_exit(&mut self) {
         self.conversation.drop_unsent_lines();
-        self.type_end_of_file();
+        // A server does not read its terminal, and shuts down in good order at Ctrl-C.
+        if !(self.is_server() && self.conversation.pty.interrupt()) {
+            self.type_end_of_file();
+        }
         self.tree.expect_exit(IDLE_TIME_TO_EXIT);
+    }
+
+    /// It has never wanted input, and listens on a port.
+    fn is_server(&self) -> bool {
+        let listens = |program| !Ports::of(&Survey::take().of_session(program, &[])).is_empty();
+        let program = self.conversation.pty.foreground_group();
+        self.conversation.reader().is_none() && aside(|| program.is_some_and(listens))
     }
 
     fn type_end_of_file(&mut self) {
@@ -172,6 +188,29 @@ impl<'a> Session<'a> {
         self.next_check = Some(Instant::now() + pause);
     }
 
+    /// As [`read`](Self::read), and decides how to wait for more.
+    fn read_in_turn(&mut self) -> usize {
+        let conversation = &self.conversation;
+        let follows_closely = conversation.reading.last_output.elapsed() < STREAM_GAP
+            && conversation.last_input().elapsed() > HOLD;
+        let length = self.read();
+        let pty = &mut self.conversation.pty;
+        // A program that can fill the terminal's buffer within a nap would be held up by one.
+        let is_small = length > 0 && length < FULL_READ;
+        if is_small && (follows_closely || pty.is_napping()) {
+            self.small_reads = self.small_reads.saturating_add(1);
+        } else if length > 0 || pty.is_napping() {
+            self.small_reads = 0;
+        }
+        if self.small_reads >= READS_BEFORE_NAP {
+            pty.nap();
+            self.next_check = Some(Instant::now() + 3 * PAUSE_FOR_MORE);
+        } else {
+            pty.end_nap();
+        }
+        length
+    }
+
     /// Returns how much there was.
     fn read(&mut self) -> usize {
         let Some((length, last_byte)) = read_into(&mut self.conversation) else {
@@ -186,23 +225,22 @@ impl<'a> Session<'a> {
     /// Finds out whether the program wants input, and acts on that.
     fn check(&mut self) {
         let mut wait = None;
-        let is_late = self.conversation.quiet() > LONGEST_SETTLE;
-        let is_pasting = self.conversation.finish_paste(is_late);
-        if !is_pasting && !self.conversation.is_ready() {
-            let reader = self.conversation.reader();
+        let reader = self.conversation.reader();
+        if self.conversation.owes_keys() {
+            let Some(seen) = self.probe() else { return };
+            let is_late = self.conversation.quiet() > LONGEST_SETTLE;
+            let is_waiting = !matches!(seen, Wait::No { .. });
+            self.conversation.type_owed(is_waiting, is_late);
+        } else if !self.conversation.is_ready() {
             let mut ready = readiness::by_marks(&self.conversation.reading, reader.unwrap_or(0));
             if ready.is_none() {
-                let pty = &self.conversation.pty;
-                let seen = self.probing.run(|| readiness::probe(pty, reader));
-                if self.read() > 0 {
-                    return;
-                }
+                let Some(seen) = self.probe() else { return };
                 wait = Some(seen);
                 ready = self.conversation.judge(seen);
             }
             match ready {
                 Some(ready) => self.conversation.arrive(ready),
-                None => self.while_busy(),
+                None => self.while_busy(wait),
             }
             if self.tree.is_stopping() && self.conversation.is_ready() {
                 self.type_end_of_file();
@@ -215,6 +253,15 @@ impl<'a> Session<'a> {
             look.answer(&mut self.conversation);
         }
         self.plan_next_check(wait);
+    }
+
+    /// `None` if output has come meanwhile, which brings a check of its own.
+    fn probe(&mut self) -> Option<Wait> {
+        let (pty, reader) = (&self.conversation.pty, self.conversation.reader());
+        let is_full_screen = self.conversation.reading.is_full_screen();
+        let probe = || readiness::probe(pty, reader, is_full_screen);
+        let seen = self.probing.run(probe);
+        (self.read() == 0).then_some(seen)
     }
 
     fn plan_next_check(&mut self, wait: Option<Wait>) {
@@ -230,10 +277,16 @@ impl<'a> Session<'a> {
         self.next_check = (is_watching || !self.looks.is_empty()).then(|| Instant::now() + pause);
     }
 
-    fn while_busy(&mut self) {
+    fn while_busy(&mut self, wait: Option<Wait>) {
         let conversation = &mut self.conversation;
         let quiet = conversation.quiet();
-        if quiet > ECHO_PATIENCE && !conversation.pty.has_unread_input() {
+        // On a loaded machine, an editor may not have had its turn yet.
+        let patience = if wait.is_some_and(Wait::is_running) {
+            10 * ECHO_PATIENCE
+        } else {
+            ECHO_PATIENCE
+        };
+        if quiet > patience && !conversation.pty.has_unread_input() {
             let reading = &mut conversation.reading;
             reading.echo.stop_waiting_for_editor(&mut reading.held);
         }

@@ -78,12 +78,7 @@ impl Task {
             _ if !self.has_typed || ready.is_guess => false,
             Some(Asking::Continuation) => true,
             // Only a line that was clearly written as the answer may answer a question.
-            Some(Asking::Question)
-                if prompts::is_choice(text) || text.trim_end().ends_with('?') =>
-            {
-                ["y", "n", "yes", "no"].contains(&line.trim().to_lowercase().as_str())
-            }
-            Some(Asking::Question) => true,
+            Some(Asking::Question) => may_answer(line.trim(), text),
         }
     }
 
@@ -118,6 +113,14 @@ impl Task {
             Outcome::Ok
         }
     }
+}
+
+fn may_answer(line: &str, question: &str) -> bool {
+    let is_line = |answer: &str| answer.eq_ignore_ascii_case(line);
+    let is_closed = prompts::is_choice(question) || question.trim_end().ends_with('?');
+    !is_closed
+        || ["y", "n", "yes", "no"].into_iter().any(is_line)
+        || prompts::listed_answers(question).is_some_and(|mut answers| answers.any(is_line))
 }
 
 fn may_end_inside_block(text: &str, is_python: bool) -> bool {

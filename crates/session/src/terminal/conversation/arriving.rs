@@ -20,6 +20,9 @@ impl Conversation<'_> {
         self.warn_of_pasted_lines(&ready);
         let is_at_main_prompt = ready.prompt.asking.is_none() && !ready.is_guess;
         self.resting = is_at_main_prompt.then_some(ready.reader);
+        if is_at_main_prompt && !ready.is_resting {
+            self.main_place = self.place.or(self.main_place);
+        }
         self.ready = Some(ready.clone());
         self.proceed(&ready);
     }
@@ -65,7 +68,7 @@ impl Conversation<'_> {
         let prompt = &ready.prompt;
         let is_redraw = || repld_output::clean(&self.reading.held).trim() == prompt.text.trim();
         match prompt.asking {
-            _ if self.task.is_none() && is_redraw() => self.reading.held.clear(),
+            _ if self.task.is_none() && is_redraw() => self.reading.discard(),
             None | Some(Asking::Continuation) if !ready.is_marked => {
                 let known = prompts::known(&prompt.text);
                 let follows_blank_line = known.is_some_and(|known| known.follows_blank_line);

@@ -9,18 +9,21 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot;
+use typing::Keys;
 
 use super::dialect::Rules;
 use super::echo::Echo;
+use super::knowledge::{ERLANG, ERLANG_INTERRUPT, interactive_name};
 use super::prompts::Prompts;
 use super::pty::Pty;
 use super::readiness::{Evidence, Ready};
 use super::reading::{Reading, SinceInput};
 use super::scanner::Scanner;
+use super::statement::Statement;
 use super::task::Task;
 use super::typed_ahead::TypedAhead;
-use super::waiting::Wait;
-use crate::{Asking, Signal, TaskId};
+use super::waiting::{self, Place, Wait};
+use crate::{Asking, Signal, TaskId, processes};
 
 /// A Ctrl-C that comes while a program takes in a line may be lost, or act later and cut the start
 /// off the next line.
@@ -40,7 +43,15 @@ pub struct Conversation<'a> {
     /// The process that is at its main prompt, with nothing typed since. It stays there whatever is
     /// printed.
     resting: Option<i32>,
+    /// Where the program was blocked at the last look, and at its last main prompt.
+    place: Option<Place>,
+    main_place: Option<Place>,
     last_input: Instant,
+    /// The last look at which a thread was at work.
+    last_work: Instant,
+    statement: Statement,
+    /// The rest of an input that must go in steps.
+    owed: VecDeque<Keys>,
     task: Option<Task>,
     /// Lines of our own, for the next main prompt.
     setup: VecDeque<String>,
@@ -63,7 +74,12 @@ impl<'a> Conversation<'a> {
             ready: None,
             reader: None,
             resting: None,
+            place: None,
+            main_place: None,
             last_input: Instant::now(),
+            last_work: Instant::now(),
+            statement: Statement::default(),
+            owed: VecDeque::new(),
             task: None,
             setup: VecDeque::new(),
             new_prompt: None,
@@ -103,33 +119,68 @@ impl<'a> Conversation<'a> {
 
     /// Takes in what the program has printed.
     pub fn hear(&mut self, bytes: &[u8]) {
-        self.reading.take(bytes, &mut self.scanner, &self.pty);
+        let moves_cursor = || self.reading.is_full_screen() || bytes.contains(&0x1b);
+        if self.pty.has_bare_newlines && (!moves_cursor() || self.pty.modes().canonical) {
+            let lines: Vec<&[u8]> = bytes.split(|byte| *byte == b'\n').collect();
+            let bytes = lines.join(&b"\r\n"[..]);
+            self.reading.take(&bytes, &mut self.scanner, &self.pty);
+        } else {
+            self.reading.take(bytes, &mut self.scanner, &self.pty);
+        }
         self.ready = None;
         self.dialect.hear(&mut self.reading);
     }
 
     /// Whether the program wants input. No output may have come since `wait` was seen.
     pub fn judge(&mut self, wait: Wait) -> Option<Ready> {
-        let (reader, others_run) = match wait {
+        if wait.is_running() {
+            self.last_work = Instant::now();
+        }
+        let (reader, others_run, is_reading) = match wait {
             Wait::No { .. } => return None,
-            Wait::Sure(reader) => (reader, false),
-            Wait::Perhaps { reader, others_run } => (reader, others_run),
+            Wait::Sure(place) => (place.reader, false, false),
+            Wait::Perhaps {
+                reader,
+                others_run,
+                is_reading,
+            } => (reader, others_run, is_reading),
         };
+        if self.reading.answer_late(&self.pty) {
+            return None;
+        }
+        self.place = match wait {
+            Wait::Sure(place) => Some(place),
+            _ => None,
+        };
+        let is_at_main_place = self.place.is_some() && self.place == self.main_place;
         let quiet = self.quiet();
         let line = self.reading.display.cursor_line();
         let evidence = Evidence {
             reading: &self.reading,
             prompts: &self.prompts,
             line: &line,
-            dialects_prompt: self.dialect.prompt(&self.reading, &line),
+            dialects_prompt: self.dialect.prompt(&self.reading, &line, is_at_main_place),
             modes: self.pty.modes(),
             quiet,
+            idle: self.last_work.elapsed(),
             reader,
             is_sure: matches!(wait, Wait::Sure(_)),
+            is_reading,
             others_run,
+            hides_prompt: is_at_main_place
+                && !self.prompts.ends_with_main(&line, reader)
+                && self.may_hide_prompt(reader),
+            statement: &self.statement,
             is_resting: self.resting == Some(reader),
         };
         evidence.judge()
+    }
+
+    /// A REPL that is itself interpreted reads a user's question in the same place as its code.
+    fn may_hide_prompt(&self, reader: i32) -> bool {
+        let is_shell = || interactive_name(reader).is_some_and(|name| name.ends_with("sh"));
+        waiting::is_redirected(reader, self.pty.device)
+            || (self.reading.since_input.latest.is_empty() && is_shell())
     }
 
     /// Without text, the task is the program's start.
@@ -146,7 +197,7 @@ impl<'a> Conversation<'a> {
         let Some(task) = &mut self.task else { return };
         let first = task.take_answer(text);
         let was_guess = self.ready.as_ref().is_some_and(|ready| ready.is_guess);
-        self.type_line(&first);
+        self.type_for_task(first.clone());
         if was_guess && !self.main_prompt.is_empty() {
             self.reading.since_input.typed_ahead = Some(TypedAhead::new(&self.main_prompt, &first));
         }
@@ -175,7 +226,17 @@ impl<'a> Conversation<'a> {
         task.owes_ctrl_c = false;
         task.is_interrupted = true;
         task.asked = None;
-        self.send(b"\x03".into(), Echo::none());
+        let process = self.reader.and_then(processes::find);
+        if !self.pty.modes().canonical && process.is_some_and(|process| process.name == ERLANG) {
+            return self.send_in_steps(ERLANG_INTERRUPT.iter().copied().map(Keys::plain));
+        }
+        self.send_interrupt();
+    }
+
+    fn send_interrupt(&mut self) {
+        self.reading.echo.give_up(&mut self.reading.held);
+        let key = if self.pty.interrupt() { "" } else { "\x03" };
+        self.send(key.into(), Echo::none());
     }
 
     /// Types no more of the task, as the program is to exit.
@@ -189,6 +250,7 @@ impl<'a> Conversation<'a> {
     /// Keys from a person or from `screen`.
     pub fn press(&mut self, keys: Vec<u8>) {
         self.reading.echo.give_up(&mut self.reading.held);
+        self.statement = Statement::default();
         let cursor_went_home = self.reading.since_input.cursor_went_home;
         self.send(keys, Echo::none());
         self.reading.since_input.cursor_went_home = cursor_went_home;
@@ -200,6 +262,8 @@ impl<'a> Conversation<'a> {
     fn send(&mut self, bytes: Vec<u8>, echo: Echo) {
         self.reading.echo = echo;
         self.reading.since_input = SinceInput::default();
+        self.owed.clear();
+        self.place = None;
         self.ready = None;
         self.resting = None;
         self.last_input = Instant::now();

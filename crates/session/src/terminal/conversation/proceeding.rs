@@ -39,8 +39,8 @@ impl Conversation<'_> {
             return true;
         }
         let takes_code = self.dialect.takes_code(prompt);
-        if prompt.asking.is_none() {
-            self.dialect.rewrite(&mut task.lines);
+        if prompt.asking.is_none() && self.setup.is_empty() {
+            self.setup.extend(self.dialect.prepare(&mut task.lines));
         }
         if takes_code && task.lines.is_empty() && !task.is_closing {
             task.is_closing = true;
@@ -51,13 +51,14 @@ impl Conversation<'_> {
             self.type_unseen(&line);
         } else if task.has_line_for(ready) {
             let text = task.take_next(ready, self.reading.bracketed_paste);
-            if !takes_code
-                && prompt.asking == Some(Asking::Question)
-                && let Some(remark) = self.dialect.remark_on_answer(&prompt.text)
-            {
-                self.reading.remark(remark);
+            if !takes_code && prompt.asking == Some(Asking::Question) {
+                // The echo goes with its newline, and an editor would then draw over the question.
+                self.reading.observer.report(Report::FreshLine(task.id));
+                if let Some(remark) = self.dialect.remark_on_answer(&prompt.text) {
+                    self.reading.remark(remark);
+                }
             }
-            self.type_line(&text);
+            self.type_for_task(text);
         } else if prompt.asking == Some(Asking::Continuation) && task.needs_empty_line {
             task.needs_empty_line = false;
             self.type_line("");

@@ -5,14 +5,18 @@ use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 
+use procfs::process::Process;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
-use super::Wait;
+use super::{Place, Wait};
+
+const PSEUDO_TERMINAL_MAJOR: u32 = 136;
 
 /// The descriptors that a thread waits to read, and whether it would give up by itself.
 struct Blocked {
     descriptors: Vec<i32>,
     timed: bool,
+    stack_pointer: Option<u64>,
 }
 
 /// `likely` is looked at first, which usually saves listing the group.
@@ -27,16 +31,14 @@ pub fn probe(group: i32, terminal: u64, likely: Option<i32>) -> Wait {
         .filter(is_member);
     let mut reader = None;
     let mut running = false;
+    let mut is_reading = false;
     for pid in [first].into_iter().chain(rest) {
         let others = std::iter::once_with(|| numbers_in(&format!("/proc/{pid}/task")))
             .flatten()
             .filter(|thread| *thread != pid);
         for thread in [pid].into_iter().chain(others) {
-            let mut call = [0; 256];
-            let call = match File::open(format!("/proc/{pid}/task/{thread}/syscall"))
-                .and_then(|mut file| file.read(&mut call))
-            {
-                Ok(length) => String::from_utf8_lossy(&call[..length]),
+            let call = match system_call(pid, thread) {
+                Ok(call) => call,
                 // Under sudo, or where the kernel keeps this to itself.
                 Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
                     running |=
@@ -52,24 +54,59 @@ pub fn probe(group: i32, terminal: u64, likely: Option<i32>) -> Wait {
                 }
                 running = true;
             }
-            let Some(Blocked { descriptors, timed }) = blocked_on(pid, &call) else {
+            let reads_terminal = |descriptor: &i32| is_terminal(pid, *descriptor, terminal);
+            let Some(blocked) = blocked_on(pid, &call)
+                .filter(|blocked| blocked.descriptors.iter().any(reads_terminal))
+            else {
                 continue;
             };
-            if descriptors
-                .iter()
-                .any(|descriptor| is_terminal(pid, *descriptor, terminal))
-            {
-                if descriptors.len() == 1 && !timed && thread == pid {
-                    return Wait::Sure(pid);
-                }
-                reader.get_or_insert(pid);
+            let is_alone = blocked.descriptors.len() == 1 && !blocked.timed;
+            if is_alone && thread == pid {
+                return Wait::Sure(Place {
+                    reader: pid,
+                    stack_pointer: blocked.stack_pointer,
+                });
             }
+            is_reading |= is_alone;
+            reader.get_or_insert(pid);
         }
     }
     reader.map_or(Wait::No { running }, |reader| Wait::Perhaps {
         reader,
         others_run: running,
+        is_reading,
     })
+}
+
+/// For a wrapper such as rlwrap, which waits for just our terminal and one that it has made: what
+/// the program in that one is doing.
+pub fn probe_behind(wrapper: i32) -> Option<Wait> {
+    let blocked = blocked_on(wrapper, &system_call(wrapper, wrapper).ok()?)?;
+    let pair: [i32; 2] = blocked.descriptors.try_into().ok()?;
+    let index: u32 = pair.into_iter().find_map(|descriptor| {
+        let info = fs::read_to_string(format!("/proc/{wrapper}/fdinfo/{descriptor}")).ok()?;
+        let (_, rest) = info.split_once("tty-index:")?;
+        rest.split_whitespace().next()?.parse().ok()
+    })?;
+    let terminal = rustix::fs::makedev(PSEUDO_TERMINAL_MAJOR, index);
+    let process = Process::new(wrapper).ok()?;
+    let children = process.task_main_thread().ok()?.children().ok()?;
+    let inner = children
+        .into_iter()
+        .filter_map(|child| Process::new(child as i32).ok()?.stat().ok())
+        .find(|stat| stat.tty_nr as u64 == terminal)?;
+    Some(probe(inner.tpgid, terminal, None))
+}
+
+fn system_call(pid: i32, thread: i32) -> io::Result<String> {
+    let mut call = [0; 256];
+    let length = File::open(format!("/proc/{pid}/task/{thread}/syscall"))?.read(&mut call)?;
+    Ok(String::from_utf8_lossy(&call[..length]).into())
+}
+
+/// Whether its output or its errors go elsewhere than to the terminal.
+pub fn is_redirected(pid: i32, terminal: u64) -> bool {
+    !is_terminal(pid, 1, terminal) || !is_terminal(pid, 2, terminal)
 }
 
 fn numbers_in(folder: &str) -> impl Iterator<Item = i32> + use<> {
@@ -85,7 +122,8 @@ fn is_terminal(pid: i32, descriptor: i32, terminal: u64) -> bool {
     device.is_ok_and(|device| device == terminal || device == rustix::fs::makedev(5, 0))
 }
 
-/// Decodes a line of `/proc/PID/syscall`: the call's number, then its arguments in hexadecimal.
+/// Decodes a line of `/proc/PID/syscall`: the call's number, then its six arguments and the stack
+/// pointer in hexadecimal.
 fn blocked_on(pid: i32, call: &str) -> Option<Blocked> {
     let mut words = call.split_whitespace();
     let number: libc::c_long = words.next()?.parse().ok()?;
@@ -95,7 +133,13 @@ fn blocked_on(pid: i32, call: &str) -> Option<Blocked> {
     let &[first, second, third, _, fifth, ..] = &arguments[..] else {
         return None;
     };
+    let stack_pointer = arguments.get(6).copied();
+    let is_32_bit = stack_pointer.is_some_and(|address| address <= u32::MAX.into());
     let (descriptors, timed) = match number {
+        // Such a program has other numbers, of which these are the same on x86 and Arm.
+        3 | 145 if is_32_bit => (vec![first as i32], false),
+        142 if is_32_bit => (selected(pid, second, first)?, fifth != 0),
+        168 if is_32_bit => (polled(pid, first, second)?, third as i32 >= 0),
         libc::SYS_read | libc::SYS_readv | libc::SYS_splice => (vec![first as i32], false),
         libc::SYS_ppoll => (polled(pid, first, second)?, third != 0),
         libc::SYS_pselect6 => (selected(pid, second, first)?, fifth != 0),
@@ -109,7 +153,11 @@ fn blocked_on(pid: i32, call: &str) -> Option<Blocked> {
         libc::SYS_epoll_wait => (in_epoll_set(pid, first)?, true),
         _ => return None,
     };
-    Some(Blocked { descriptors, timed })
+    Some(Blocked {
+        descriptors,
+        timed,
+        stack_pointer,
+    })
 }
 
 fn read_memory(pid: i32, address: u64, length: u64) -> Option<Vec<u8>> {

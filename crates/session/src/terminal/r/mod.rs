@@ -1,6 +1,8 @@
 //! What makes a terminal session an R session: a profile that marks prompts and errors, and sends
 //! plots.
 
+mod long_input;
+
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::os::fd::OwnedFd;
@@ -9,6 +11,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
+use self::long_input::LongStatements;
 use super::dialect::{Rules, Setup};
 use super::prompts::Prompt;
 use super::readiness::Ready;
@@ -16,13 +19,9 @@ use super::reading::{Parcel, Reading};
 use crate::socket::Writer;
 use crate::{Asking, Error, Launch, Report, Variable, aside_if_large};
 
-/// R's console takes 4,096 bytes at a time.
-const MAX_LINE: usize = 4000;
-/// It also parses an unfinished expression again at each line.
-const MAX_LINES: usize = 300;
 /// Decoding a parcel takes about this many times as long as copying it.
 const DECODING_COST: usize = 8;
-const PROFILE: &str = include_str!("profile.R");
+const PROFILE: &str = concat!(include_str!("profile.R"), include_str!("plots.R"));
 /// Defines the R function that reads from our pipe.
 const RECEIVE: &str = concat!(
     r#"receive <- function(length) { pipe <- file("/dev/fd/3", "rb", raw = TRUE); "#,
@@ -62,6 +61,7 @@ pub(super) struct R {
     pipe: Writer,
     is_set_up: bool,
     has_device: bool,
+    long_statements: LongStatements,
     wanting_variables: Vec<oneshot::Sender<Value>>,
 }
 
@@ -74,6 +74,7 @@ impl R {
             pipe: Writer::new(writer.into())?,
             is_set_up: false,
             has_device: false,
+            long_statements: LongStatements::default(),
             wanting_variables: Vec::new(),
         };
         Ok((dialect, reader.into()))
@@ -144,13 +145,14 @@ impl Rules for R {
             match mark.as_str() {
                 "plotting" => self.has_device = true,
                 "no-device" => self.has_device = false,
+                "loaded" => self.long_statements.confirm(),
                 _ => {}
             }
         }
     }
 
     /// Once R is set up, any prompt that we have not marked is a question.
-    fn prompt(&self, reading: &Reading<'_>, line: &str) -> Option<Prompt> {
+    fn prompt(&self, reading: &Reading<'_>, line: &str, is_at_top: bool) -> Option<Prompt> {
         // R may have given the terminal to an editor.
         if reading.alternate_screen && !reading.ends_in_mark {
             return None;
@@ -160,6 +162,11 @@ impl Rules for R {
         let (asking, text) = match final_mark.map(String::as_str) {
             Some("r-top") => (None, "> "),
             Some("r-more") => (Some(Asking::Continuation), "+ "),
+            // Code has replaced or hidden the prompt, or a background job has printed after it.
+            _ if self.is_set_up && is_at_top => {
+                let wants_more = last_mark.is_some_and(|mark| mark == "r-more");
+                (wants_more.then_some(Asking::Continuation), "")
+            }
             _ if self.is_set_up => (Some(Asking::Question), line),
             _ => return None,
         };
@@ -183,13 +190,16 @@ impl Rules for R {
         reading.since_input.marks.iter().any(|mark| mark == "error")
     }
 
-    /// What is too much for the console goes through the pipe.
-    fn rewrite(&self, lines: &mut VecDeque<String>) {
-        if lines.len() > MAX_LINES || lines.iter().any(|line| line.len() > MAX_LINE) {
-            let text = Vec::from(std::mem::take(lines)).join("\n");
-            lines.push_back(format!("base::getOption(\"repld\")$run({})", text.len()));
-            self.pipe.send_bytes(text.into());
-        }
+    fn prepare(&mut self, lines: &mut VecDeque<String>) -> Option<String> {
+        self.long_statements.prepare(lines, &self.pipe)
+    }
+
+    fn split_off_excess(&self, line: &mut String) -> Option<String> {
+        long_input::split_off_excess(line)
+    }
+
+    fn takes_controls_as_text(&self) -> bool {
+        true
     }
 
     fn closing(&self) -> Option<String> {

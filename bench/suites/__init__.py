@@ -15,6 +15,7 @@ from . import (
     kernel,
     sandboxed,
     script,
+    servers,
     stalls,
     terminal,
 )
@@ -27,6 +28,7 @@ SUITES: dict[str, Callable[[Options], str]] = {
     "events": events.run,
     "agents": agents.run,
     "terminal": terminal.run,
+    "servers": servers.run,
     "sandboxed": sandboxed.run,
     "confinement": confinement.run,
     "browser": browser.run,

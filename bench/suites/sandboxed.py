@@ -1,11 +1,13 @@
 """The stand-in for mcp-repl beside the original, with the sandbox on."""
 
+import subprocess
 from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from .. import repls, report
-from ..harness import BIN, US, Options, Place, fresh_place, interleave, timed
+from ..harness import BIN, FLOOR, US, Options, Place, fresh_place, interleave, timed
 from ..report import Work
 from .kernel import cell, round_trip
 
@@ -39,9 +41,22 @@ def measure(command: Sequence[str | Path]) -> dict[Work, float]:
     return figures
 
 
+def measure_plain_r() -> dict[Work, float]:
+    """R's own time for the loop, with its output discarded. No way to carry output beats that."""
+    code = f"started <- proc.time(); {LINES['r']}; message((proc.time() - started)[['elapsed']])"
+    done = subprocess.run(
+        ["R", "-s", "-e", code], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True
+    )
+    return {WORKS["r"][-1]: float(done.stderr) * 1000}
+
+
 def run(options: Options) -> str:
-    contenders = {US: [options.binary, "mcp-repl"], "mcp-repl": [BIN / "mcp-repl"]}
+    contenders = {
+        US: partial(measure, [options.binary, "mcp-repl"]),
+        "mcp-repl": partial(measure, [BIN / "mcp-repl"]),
+        FLOOR: measure_plain_r,
+    }
     return report.comparison(
         [work for works in WORKS.values() for work in works],
-        interleave(options, contenders, measure),
+        interleave(options, contenders, lambda contender: contender()),
     )

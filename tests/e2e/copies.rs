@@ -229,7 +229,8 @@ fn a_thread_that_cannot_be_stopped_refuses_a_copy() {
 
 #[test]
 fn a_connection_is_closed_in_a_copy_and_still_has_addresses() {
-    let (_project, mut mcp) = session();
+    let project = Project::for_each_user().last().unwrap();
+    let mut mcp = project.mcp();
     let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let address = server.local_addr().unwrap();
     let port = address.port();

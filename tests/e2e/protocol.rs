@@ -19,7 +19,7 @@ fn tools_and_instructions_are_short() {
         tools[0]["inputSchema"]["properties"]["timeout"]["default"],
         2.0
     );
-    assert_eq!(tools[1]["annotations"]["readOnlyHint"], true);
+    assert_eq!(tools[2]["annotations"]["readOnlyHint"], true);
     let guide = mcp.request("resources/read", json!({"uri": "repld://docs/guide"}));
     assert_eq!(
         guide["result"]["contents"][0]["text"],

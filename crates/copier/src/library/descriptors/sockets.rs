@@ -101,12 +101,12 @@ pub fn dead_end() -> Result<Fd, Failure> {
 }
 
 /// The same, for code that expects addresses. It is connected to itself, and stays so, because it
-/// never hears its own goodbye.
+/// drops every packet, and so never hears its own goodbye.
 pub fn dead_end_of_tcp() -> Result<Fd, Failure> {
     let new = calls::socket(socket::IPV4, socket::STREAM, 0)?;
     calls::bind(new.number(), &Address::loopback())?;
     calls::connect(new.number(), &calls::own_address(new.number())?)?;
-    calls::drop_all_packets(new.number())?;
+    calls::set_option(new.number(), socket::LEAST_HOPS_LEFT, u8::MAX.into())?;
     calls::shut_down(new.number(), Directions::Both)?;
     Ok(new)
 }

@@ -24,6 +24,7 @@ pub mod socket {
     pub const PROTOCOL: Setting = (1, 38);
     pub const FAMILY: Setting = (1, 39);
     pub const PEEK_OFFSET: Setting = (1, 42);
+    pub const LEAST_HOPS_LEFT: Setting = (0, 21);
     pub const NO_DELAY: Setting = (6, 1);
     pub const ONLY_IPV6: Setting = (41, 26);
 }
@@ -120,18 +121,12 @@ pub fn option(socket: i32, (level, number): socket::Setting) -> Result<i32, Fail
     Ok(value)
 }
 
-pub fn set_option<T: Copy>(
+pub fn set_option(
     socket: i32,
     (level, number): socket::Setting,
-    value: T,
+    value: i32,
 ) -> Result<(), Failure> {
-    let given = [
-        socket as usize,
-        level,
-        number,
-        address(&value),
-        size_of::<T>(),
-    ];
+    let given = [socket as usize, level, number, address(&value), 4];
     call(("setsockopt", [54, 208]), given).map(drop)
 }
 
@@ -141,14 +136,6 @@ pub fn bind(socket: i32, to: &Address) -> Result<(), Failure> {
 
 pub fn connect(socket: i32, to: &Address) -> Result<(), Failure> {
     to.give_to(("connect", [42, 203]), socket)
-}
-
-/// From now on, no packet reaches it.
-pub fn drop_all_packets(socket: i32) -> Result<(), Failure> {
-    const RETURN_NOTHING: u64 = 6;
-    const ATTACH_FILTER: socket::Setting = (1, 26);
-    let program = [1, address(&RETURN_NOTHING)];
-    set_option(socket, ATTACH_FILTER, program)
 }
 
 /// With the longest queue that the system allows.

@@ -343,3 +343,15 @@ fn warnings_and_the_users_excepthook_see_no_frame_of_ours() {
         "Traceback"
     );
 }
+
+#[test]
+fn a_debugger_steps_over_what_our_import_hooks_call() {
+    let (project, mut mcp) = session();
+    project.write("stepped.py", "x = 1");
+    let code = "import bdb\nfiles = set()\n\
+        class Stepper(bdb.Bdb):\n\
+        \x20   def user_line(self, frame): files.add(frame.f_code.co_filename.split('/')[-1])\n\
+        Stepper(skip=['importlib*', '_frozen*', 'zipimport', '_distutils*', '_virtualenv'])\
+        .run('import stepped')\nsorted(files)";
+    assert_eq!(mcp.ok(code), "['<string>', 'stepped.py']");
+}

@@ -7,10 +7,21 @@ import os
 import sys
 from typing import Any
 
-from repld.core import cells, tasks
+from repld.core import cells, stacks, tasks
 
 # The tasks that stand in for background work while it is being debugged, by thread.
 _stand_ins: dict[int, tasks.Task] = {}
+_IMPORT_HOOKS = ("repld.current.", "repld.core.imports", "repld.core.finding")
+
+
+def _works_for_import_hooks(frame: Any) -> bool:
+    """Whether it is a library's code that they have called. `load` only passes the import on."""
+    while frame and not stacks.is_users(frame.f_code.co_filename):
+        is_of_a_hook = str(frame.f_globals.get("__name__")).startswith(_IMPORT_HOOKS)
+        if is_of_a_hook and frame.f_code.co_name != "load":
+            return True
+        frame = frame.f_back
+    return False
 
 
 def adapt_bdb(module: Any) -> None:
@@ -21,8 +32,9 @@ def adapt_bdb(module: Any) -> None:
     def stop_outside_our_code(debugger: Any, frame: Any) -> Any:
         code = frame.f_code
         module_name = frame.f_globals.get("__name__")
-        if not (isinstance(module_name, str) and module_name.startswith("repld.")):
-            return stop_here(debugger, frame)
+        is_in_our_package = isinstance(module_name, str) and module_name.startswith("repld.")
+        if not (is_in_our_package or tasks.is_ours(code.co_filename)):
+            return stop_here(debugger, frame) and not _works_for_import_hooks(frame)
         has_left_the_cell = code.co_name in ("show", "finish", "_swap_sigint_handler")
         if has_left_the_cell:
             debugger.set_continue()

@@ -355,3 +355,15 @@ fn a_debugger_steps_over_what_our_import_hooks_call() {
         .run('import stepped')\nsorted(files)";
     assert_eq!(mcp.ok(code), "['<string>', 'stepped.py']");
 }
+
+#[test]
+fn a_file_loads_by_hand_with_no_finders() {
+    let (project, mut mcp) = session();
+    project.write("by_hand.py", "x = 7");
+    let code = "import importlib.util as util, sys\nfrom unittest import mock\n\
+        with mock.patch.object(sys, 'meta_path', []):\n\
+        \x20   spec = util.spec_from_file_location('by_hand', 'by_hand.py')\n\
+        \x20   module = util.module_from_spec(spec); spec.loader.exec_module(module)\n\
+        module.x";
+    assert_eq!(mcp.ok(code), "7");
+}

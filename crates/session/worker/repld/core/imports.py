@@ -106,13 +106,19 @@ def _add_to_path(project: str) -> None:
         sys.path.append(source)
 
 
+def _can_import_ours() -> bool:
+    """Tests of importers empty `sys.meta_path`, and then load a file by hand."""
+    ours: object = __spec__.loader
+    return any(finder is ours for finder in sys.meta_path or ())
+
+
 def _watch_compiling() -> None:
     loader_class = sys.modules["_frozen_importlib_external"].SourceFileLoader
     get_code = loader_class.get_code
 
     def get_watched_code(loader: Any, fullname: str) -> Any:
         path = loader.path
-        if type(path) is not str or type(fullname) is not str:
+        if type(path) is not str or type(fullname) is not str or not _can_import_ours():
             return get_code(loader, fullname)
         if path.startswith(tuple(gist_folders)):
             from repld.api import gists
@@ -134,6 +140,8 @@ def _watch_loading() -> None:
     set_attributes = machinery._init_module_attrs
 
     def set_and_note(spec: Any, module: object, **options: bool) -> Any:
+        if not _can_import_ours():
+            return set_attributes(spec, module, **options)
         if is_projects(spec.origin):
             from repld.current import loading
 
@@ -144,7 +152,7 @@ def _watch_loading() -> None:
 
     def watched(run: Callable[..., Any]) -> Callable[..., Any]:
         def load(spec: Any, *arguments: object) -> Any:
-            if is_projects(spec.origin):
+            if is_projects(spec.origin) and _can_import_ours():
                 from repld.current import loading
 
                 return loading.load(run, spec, *arguments)

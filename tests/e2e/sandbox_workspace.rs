@@ -45,6 +45,23 @@ fn nested_repositories_packages_and_environments_are_read_only() {
 }
 
 #[test]
+fn what_a_protected_folder_links_to_or_includes_is_read_only() {
+    let project = Project::new();
+    let targets = ["scripts/check", "shared/settings.json", "team.gitconfig"];
+    for name in targets {
+        project.write(name, "");
+    }
+    project.shell(
+        "git init -q; git config include.path ../team.gitconfig
+        mkdir -p .claude .git/hooks; ln -s ../shared/settings.json .claude
+        ln -s ../../scripts/check .git/hooks/pre-commit",
+    );
+    let mut mcp = project.mcp_with(WRITE);
+    cannot_write(&mut mcp, &targets);
+    mcp.ok("open('scripts/other', 'w').close()");
+}
+
+#[test]
 fn a_linked_environment_works_and_neither_it_nor_its_link_can_be_changed() {
     for target in ["../.cache/envs/shop", "envs/shop"] {
         let project = Project::new();

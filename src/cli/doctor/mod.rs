@@ -72,8 +72,7 @@ pub fn run(places: &Places, hello: &Hello) -> Reply {
 
 fn version_of(program: &Path, places: &Places, hello: &Hello) -> Result<String> {
     let command = [program.into(), "--version".into()];
-    let policy = places.policy.clone();
-    let answer = block_on(settings::probe(places, hello, policy, &command))?;
+    let answer = block_on(settings::probe(places, hello, None, &command))?;
     let text = if answer.output.is_empty() {
         &answer.errors
     } else {

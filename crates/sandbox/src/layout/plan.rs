@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::tree::{Access, Entry, Layout};
 use super::{home, names};
 use crate::needs::{self, git};
-use crate::paths::Route;
+use crate::paths::{self, Route};
 use crate::{Sandbox, places};
 
 pub struct Plan {
@@ -93,7 +93,12 @@ pub fn protect(layout: &mut Layout, sandbox: &Sandbox, path: &Path) -> bool {
         |stop: &PathBuf| layout.around(stop) == Access::Write && !roots.contains(&stop.as_path());
     let was_exposed = route.stops().any(is_exposed);
     layout.lock(&route, &roots);
-    for other in git::folders_named_by(path) {
+    let mut others = git::paths_named_by(path);
+    // Hooks and settings are often links to files that are kept with the source.
+    let folders = others.iter().map(PathBuf::as_path).chain([path]);
+    let links: Vec<PathBuf> = folders.flat_map(paths::links_in).collect();
+    others.extend(links.into_iter().filter(|link| link.exists()));
+    for other in others {
         layout.lock(&Route::to(&other), &roots);
     }
     was_exposed

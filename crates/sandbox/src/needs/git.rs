@@ -50,20 +50,25 @@ pub fn open(opener: &mut Opener) {
     }
 }
 
-/// The folders that a `.git` leads to: the repository of a worktree or a submodule, and its hooks.
-pub fn folders_named_by(git: &Path) -> Vec<PathBuf> {
+/// What a `.git` leads to: the repository of a worktree or a submodule, its hooks, and the
+/// settings that it includes.
+pub fn paths_named_by(git: &Path) -> Vec<PathBuf> {
     let (true, Some(top)) = (is_named(git, ".git"), git.parent()) else {
         return Vec::new();
     };
     let own = own_folder(git).unwrap_or_else(|| git.into());
     let common = follow(&own.join("commondir")).unwrap_or_else(|| own.clone());
     let config = read_text(&common.join("config")).unwrap_or_default();
-    let hooks = settings(&config).into_iter();
-    let hooks = hooks.filter(|setting| setting.name == "core.hookspath");
-    let mut folders = vec![own, common];
-    folders.extend(hooks.map(|setting| top.join(setting.value)));
-    folders.retain(|folder| folder.is_dir());
-    folders
+    let mut paths = vec![own, common.clone(), common.join("hooks")];
+    for setting in settings(&config).iter().filter(|it| !it.value.is_empty()) {
+        match setting.name.as_str() {
+            "core.hookspath" => paths.push(top.join(setting.value)),
+            "include.path" | "includeif.path" => paths.push(common.join(setting.value)),
+            _ => {}
+        }
+    }
+    paths.retain(|path| path.exists());
+    paths
 }
 
 /// Where a `.git` that is a file points.

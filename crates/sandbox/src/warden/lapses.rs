@@ -27,6 +27,10 @@ impl Lapses {
         }
     }
 
+    pub fn forget(&mut self, path: &Path) {
+        self.free.remove(path);
+    }
+
     /// `changes` are those since just before it was open. An error ends the sandbox.
     pub fn judge(&mut self, path: &Path, changes: &[&Change], is_idle: bool) -> io::Result<()> {
         let is_busy = || !is_idle || occupants::are_active();

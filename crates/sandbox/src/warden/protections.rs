@@ -173,9 +173,12 @@ impl<'a> Protections<'a> {
     }
 
     fn note_departure(&mut self, path: &Path) {
-        let below = self.layout.within(path).map(|(it, _)| it);
-        let protected = below.filter(|it| self.protected.contains(*it));
-        self.lapses.note_free(protected.map(Into::into).collect());
+        let is_locked = |(it, entry): &(&Path, &Entry)| {
+            **entry == Entry::Real(Access::Read) && self.layout.around(it) == Access::Write
+        };
+        let locked = self.layout.within(path).filter(is_locked);
+        let locked = locked.map(|(it, _)| it.into()).collect();
+        self.lapses.note_free(locked);
     }
 
     fn note_arrival(&mut self, path: &Path, is_folder: bool) -> io::Result<()> {
@@ -292,6 +295,7 @@ impl<'a> Protections<'a> {
                 if self.layout.get(&path) == Some(&Entry::Real(Access::Read)) {
                     self.layout.remove(&path);
                 }
+                self.lapses.forget(&path);
                 self.protected.remove(&path);
             }
         }

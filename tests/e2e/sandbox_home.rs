@@ -118,7 +118,8 @@ fn nothing_that_confined_code_leaves_in_the_project_opens_the_home() {
     project.write("look.py", format!("{READ_ALL}\nread_all()"));
     let seen = project.shell(
         "ln -s ../.private .venv; ln -s ../.private tools
-        PATH=$PWD/tools:$PATH PYTHONPATH=$PWD/tools repld exec --sandbox workspace-write - <look.py",
+        PATH=$PWD/tools:$PATH PYTHONPATH=$PWD/tools \\
+            repld exec --sandbox workspace-write - <look.py",
     );
     assert_has!(seen.out, "look.py");
     assert_lacks!(seen.out, "canary");

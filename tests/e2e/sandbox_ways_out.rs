@@ -105,7 +105,8 @@ fn temporary_files_count_as_memory() {
     let project = Project::new();
     let mut mcp = project.mcp_with(&[WRITE, &["--max-memory", "200MB"]].concat());
     let fill = "import os, time
-with open(os.environ['TMPDIR'] + '/big', 'wb') as file: os.posix_fallocate(file.fileno(), 0, 250 << 20)
+with open(os.environ['TMPDIR'] + '/big', 'wb') as file:
+    os.posix_fallocate(file.fileno(), 0, 250 << 20)
 time.sleep(20)";
     assert_has!(mcp.exec(fill).text, "--max-memory");
 }

@@ -1,4 +1,4 @@
-//! What a read-only mount lets through: named pipes, unix sockets, and disks that are mounted later.
+//! What a read-only mount lets through: named pipes, unix sockets, and disks mounted later.
 
 use std::io::IsTerminal;
 use std::path::PathBuf;

@@ -36,7 +36,9 @@ const TOOLCHAINS: &[(&str, &str, &[&str])] = &[
     ("PYTHONUSERBASE", ".local", &["lib"]),
     ("VOLTA_HOME", ".volta", &["tools"]),
     ("PIXI_HOME", ".pixi", &["envs"]),
-    ("JULIA_DEPOT_PATH", ".julia", &["juliaup", "packages", "artifacts", "environments", "compiled"]),
+    ("JULIA_DEPOT_PATH", ".julia", &[
+        "juliaup", "packages", "artifacts", "environments", "compiled",
+    ]),
 ];
 /// In the home, these choose a version.
 const VERSION_FILES: &[&str] = &[

@@ -296,7 +296,7 @@ fn fill_stock(plan: &Plan) -> io::Result<()> {
     }
     rustix::fs::chmod(in_stock("temp"), rustix::fs::Mode::RWXU)?;
     let mut unreadable = File::options();
-    unreadable.write(true).create_new(true).mode(0);
+    unreadable.write(true).create_new(true).mode(0o000);
     unreadable.open(in_stock("unreadable"))?;
     for (name, target) in &plan.temp_links {
         let link = in_stock("temp").join(name);

@@ -67,3 +67,17 @@ fn php_shows_no_prompts() {
     let code = "function f($x) {\n  echo $x * 2, \"\\n\";\n}\nf(21);";
     replay("php", &[(code, Prints("42"))]);
 }
+
+#[test]
+fn prys_second_drawing_of_a_line_is_echo() {
+    let steps = [
+        ("puts 6 * 7", Prints("42\n=> nil")),
+        ("def f(x)\n  x\nend", Prints("=> :f")),
+    ];
+    replay("pry", &steps);
+}
+
+#[test]
+fn calcs_continuation_is_not_output_before_its_prompt() {
+    replay("calc", &[("if (1) {\nprint 42;\n}", Prints("42"))]);
+}

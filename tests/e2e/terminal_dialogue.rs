@@ -78,6 +78,7 @@ fn a_call_ends_where_no_prompt_appears() {
             assert!(reply.done(), "{shell}: {reply:?}");
         }
         assert_has!(project.read("log"), "logged\n");
+        assert_lacks!(project.read("log"), "\x07");
     }
 }
 
@@ -117,4 +118,27 @@ fn output_that_looks_like_the_input_is_kept() {
     let reply = mcp.exec_in("p", "echo echo echo");
     assert_eq!(reply.text, "echo echo");
     assert_lacks!(mcp.exec_in("p", "stty echo").text, "stty");
+}
+
+#[test]
+fn behind_rlwrap_the_program_is_the_one_that_waits() {
+    let (project, mut mcp) = session();
+    let repl = "import time
+while True:
+    code = input('calc> ')
+    while code.count('(') > code.count(')'):
+        code += input()
+    exec(code)
+";
+    project.write("repl.py", repl);
+    mcp.launch("p", &format!("rlwrap {} repl.py", python().display()));
+    let slow = "print('a: ', end='', flush=True); time.sleep(0.4); print(1)";
+    converse(
+        &mut mcp,
+        &[
+            (slow, Prints("a: 1")),
+            ("print(1,", Asks("continuation")),
+            ("2)", Prints("1 2")),
+        ],
+    );
 }

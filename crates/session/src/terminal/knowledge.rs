@@ -139,14 +139,15 @@ pub const OBSTACLES: &[(&str, &str)] = &[
 /// Typed into a shell once, so that its prompts are marked and carry the exit status. `MARK` opens
 /// a mark. The agent's commands stay out of the user's history, and `!` is an ordinary character,
 /// as in a script. The redirections keep our commands out of `set -x`. bash's prompt goes wherever
-/// its errors do, so after `exec 2>log` the mark is sent on its own.
+/// its errors do, so after `exec 2>log` it has none, and the mark is sent on its own.
 pub const SHELL_SETUPS: &[(&str, &str)] = &[
     (
         "bash",
         concat!(
-            r#" unset HISTFILE; set +H; PS2='\[\eMARK;(\a\]> \[\eMARK;more\a\]'; "#,
-            r#"__repld() { PS1='\[\eMARK;(\a\]\$ \[\eMARK;'$__repld_status'\a\]'; "#,
-            r#"[ -t 9 ] || printf '\eMARK;%s\a' $__repld_status >/dev/tty; }; "#,
+            r#" unset HISTFILE; set +H; __repld() { if [ -t 9 ]; then "#,
+            r#"PS1='\[\eMARK;(\a\]\$ \[\eMARK;'$__repld_status'\a\]' "#,
+            r#"PS2='\[\eMARK;(\a\]> \[\eMARK;more\a\]'; "#,
+            r#"else PS1= PS2=; printf '\eMARK;%s\a' $__repld_status >/dev/tty; fi; }; "#,
             r#"PROMPT_COMMAND=$'{ __repld_status=$?; } 2>/dev/null\n'"#,
             r#""$PROMPT_COMMAND"$'\n{ __repld; } 9>&2 2>/dev/null'; "#,
             r#"export -n PROMPT_COMMAND PS1 PS2"#,

@@ -13,6 +13,8 @@ from . import (
     events,
     gists,
     kernel,
+    reload,
+    runs,
     sandboxed,
     script,
     servers,
@@ -23,6 +25,8 @@ from . import (
 SUITES: dict[str, Callable[[Options], str]] = {
     "kernel": kernel.run,
     "script": script.run,
+    "reload": reload.run,
+    "runs": runs.run,
     "daemon": daemon.run,
     "stalls": stalls.run,
     "events": events.run,

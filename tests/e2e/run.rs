@@ -88,6 +88,8 @@ fn a_warm_run_is_the_command_itself() {
          print([name for name in sys.modules if name.startswith(('heavy', 'repld', '_json'))])",
         "import heavy\ndef f(): raise KeyError(1)\nf()",
         "import atexit, heavy\natexit.register(print, 'bye')\nraise SystemExit(7)",
+        "import heavy\nclass A:\n    def __del__(self): print('gone')\nA.one = A()",
+        "def g():\n    try: yield\n    finally: print('gone')\nl = [g()]; l.append(l); next(l[0])",
         "raise KeyboardInterrupt",
         "import os\nos.abort()",
         "def (",
@@ -127,7 +129,9 @@ fn a_library_is_preloaded_only_where_that_changes_nothing() {
             "import heavy\ndef more(): pass\nheavy.more = more",
         ),
         ("config", "TEXT = open('config.txt').read()"),
-        ("pack/__init__", ""),
+        ("pack/__init__", "KINDS = {}"),
+        ("pack/enable", "import pack\nsetattr(pack, 'flag', 1)"),
+        ("plugin", "import pack\npack.KINDS['k'] = lambda: 1"),
         ("pack/part", ""),
         (
             "threads",
@@ -139,15 +143,17 @@ fn a_library_is_preloaded_only_where_that_changes_nothing() {
     }
     bench.project.write("config.txt", "a");
     let all = "import heavy, mode, sets, warns, prints, optional, clock, patches, config\n\
-               import pack.part, threads, json, decimal\n";
+               import pack.part, pack.enable, plugin, threads, json, decimal\n";
     bench.learn(all);
+    assert_has!(bench.project.ok(&["status"]), "prints, which prints");
     let each = "print(heavy.is_warm(), mode.MODE, threads.T.is_alive(), heavy.more.__name__)";
     bench.project.write("main.py", format!("{all}{each}"));
     assert_eq!(bench.run(&["main.py"]).out, "hello\nTrue None True more\n");
     for code in [
         all,
         "import os, heavy, pack\nprint(os.getenv('SET'), hasattr(heavy, 'more'), dir(pack))\n\
-         import sets, pack.part\nprint(os.getenv('SET'), pack.part)",
+         print(list(pack.KINDS))\nimport sets, pack.part, pack.enable, plugin\n\
+         print(os.getenv('SET'), pack.part, pack.flag, list(pack.KINDS))",
         "import os\nos.environ['MODE'] = 'b'\nimport mode\nprint(mode.MODE)",
         "import warnings\nwarnings.simplefilter('error')\nimport warns",
         "import time\ntime.time = lambda: 5\nimport clock\nprint(clock.time())",

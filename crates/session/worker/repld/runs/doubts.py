@@ -131,7 +131,7 @@ class Doubts:
             if module is not expected and expected is not MISSING:
                 return f"{other} is another module in this run"
             if values := record.reads.get(other):
-                namespace = records.namespace_of(module)
+                namespace = importing.namespace_of(module)
                 for key, value in values.items():
                     now = namespace.get(key, MISSING)
                     if now is not value and now is not self._patches.get((id(namespace), key)):
@@ -144,7 +144,7 @@ class Doubts:
 
     def _differ(self, name: str, one: str | None, other: str | None) -> bool:
         is_a_librarys = {one, other} <= self._of_libraries.get(name, set())
-        return one != other and not is_a_librarys and name != importing.CHANGING_VARIABLE
+        return one != other and not is_a_librarys and name not in importing.PASSING_VARIABLES
 
     def _about_settings(self, record: Record, changed: set[str]) -> str | None:
         for name, value in record.variables.items():
@@ -186,7 +186,7 @@ class Doubts:
         if coverage is None:
             return None
         for name, record in needed.items():
-            file = records.namespace_of(record.module).get("__file__")
+            file = importing.namespace_of(record.module).get("__file__")
             if file and file.endswith(".py") and _is_measured(coverage, name, file):
                 return record, f"coverage is measuring {name}"
         return None
@@ -207,7 +207,7 @@ class Doubts:
         except (OSError, IndexError):
             return True
         for module in list(sys.modules.values()):
-            origin = records.namespace_of(module).get("__file__")
+            origin = importing.namespace_of(module).get("__file__")
             stamp = None if importing.is_library(origin) else importing.stamp(_cached(module))
             if stamp and stamp[0] > self._began - 10**7:
                 written -= stamp[1]
@@ -217,7 +217,7 @@ class Doubts:
 
 
 def _cached(module: object) -> str:
-    return str(getattr(records.namespace_of(module).get("__spec__"), "cached", None))
+    return str(getattr(importing.namespace_of(module).get("__spec__"), "cached", None))
 
 
 def _has_been_read(stream: Any) -> bool:

@@ -19,8 +19,8 @@ machinery: Any = sys.modules["_frozen_importlib"]
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/"
 # It names the test that is running, and so differs each time.
 CHANGING_VARIABLE = "PYTEST_CURRENT_TEST"
-# Each run brings a shell's own, which matter only to a library that asks for one by name.
-_PASSING_VARIABLES = {CHANGING_VARIABLE, "_", "OLDPWD", "PWD", "SHLVL"}
+# With those that a shell changes from one command to the next.
+PASSING_VARIABLES = {CHANGING_VARIABLE, "_", "OLDPWD", "PWD", "SHLVL"}
 
 
 def is_library(origin: object) -> bool:
@@ -38,6 +38,14 @@ def is_of_library(spec: Any) -> bool:
     """A namespace package has only its folders to tell by."""
     places = [spec.origin] if spec.has_location else spec.submodule_search_locations or ()
     return is_library(spec.origin) and all(map(is_library, places))
+
+
+def namespace_of(module: object) -> dict[str, Any]:
+    """Runs none of its code, as `vars` would if it is lazy."""
+    if not issubclass(type(module), type(sys)):
+        return {}
+    namespace: dict[str, Any] = object.__getattribute__(module, "__dict__")
+    return namespace
 
 
 def is_pytests(finder: object) -> bool:
@@ -62,7 +70,7 @@ def have_changed(stamps: dict[str, tuple[int, ...] | None]) -> bool:
 
 
 def variables() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name not in _PASSING_VARIABLES}
+    return {name: value for name, value in os.environ.items() if name not in PASSING_VARIABLES}
 
 
 def differences(before: dict[str, str], after: dict[str, str]) -> dict[str, str | None]:

@@ -8,35 +8,56 @@ import gc
 import os
 import sys
 
-from repld.runs import importing, records
+from repld.runs import importing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, NoReturn
+
+_GENERATOR = type(item for item in ())
 
 
-def leave_whole(libraries: dict[str, Any]) -> None:
-    """Python takes apart only what is in `sys.modules`. This is the last of the exit handlers."""
-    if _has_work_left():
+def leave_whole() -> None:
+    """Python takes apart what is in `sys.modules`, and garbage. This is the last exit handler."""
+    if _has_file_open_for_writing() or _has_work_left():
+        gc.unfreeze()
         return
-    if "torch._C" in libraries and sys.modules.get("torch._C") is libraries["torch._C"]:
-        _skip_destructors(libraries)
-    for name, module in libraries.items():
-        if sys.modules.get(name) is module:
-            del sys.modules[name]
+    modules = sys.modules.copy()
+    files = {name: str(importing.namespace_of(modules[name]).get("__file__")) for name in modules}
+    if "torch._C" in files:
+        _skip_destructors(list(files.values()))
+    kept: list[object] = []
+    for name, file in files.items():
+        if importing.is_installed(file) and name != "__main__":
+            kept.append(sys.modules.pop(name))
+    # A frozen cycle is never collected.
+    kept.append(kept)
+    gc.freeze()
 
 
-def _skip_destructors(libraries: dict[str, Any]) -> None:
+def tidy_after(pid: int) -> None:
+    """LLVM's OpenMP makes this file in each process, for a destructor to remove."""
+    try:
+        os.unlink(f"/dev/shm/__KMP_REGISTERED_LIB_{pid}_{os.getuid()}")
+    except OSError:
+        return
+
+
+def at_once() -> NoReturn:
+    """For a template, as the libraries' exit handlers are for the runs."""
+    tidy_after(os.getpid())
+    os._exit(0)
+
+
+def _skip_destructors(files: list[str]) -> None:
     """Those of torch's C++ take a quarter of a second, to free memory that is about to go.
 
-    All C libraries' are skipped with them, so none may have a file to finish, or be the run's own.
+    All C libraries' are skipped with them, so none may be the project's own.
     """
-    for name, module in list(sys.modules.items()):
-        file = str(records.namespace_of(module).get("__file__"))
-        if file.endswith(".so") and name not in libraries and "/lib-dynload/" not in file:
-            return
+    if any(file.endswith(".so") and not importing.is_library(file) for file in files):
+        return
     libc = sys.modules["ctypes"].CDLL(None)
-    if hasattr(libc, "on_exit") and not _has_file_open_for_writing():
+    if hasattr(libc, "on_exit"):
         # They run last first. `_exit` is given the status, and `fflush` every stream.
         libc.on_exit(libc._exit, None)
         libc["__cxa_atexit"](libc.fflush, None, None)
@@ -57,9 +78,21 @@ def _has_work_left() -> bool:
     objects = gc.get_objects()
     kinds = {kind for kind in set(map(type, objects)) if hasattr(kind, "__del__")}
     for kind in kinds:
-        home = records.namespace_of(sys.modules.get(kind.__module__))
+        home = importing.namespace_of(sys.modules.get(kind.__module__))
         if kind.__module__ == "__main__" or not importing.is_library(home.get("__file__")):
             return True
     writers = {kind for kind in kinds if issubclass(kind, (_io.BufferedWriter, _io.BufferedRandom))}
-    files = (each for each in objects if type(each) in writers)
-    return any(not file.closed and file not in standard for file in files)
+    for each in [each for each in objects if type(each) in writers or type(each) is _GENERATOR]:
+        if type(each) in writers and _is_open(each) and each not in standard:
+            return True
+        if type(each) is _GENERATOR and each.gi_frame and _is_projects(each.gi_code.co_filename):
+            return True
+    return False
+
+
+def _is_open(file: Any) -> bool:
+    return file.raw is not None and not file.closed
+
+
+def _is_projects(filename: str) -> bool:
+    return not filename.startswith("<") and not importing.is_library(filename)

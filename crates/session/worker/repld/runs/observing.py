@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import builtins
 import io
-import opcode
 import os
 import sys
 import warnings
 
-from repld.runs import importing, records, rewriting
+from repld.runs import attributes, importing, records, rewriting
 from repld.runs.importing import machinery
+from repld.runs.patches import Patches
 from repld.runs.records import MISSING, Record, Step
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import CodeType, FrameType
+    from types import FrameType
     from typing import Any, Callable
 
 NEEDS_ANOTHER = "needs another that is left out"
@@ -25,29 +25,6 @@ _NOT_FILES = ("/proc/", "/sys/", "/dev/")
 _RESTLESS = {"sys", "warnings", "builtins", "__main__"}
 # What these draw as they load is drawn again for each run, or has no bearing on its outcome.
 _MAY_DRAW = ("numpy.random.", "multiprocessing.process", "random", "scipy.stats.", "torch.")
-
-_CO_OPTIMIZED = 0x1
-# For each instruction that reads an attribute, how many of its argument's bits are not the name.
-_READING = {
-    opcode.opmap["IMPORT_FROM"]: 0,
-    opcode.opmap["LOAD_ATTR"]: int(sys.version_info >= (3, 12)),
-    opcode.opmap.get("LOAD_METHOD"): 0,
-}
-
-
-def _attributes_read_by(code: CodeType) -> set[str]:
-    """At a module's top level, and in the bodies of its classes. `dis` would take seconds."""
-    names = set()
-    instructions = code.co_code
-    high = 0
-    for operation, low in zip(instructions[::2], instructions[1::2]):
-        if operation in _READING:
-            names.add(code.co_names[(high | low) >> _READING[operation]])
-        high = (high | low) << 8 if operation == opcode.EXTENDED_ARG else 0
-    for inner in code.co_consts:
-        if type(inner) is type(code) and not inner.co_flags & _CO_OPTIMIZED:
-            names |= _attributes_read_by(inner)
-    return names
 
 
 class Unfit(BaseException):
@@ -76,8 +53,7 @@ class Observer:
         self.banned = banned
         self.records: dict[str, Record] = {}
         self.stamps: dict[str, tuple[int, ...] | None] = {}
-        # Each module's and class's attributes as they were when it had loaded.
-        self.snapshots: list[tuple[str, Any, dict[str, Any]]] = []
+        self.patches = Patches()
         # The generators that took their seeds from the system.
         self.generators: list[Any] = []
         # The modules that were loading when one of them proved unfit.
@@ -86,6 +62,8 @@ class Observer:
         self.culprit: tuple[str, str] | None = None
         self.step = Step()
         self.at_start = dict(sys.modules)
+        # Held here, it would outlast the builtins at exit, which its objects may need as they go.
+        del self.at_start["__main__"]
         self._rewritten = rewritten
         self._loading: list[Record] = []
         self._known = set(sys.modules)
@@ -100,7 +78,7 @@ class Observer:
 
     def begin(self) -> None:
         for name, module in self.at_start.items():
-            self._take_snapshot(name, module)
+            self.patches.note_loaded(name, module)
         self._wrap_importing()
         self._wrap_environment()
         self._spy(builtins, "open", self._on_open)
@@ -125,7 +103,7 @@ class Observer:
         for spy in self._spies:
             spy.notice = None
         for module in list(sys.modules.values()):
-            namespace = records.namespace_of(module)
+            namespace = importing.namespace_of(module)
             for name in [name for name, value in namespace.items() if type(value) is _Spy]:
                 namespace[name] = namespace[name].original
 
@@ -146,7 +124,8 @@ class Observer:
         self._replace(owner, name, self._spies[-1])
 
     def _refuse(self, reason: str) -> None:
-        self.culprit = self.culprit or (self._loading[-1].name, reason)
+        running = [record.name for record in self._loading if record.name in sys.modules]
+        self.culprit = self.culprit or ((running or [self._loading[0].name])[-1], reason)
         self.unfit.update(record.name for record in self._loading)
         raise Unfit
 
@@ -209,7 +188,7 @@ class Observer:
         finally:
             name = self._loading.pop().name
         if name in sys.modules:
-            self._take_snapshot(name, sys.modules[name])
+            self.patches.note_loaded(name, sys.modules[name])
             if name == "random":
                 self._wrap_seeding(sys.modules[name])
         else:
@@ -233,7 +212,7 @@ class Observer:
     def _note_import(self, name: str, fromlist: Any, importer: FrameType) -> None:
         record = self._loading[-1]
         if "*" in fromlist:
-            fromlist = records.namespace_of(sys.modules.get(name)).get("__all__", ())
+            fromlist = importing.namespace_of(sys.modules.get(name)).get("__all__", ())
         parts = name.split(".")
         names = [".".join(parts[:count]) for count in range(1, len(parts) + 1)]
         names += [f"{name}.{item}" for item in fromlist if f"{name}.{item}" in sys.modules]
@@ -241,18 +220,13 @@ class Observer:
         if importer.f_code.co_name != "<module>":
             return
         if self._attributes[0] is not importer.f_code:
-            self._attributes = (importer.f_code, _attributes_read_by(importer.f_code))
+            read, stored = attributes.used_by(importer.f_code)
+            self._attributes = (importer.f_code, read)
+            record.sets |= stored
         for each in set(names) - _RESTLESS:
-            namespace = records.namespace_of(sys.modules.get(each))
+            namespace = importing.namespace_of(sys.modules.get(each))
             found = namespace.keys() & self._attributes[1]
             record.reads.setdefault(each, {}).update(dict.fromkeys(found))
-
-    def _take_snapshot(self, name: str, module: object) -> None:
-        namespace = records.namespace_of(module)
-        self.snapshots.append((name, namespace, dict(namespace)))
-        for value in list(namespace.values()):
-            if issubclass(type(value), type) and vars(value).get("__module__") == name:
-                self.snapshots.append((name, value, dict(vars(value))))
 
     def _note_effects(self) -> None:
         """Puts all that has changed since the last call down to the module that is loading."""

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
 import _thread
-import atexit
 import gc
 import os
 import sys
@@ -38,8 +37,6 @@ def preload(lesson: Any, memory_limit: int, arguments: list[str]) -> tuple[Stock
     gc.disable()
     sys.modules.setdefault("warnings", warnings)
     sys.argv[:] = arguments[1:] if arguments[0] == "-m" else arguments
-    libraries: dict[str, Any] = {}
-    atexit.register(leaving.leave_whole, libraries)
     output = _divert_output()
     builder = _Builder(lesson, memory_limit, output)
     lists = {name: list(items) for name, items in records.shared_lists(warnings, None).items()}
@@ -49,7 +46,6 @@ def preload(lesson: Any, memory_limit: int, arguments: list[str]) -> tuple[Stock
     os.close(output)
     builder.set_variables({})
     stock = Stock(builder.observer, lists)
-    libraries.update(stock.installed_modules())
     gc.collect()
     gc.freeze()
     if collects:
@@ -100,7 +96,7 @@ class _Builder:
             with open(reader, "rb") as pipe:
                 verdict = wire.decode(pipe.read().decode().splitlines()[-1])
             if verdict is None:
-                os._exit(0)
+                leaving.at_once()
             os.waitpid(pid, 0)
             culprit, reason, unfit = verdict
             self.observer.banned.update(unfit)
@@ -132,7 +128,7 @@ class _Builder:
             say([name, "ends the process", [name]])
             if reason := self._import(name, variables):
                 say([*(self.observer.culprit or (name, reason)), [name, *self.observer.unfit]])
-                os._exit(0)
+                leaving.at_once()
             if time.monotonic() - began > _SECONDS_AT_RISK or not self._skip_to_next_step():
                 break
         say(None)
@@ -231,7 +227,7 @@ def _has_threads() -> bool:
         return False
     pid = importing.fork()
     if pid == 0:
-        os._exit(0)
+        leaving.at_once()
     os.waitpid(pid, 0)
     return not _thread_names() <= _HARMLESS_THREADS
 

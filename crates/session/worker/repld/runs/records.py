@@ -36,6 +36,8 @@ class Record:
         self.lists_variables = False
         # For each module that it imported, the attributes that its top level may have read.
         self.reads: dict[str, dict[str, object]] = {}
+        # The attributes that its top level may have set on other things.
+        self.sets: set[str] = set()
         # Its answers to `cwd`, `argv` and `isatty`, if it asked.
         self.answers: dict[str, object] = {}
         # What to do when a run imports it, each with its place in the order of all of them.
@@ -53,14 +55,6 @@ def answer(question: str) -> object:
 
 def _is_tty(stream: Any) -> bool:
     return not stream.closed and stream.buffer.isatty()
-
-
-def namespace_of(module: object) -> dict[str, Any]:
-    """Runs none of its code, as `vars` would if it is lazy."""
-    if not issubclass(type(module), type(sys)):
-        return {}
-    namespace: dict[str, Any] = object.__getattribute__(module, "__dict__")
-    return namespace
 
 
 def shared_lists(warnings: Any, logging: Any) -> dict[str, list[Any]]:

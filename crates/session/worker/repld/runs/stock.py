@@ -8,7 +8,7 @@ import sys
 import time
 import warnings
 
-from repld.runs import doubts, importing, records
+from repld.runs import doubts, importing, patches, records
 from repld.runs.records import MISSING, Record
 
 TYPE_CHECKING = False
@@ -29,7 +29,7 @@ class Stock:
         self.names = set(sys.modules)
         if util := sys.modules.get("importlib.util"):
             vars(util)["_find_spec"] = importing.machinery._find_spec
-        self._hide_patches(observer.snapshots)
+        observer.patches.hide(self._records)
         self._settle_reads()
         # Those that a run has yet to import.
         self._hidden = self._hide_modules(observer.at_start)
@@ -41,30 +41,10 @@ class Stock:
     def is_outdated(self) -> bool:
         return importing.have_changed(self._stamps)
 
-    def installed_modules(self) -> dict[str, Any]:
-        """Those that are not of the standard library."""
-        files = {
-            name: records.namespace_of(record.module).get("__file__")
-            for name, record in self._hidden.items()
-        }
-        return {
-            name: self._hidden[name].module for name in files if importing.is_installed(files[name])
-        }
-
-    def _hide_patches(self, snapshots: list[tuple[str, Any, dict[str, Any]]]) -> None:
-        """What one package puts into another's modules and classes comes with its own import."""
-        order = {name: place for place, (name, _, _) in enumerate(snapshots)}
-        for name, holder, earlier in snapshots:
-            for key, value in list((holder if type(holder) is dict else vars(holder)).items()):
-                home = None if earlier.get(key, MISSING) is value else _home_of(value, name)
-                if home in self._records and order.get(home, 0) > order[name]:
-                    _put(holder, key, earlier.get(key, MISSING))
-                    self._records[home].effects.append((0, ("attribute", holder, key, value)))
-
     def _settle_reads(self) -> None:
         for record in self._records.values():
             for name, values in record.reads.items():
-                namespace = records.namespace_of(sys.modules.get(name))
+                namespace = importing.namespace_of(sys.modules.get(name))
                 record.reads[name] = {
                     key: namespace[key]
                     for key in values
@@ -82,7 +62,7 @@ class Stock:
         for name, record in hidden.items():
             record.module = sys.modules[name]
             parent, _, child = name.rpartition(".")
-            namespace = records.namespace_of(sys.modules.get(parent))
+            namespace = importing.namespace_of(sys.modules.get(parent))
             if namespace.get(child, MISSING) is record.module:
                 del namespace[child]
                 record.effects.append((-1, ("attribute", namespace, child, record.module)))
@@ -140,7 +120,7 @@ class Stock:
 
     def _repeat(self, kind: str, *details: Any) -> None:
         if kind == "attribute":
-            _put(*details)
+            patches.put(*details)
             self._doubts.note_patch(*details)
         elif kind == "list":
             name, before, after = details
@@ -177,33 +157,6 @@ class _Revealer:
         name = module.__spec__.name
         self._stock.reveal(self._needed)
         sys.modules[name] = self._needed[name].module
-
-
-def _put(holder: Any, key: str, value: object) -> None:
-    if type(holder) is dict:
-        holder.pop(key, None) if value is MISSING else holder.update({key: value})
-    elif value is MISSING:
-        type.__delattr__(holder, key)
-    else:
-        type.__setattr__(holder, key, value)
-
-
-def _home_of(value: Any, holder_name: str) -> str | None:
-    """The module of another package that defined this function or class, or what it holds."""
-    candidates = [value]
-    if isinstance(value, (staticmethod, classmethod, property)):
-        candidates = [getattr(value, "__func__", None), getattr(value, "fget", None)]
-    elif hasattr(type(value), "__get__") and not callable(value):
-        candidates = list(getattr(value, "__dict__", {}).values())
-    for candidate in candidates:
-        home = None
-        if type(candidate) is type(_put):
-            home = candidate.__globals__.get("__name__")
-        elif issubclass(type(candidate), type):
-            home = vars(candidate).get("__module__")
-        if type(home) is str and home.partition(".")[0] != holder_name.partition(".")[0]:
-            return home
-    return None
 
 
 def _change_alike(items: list[Any], before: list[Any], after: list[Any]) -> None:

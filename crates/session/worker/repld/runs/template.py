@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
 import _socket
+import atexit
 import os
 import select
 import sys
 
 from repld.core import wire
-from repld.runs import command, importing
+from repld.runs import command, importing, leaving
 from repld.runs.lessons import Log
 
 TYPE_CHECKING = False
@@ -30,6 +31,7 @@ def main(settings_text: str) -> None:
     os.close(wire.CELLS)
     os.close(wire.INTERRUPTS)
     os.close(wire.HANDOVER)
+    atexit.register(leaving.leave_whole)
     try:
         started_with = importing.Start()
         stock = _prepare(started_with, lesson, settings)
@@ -88,8 +90,7 @@ class _Server:
         room = _socket.CMSG_SPACE(4 * _MOST_DESCRIPTORS)
         data, passed, _, _ = self._control.recvmsg(65536, room)
         if not data:
-            # The libraries' exit handlers are for the runs.
-            os._exit(0)
+            leaving.at_once()
         for _, _, numbers in passed:
             self._descriptors += memoryview(numbers).cast("i")
         *lines, self._unread = (self._unread + data).split(b"\n")
@@ -136,6 +137,7 @@ class _Server:
             ended, status = os.waitpid(pid, os.WNOHANG)
             if not ended:
                 continue
+            leaving.tidy_after(pid)
             number, log = self._runs.pop(pid)
             known = self._stock.names if self._stock else None
             lesson, is_news = log.teach(self._lesson, known)

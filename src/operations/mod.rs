@@ -36,8 +36,7 @@ pub const OPERATIONS: &[Operation] = &[
     tool::<Run>(
         "run",
         Changes,
-        "Run pytest, a script.py or -m module in a new process, with libraries preloaded: faster \
-         than a shell.",
+        "Run pytest, script.py or -m module in a new process, faster than a shell.",
         &[command::<RunCommand>(
             "run",
             "Run a Python command, such as pytest, with its libraries preloaded",

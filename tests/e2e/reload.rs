@@ -102,6 +102,58 @@ fn a_dataclass_takes_new_fields() {
 }
 
 #[test]
+fn a_method_that_the_class_was_built_without_takes_effect_or_is_named() {
+    let (project, mut mcp) = session();
+    let text = "from dataclasses import dataclass\nVERBS = ('get', 'post')\nclass View:\n    \
+                def __init_subclass__(cls): cls.has = [v for v in VERBS if hasattr(cls, v)]\n\
+                class Page(View):\n    pass  # page\n@dataclass\nclass P:\n    x: int = 1\n    # p";
+    project.write("lib.py", text);
+    mcp.ok("from lib import *");
+    edit(
+        &project,
+        "lib.py",
+        "pass  # page",
+        "def own(self): return 2",
+    );
+    edit(
+        &project,
+        "lib.py",
+        "# p",
+        "def __post_init__(self): self.x = 9",
+    );
+    assert_eq!(value(&mut mcp, "Page().own(), P()"), "(2, P(x=9))");
+    edit(&project, "lib.py", "def own", "def post");
+    assert_has!(mcp.ok("1"), STALE, "`post`");
+}
+
+#[test]
+fn a_function_that_lost_its_name_is_named_while_it_is_held() {
+    let (project, mut mcp) = session();
+    project.write(
+        "lib.py",
+        "def add(f): return lambda: f() + 1\ndef f(): return 1",
+    );
+    mcp.ok("from lib import f\nheld = [f]");
+    edit(&project, "lib.py", "def f", "@add\ndef f");
+    assert_has!(mcp.ok("f(), held[0]()"), "(2, 1)", "f began or was made");
+    assert_eq!(mcp.ok("held.clear(); f()"), "2");
+}
+
+#[test]
+fn exports_conditional_functions_and_the_caches_of_cells_follow() {
+    let (project, mut mcp) = session();
+    let text = "__all__ = ['f', 'a']\na = b = 1\nif True:\n    def f(): return 1\n\
+                else:\n    def f(): return 2";
+    project.write("lib.py", text);
+    project.write("user.py", "from lib import *");
+    mcp.ok("import functools, user\nfrom lib import *\nheld = [f]\n\
+         @functools.cache\ndef mine(): return f()\nmine()");
+    project.write("lib.py", text.replace("True", "0").replace("'a'", "'b'"));
+    let all = "held[0](), mine(), b, user.b, hasattr(user, 'a')";
+    assert_eq!(value(&mut mcp, all), "(2, 2, 1, 1, False)");
+}
+
+#[test]
 fn pytest_in_a_session_fails_a_test_that_now_fails() {
     let project = Project::new();
     let python = environments().join("agents/bin/python");

@@ -6,7 +6,7 @@ import types
 from collections import defaultdict
 from typing import Any
 
-from repld.core import sources
+from repld.core import cells, sources
 from repld.current import functions, modules, scopes
 from repld.current.heap import Heap
 
@@ -44,7 +44,7 @@ class _Uses:
 
     def _named(self, name: str) -> list[types.FunctionType]:
         if not self._by_name:
-            for function in self._heap.functions():
+            for function in filter(_is_users, self._heap.instances_of({types.FunctionType})):
                 own_name = function.__code__.co_name
                 self._by_name[own_name].append(function)
                 # Whoever names a class may run these.
@@ -55,7 +55,7 @@ class _Uses:
     def reaches_a_change(self, start: Any) -> bool:
         if not isinstance(start, types.FunctionType):
             return False
-        if id(start.__globals__) not in modules.by_namespace:
+        if not _is_users(start):
             return False
         seen: set[str] = set()
         reached = [start]
@@ -66,6 +66,12 @@ class _Uses:
             seen |= names
             reached += [other for name in names for other in self._named(name)]
         return False
+
+
+def _is_users(function: types.FunctionType) -> bool:
+    return (
+        id(function.__globals__) in modules.by_namespace or function.__globals__ is cells.namespace
+    )
 
 
 def _mentioned_by(function: types.FunctionType) -> set[str]:

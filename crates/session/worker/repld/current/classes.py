@@ -8,6 +8,7 @@ import types
 from collections.abc import Iterable
 from typing import Any
 
+from repld.core import sources
 from repld.current import functions, outline, scopes
 from repld.current.journal import Journal
 from repld.current.modules import MISSING
@@ -16,6 +17,7 @@ from repld.current.outline import Statement
 # The modules whose `__init_subclass__` takes no notice of a class's attributes.
 _INDIFFERENT = ("builtins", "typing", "typing_extensions", "unittest.case")
 _WAYS_TO_LIST = {"__dict__", "dir", "getmembers", "items", "vars"}
+_ASKED_OF_A_DATACLASS = {"__eq__", "__hash__", "__init__", "__post_init__", "__repr__"}
 _OF_THE_CLASS_ITSELF = {"__dict__", "__weakref__", "__module__", "_abc_impl", "__classdictcell__"}
 
 
@@ -63,6 +65,28 @@ def is_rigid(owner: type, statement: Statement) -> bool:
         or has_slots
         or "__slots__" in vars(owner)
     )
+
+
+def looks_for(owner: type, method: Statement) -> bool:
+    """Whether what built the class asked if it has that method, as Flask's views do for `post`."""
+    name = method.node.name
+    if "__dataclass_fields__" in vars(owner) and name in _ASKED_OF_A_DATACLASS:
+        return True
+    hooks = [vars(base).get("__init_subclass__") for base in owner.__mro__[1:]]
+    metaclasses = type.mro(type(owner)) if type(owner) is not type else []
+    hooks += [vars(meta).get(part) for meta in metaclasses for part in ("__new__", "__init__")]
+    return any(_mentions(functions.layers_of(hook)[-1], name) for hook in hooks)
+
+
+def _mentions(function: object, text: str) -> bool:
+    if not isinstance(function, types.FunctionType):
+        return False
+    for code in sources.with_inner_code([function.__code__]):
+        for value in [*code.co_consts, *map(function.__globals__.get, code.co_names)]:
+            items = value if type(value) in (tuple, list, set, frozenset) else [value]
+            if any(type(item) is str and item == text for item in items):
+                return True
+    return False
 
 
 def lists_members(ran: Iterable[types.CodeType]) -> bool:

@@ -6,6 +6,7 @@ import __future__
 import ast
 import contextlib
 import functools
+import gc
 import types
 import warnings
 from collections import defaultdict
@@ -17,6 +18,8 @@ from repld.core import sources
 from repld.current import import_calls, modules, outline
 from repld.current.journal import Journal
 
+# From a function to its closure, a cell and what that holds, for two wrappers.
+_WRAPPER_DEPTH = 6
 _PARTS = ("__code__", "__defaults__", "__kwdefaults__", "__doc__", "__dict__")
 
 
@@ -207,6 +210,25 @@ def graft(old: Any, new: Any, journal: Journal) -> Any:
                 journal.set(old_cell, "cell_contents", contents)
     is_whole = layers[-1][0] is old and layers[-1][1] is new
     return old if is_whole and _can_become(old, new) else new
+
+
+def is_superseded(old: Any, new: Any, namespace: dict[str, Any]) -> bool:
+    """Whether a function of that module has lost its name to something that does without it."""
+    if not isinstance(old, types.FunctionType) or old.__globals__ is not namespace:
+        return False
+    if not callable(new) or any(value is old for value in namespace.values()):
+        return False
+    held = {id(new): new}
+    for _ in range(_WRAPPER_DEPTH):
+        held = {id(each): each for each in gc.get_referents(*filter(_may_wrap, held.values()))}
+        if id(old) in held:
+            return False
+    return True
+
+
+def _may_wrap(value: object) -> bool:
+    is_namespace = type(value) is dict and "__name__" in value and "__doc__" in value
+    return not (is_namespace or issubclass(type(value), (type, types.ModuleType)))
 
 
 def _can_become(old: Any, new: Any) -> bool:

@@ -36,7 +36,13 @@ class _Replaced:
 _replaced: dict[int, _Replaced] = {}
 # Closures that could not take their new code, and generators that had begun with the old.
 _holders: list[weakref.ref[Any]] = []
+# Functions whose names now mean something else, such as the same with a new decorator.
+_superseded: weakref.WeakSet[types.FunctionType] = weakref.WeakSet()
 _has_frames = False
+
+
+def note_superseded(function: Any) -> None:
+    _superseded.add(function)
 
 
 def text_of(code: CodeType) -> bytes | None:
@@ -93,10 +99,11 @@ def _runs_old_code(holder: Any) -> bool:
 def still_running(after_edit: bool) -> list[str]:
     """The names of the functions whose old code can still run."""
     global _has_frames
-    if after_edit and _holders:
+    if after_edit and (_holders or _superseded):
         gc.collect()
     _holders[:] = [holder for holder in _holders if _runs_old_code(holder())]
     names = [getattr(holder(), "__qualname__", "") for holder in _holders]
+    names += [function.__qualname__ for function in _superseded]
     frames = [frame for frame in _all_frames() if _differs(frame.f_code)] if _has_frames else []
     _has_frames = bool(frames)
     names += [getattr(frame.f_code, "co_qualname", frame.f_code.co_name) for frame in frames]

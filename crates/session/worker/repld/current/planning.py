@@ -73,6 +73,7 @@ class Body:
             for name in statement.binds:
                 self._binders[name].append(statement)
         self._own_names = set(self._binders)
+        self._new_or_gone = self._own_names ^ {name for each in old for name in each.binds}
         # The statements that must run again although they are as they were, and why.
         self._forced: dict[Statement, str] = {}
 
@@ -82,15 +83,27 @@ class Body:
         for statement in given:
             expanded.append(statement)
             source = self._scope.source_of(statement.node) if statement.is_star_import() else None
-            for (_, name), (holder, old) in self._plan.outdated.items():
-                if source is None or holder is not source:
-                    continue
-                was_there = old is not MISSING and scopes.is_same(self._scope.get(name), old)
-                is_there = name in source and scopes.is_exported(source, name)
+            for name, (was_there, is_there) in self._starred_changes(source or {}).items():
                 if is_there if is_new else was_there:
                     node = outline.import_of(statement.node, ast.alias(name))
                     expanded.append(Statement(node))
         return expanded
+
+    def _starred_changes(self, source: dict[str, Any]) -> dict[str, tuple[bool, bool]]:
+        """For each changed name, whether `import *` gave it, and whether it would now."""
+        outdated = self._plan.outdated.items()
+        earlier = {name: old for (_, name), (holder, old) in outdated if holder is source}
+        if "__all__" in earlier:
+            for name in scopes.exports_changed(source, earlier["__all__"]):
+                was_exported = not scopes.is_exported(source, name)
+                earlier.setdefault(name, source[name] if was_exported else MISSING)
+        return {
+            name: (
+                old is not MISSING and scopes.is_same(self._scope.get(name), old),
+                name in source and scopes.is_exported(source, name),
+            )
+            for name, old in earlier.items()
+        }
 
     def make(self, is_rigid: bool = False) -> None:
         """A class `is_rigid` if something was made from its attributes as it was defined."""
@@ -234,7 +247,10 @@ class Body:
 
     def _refuse_if_rigid(self, statement: Statement, is_rigid: bool) -> None:
         is_method = statement.is_function and self._effects.has_plain_decorators(statement.node)
-        if is_rigid and not is_method and statement.binds != {"__doc__"}:
+        if not is_rigid or statement.binds == {"__doc__"}:
+            return
+        comes_or_goes = is_method and statement.node.name in self._new_or_gone
+        if not is_method or (comes_or_goes and classes.looks_for(self._scope.holder, statement)):
             raise classes.RigidError(statement)
 
     def _plan_class(self, old: Statement, new: Statement, is_in_rigid: bool) -> None:

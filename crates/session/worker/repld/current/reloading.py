@@ -202,6 +202,10 @@ def _update_cells(origin: Module, name: str, old: object) -> None:
     is_starred = f"{origin.name}.*" in sources.imported
     if is_starred and (scopes.is_exported(origin.namespace, name) or new is MISSING):
         aliases.append(name)
+    if is_starred and name == "__all__":
+        for each in scopes.exports_changed(origin.namespace, old):
+            if scopes.is_exported(origin.namespace, each):
+                cells.namespace.setdefault(each, origin.namespace[each])
     if callable(old) and callable(new) and getattr(old, "__module__", None) == origin.name:
         aliases += [alias for alias, value in list(cells.namespace.items()) if value is old]
     for alias in aliases:

@@ -104,6 +104,14 @@ def _attribute(value: Any, name: str) -> Any:
     return next(found, MISSING)
 
 
+def exports_changed(namespace: dict[str, Any], old_all: object) -> list[str]:
+    """The names that `import *` gave with that `__all__`, or gives now, but not both."""
+    earlier = {"__all__": old_all}
+    return [
+        name for name in namespace if is_exported(namespace, name) != is_exported(earlier, name)
+    ]
+
+
 def is_exported(namespace: dict[str, Any], name: str) -> bool:
     """By `import *`."""
     listed = namespace.get("__all__")

@@ -18,6 +18,7 @@ from repld.current import (
     old_code,
     outline,
     planning,
+    scopes,
 )
 from repld.current.heap import Heap
 from repld.current.journal import Journal
@@ -64,10 +65,14 @@ class Update:
         if self._is_edit:
             self._conclude_edit(live, old_codes)
         module.outdated = {}
+        rebound = self._journal.rebound()
+        for holder, name, old in rebound:
+            if functions.is_superseded(old, scopes.contents(holder).get(name), module.namespace):
+                old_code.note_superseded(old)
         remade = [
             (owner, name, object()) for owner in self._remade for name in ("", owner.__name__)
         ]
-        return self._journal.rebound() + remade
+        return rebound + remade
 
     def _pair_for(self, code: types.CodeType) -> functions.Pair | None:
         current = old_code.successor_of(code)
@@ -76,6 +81,8 @@ class Update:
 
     def _plan(self, live: list[types.FunctionType]) -> planning.Plan:
         module = self._module
+        if self._before.flags and not self._after.flags:
+            raise Refusal("its annotations were not evaluated, and now would be")
         calls = self._moved(module.calls)
         plan = planning.Plan(module, calls, self._after.outline, self._definition_of)
         for pair in self._pairs.values():
@@ -157,8 +164,9 @@ class Update:
         elif step.name:
             self._remake(scope, statement)
         else:
+            defined = {part.name for part in statement.parts if isinstance(part, outline.FUNCTIONS)}
             for name, value in self._run(scope, statement).items():
-                if statement.is_function:
+                if name in defined:
                     value = functions.graft(scope.get(name), value, self._journal)
                 self._bind(scope, name, value)
         if statement and any(isinstance(part, ast.Call) for part in statement.parts):

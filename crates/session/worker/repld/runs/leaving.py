@@ -14,7 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, NoReturn
 
-_GENERATOR = type(item for item in ())
+_GENERATOR: Any = type(letter for letter in "")
 
 
 def leave_whole() -> None:

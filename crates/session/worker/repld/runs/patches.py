@@ -49,16 +49,16 @@ class Patches:
                     continue
                 named = [each.name for each in setters.get(key, ()) if name in each.needs]
                 authors = named if len(named) == 1 else [_home_of(value, name)]
-                if record := self._if_later(authors[0], name, every):
-                    _postpone(record, holder, key, old)
+                if author := self._if_later(authors[0], name, every):
+                    _postpone(author, holder, key, old)
                 else:
                     has_other_changes.add(name)
         for name, registry, earlier_keys in self._registries.values():
             if name in has_other_changes or len(registry) == len(earlier_keys):
                 continue
             for key in [key for key in registry if key not in earlier_keys]:
-                if record := self._if_later(_home_of(registry[key], name), name, every):
-                    _postpone(record, registry, key, MISSING)
+                if author := self._if_later(_home_of(registry[key], name), name, every):
+                    _postpone(author, registry, key, MISSING)
 
     def _if_later(self, author: str | None, name: str, every: dict[str, Record]) -> Record | None:
         is_later = author is not None and self._order.get(author, 0) > self._order[name]

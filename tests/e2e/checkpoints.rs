@@ -210,3 +210,14 @@ fn a_reply_warns_of_nothing_that_will_not_matter() {
     assert_eq!(step(&mut mcp, "rollback", "a").lines().count(), 1);
     assert_eq!(mcp.ok("await asyncio.sleep(0.001, x)"), "1");
 }
+
+#[test]
+fn a_rotated_log_goes_on_under_its_name_and_a_compressed_one_is_closed() {
+    let (project, mut mcp) = session();
+    mcp.ok("import gzip, os; log = open('log', 'a'); packed = gzip.open('log.gz', 'at')");
+    step(&mut mcp, "checkpoint", "a");
+    mcp.ok("os.rename('log', 'log.1'); packed.write('later'); packed.flush()");
+    assert_has!(step(&mut mcp, "rollback", "a"), "since: log.gz");
+    mcp.ok("log.write('after'); log.close()");
+    assert_eq!(project.read("log"), "after");
+}

@@ -164,3 +164,60 @@ fn pull_brings_a_value_from_another_session() {
         "PermissionError"
     );
 }
+
+#[test]
+fn a_copy_never_finalizes_what_its_parent_uses() {
+    let (project, mut mcp) = session();
+    mcp.ok("import dbm.dumb, lzma, os, sqlite3\n\
+            class Lock:\n    def __del__(self, remove=os.remove): remove('lock')\n\
+            open('lock', 'w').close(); holder = {'locks': [Lock()]}; os.deep = Lock()\n\
+            store = dbm.dumb.open('store'); store['a'] = '1'; empty = sqlite3.connect('new.db')\n\
+            packed = lzma.open('packed.xz', 'at'); packed.write('a')");
+    let forget = "holder = packed = None";
+    mcp.call(
+        "exec",
+        json!({"code": forget, "scratch": true, "timeout": 30}),
+    );
+    assert_has!(mcp.action("fork", "a").text, "packed.xz");
+    mcp.call(
+        "session",
+        json!({"action": "fork", "name": "b", "from": "a"}),
+    );
+    assert!(
+        !mcp.exec_in("b", "empty.execute('create table t (n)')")
+            .is_error
+    );
+    mcp.exec_in(
+        "a",
+        &format!("{forget}; own = lzma.open('own.xz', 'wt'); own.write('own')"),
+    );
+    mcp.ok("store['b'] = '2'; store.close(); packed.write('b'); packed.close()");
+    mcp.action("stop", "a");
+    mcp.action("stop", "b");
+    let look = "len(dbm.dumb.open('store', 'r')), [lzma.open(name).read() for name in ('packed.xz', 'own.xz')]";
+    assert_eq!(mcp.ok(look), "(2, [b'ab', b'own'])");
+    assert!(project.root.join("lock").exists());
+}
+
+#[test]
+fn what_both_sessions_now_do_or_hold_is_named() {
+    let (_project, mut mcp) = session();
+    mcp.ok("import sqlite3, threading, time\n\
+            def log():\n    while True: print(1, file=open('log', 'a'), flush=True); time.sleep(0.002)\n\
+            threading.Thread(target=log, name='logger', daemon=True).start()\n\
+            threading.Thread(target=lambda: threading.Event().wait(), name='idle', daemon=True).start()\n\
+            db = sqlite3.connect('a.db'); db.executescript('create table t as values (1), (2), (3)')\n\
+            rows = db.execute('select * from t'); child = await asyncio.create_subprocess_exec('sleep', '99')");
+    let said = mcp.action("fork", "a").text;
+    assert_has!(said, "threads at work: logger;", "keep writers out: a.db");
+    assert_has!(
+        mcp.exec_in("a", "await child.wait()").text,
+        "ChildProcessError"
+    );
+    let code = "import os\nsize = os.path.getsize('log')\nwhile os.path.getsize('log') < size + 99: time.sleep(0.01)";
+    let reply = mcp.call(
+        "exec",
+        json!({"code": code, "scratch": true, "timeout": 30}),
+    );
+    assert_has!(reply.text, "wrote twice: threads: logger");
+}

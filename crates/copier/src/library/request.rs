@@ -58,6 +58,11 @@ impl<'a> Request<'a> {
         self.has("databases", descriptor as u64)
     }
 
+    /// Whether what is appended to this file depends on what was before, as in compression.
+    pub fn is_one_stream(&self, descriptor: i32) -> bool {
+        self.has("streams", descriptor as u64)
+    }
+
     /// Whether this file of shared memory has a name, though it was mapped under one that has gone.
     pub fn is_named(&self, inode: u64) -> bool {
         self.has("named", inode)

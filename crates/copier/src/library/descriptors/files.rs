@@ -35,7 +35,7 @@ impl File {
         }
         let is_only_writer = writes
             && nameless.is_none()
-            && found.flags & flags::APPEND == 0
+            && (found.flags & flags::APPEND == 0 || request.is_one_stream(found.number))
             && !request.expects_changes(found.number);
         Ok(Self {
             nameless,

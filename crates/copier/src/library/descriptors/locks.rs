@@ -6,7 +6,7 @@ use crate::library::order::Purpose;
 use crate::library::procfs;
 use crate::library::raw::calls::{self, SharedLock};
 use crate::library::raw::list::List;
-use crate::library::text::{number, words};
+use crate::library::text::{Text, number, words};
 
 pub struct Locks(List<(i32, SharedLock)>);
 
@@ -24,13 +24,13 @@ impl Locks {
     }
 
     /// This comes last, as closing any descriptor of a file ends the process's locks on it.
-    pub fn take_again(&self) -> Result<(), Failure> {
+    pub fn take_again(&self, report: &mut Text<'_>) -> Result<(), Failure> {
         for (descriptor, lock) in self.0.iter() {
             match calls::lock(*descriptor, *lock) {
                 // The fork does not have that file open.
                 Err(failure) if failure.is(calls::BAD_DESCRIPTOR) => {}
                 Err(_) => return Err(Failure::Locked(*descriptor)),
-                Ok(()) => {}
+                Ok(()) => report.add(format_args!("locked {descriptor}\n")),
             }
         }
         Ok(())

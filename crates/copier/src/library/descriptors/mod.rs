@@ -77,7 +77,7 @@ impl Descriptors {
         };
         twins()?;
         events::renew_polls(&self.all, twins)?;
-        self.locks.take_again()
+        self.locks.take_again(report)
     }
 
     fn replacement(

@@ -41,7 +41,7 @@ class Result:
         self._lines = [line.split() for line in report.decode().splitlines()]
 
     def descriptors(self, loss: str) -> list[int]:
-        """Those that are "closed", "cut" or "deaf" in this copy."""
+        """Those that are "closed", "cut", "deaf" or "locked" in this copy."""
         return [int(line[1]) for line in self._lines if line[0] == loss]
 
     def new_thread_ids(self) -> dict[int, int]:

@@ -31,6 +31,7 @@ _LOCKERS = {
 _BUFFERED = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 # For each descriptor and inode, the objects that were found to use it. Finding them is slow.
 _users: dict[tuple[int, int], list[weakref.ref[Any]]] = {}
+_empty_databases: set[tuple[int, int]] = set()
 
 
 class OpenFiles:
@@ -39,6 +40,10 @@ class OpenFiles:
         self.names: dict[int, str] = {}
         # SQLite notices for itself that another process has written its files.
         self.databases: list[int] = []
+        # Those that a compressor or the like writes.
+        self.streams: list[int] = []
+        # The flags and inode of each that is appended to.
+        self._appended: dict[int, tuple[int, int]] = {}
         self._stamps: dict[int, tuple[int, int]] = {}
         self._writable: set[tuple[int, int]] = set()
         self._ports: set[int] = set()
@@ -50,9 +55,8 @@ class OpenFiles:
             with contextlib.suppress(OSError):
                 self._note(number)
         for number, (port, peer) in self._connections.items():
-            # A client of the session's own server connects again by itself. What is connected to
-            # itself was cut by an earlier copy.
-            if port not in self._ports and peer[1] not in {port, *self._ports}:
+            # The clients of a server come again, and what is connected to itself was cut earlier.
+            if port not in self._ports and port != peer[1]:
                 self.names[number] = _address(peer)
 
     def _note(self, number: int) -> None:
@@ -75,9 +79,9 @@ class OpenFiles:
         if flags & os.O_ACCMODE == os.O_RDONLY:
             return
         self._writable.add((number, status.st_ino))
-        # Its new files are empty, and it alone opens them with just these flags.
-        is_new = not status.st_size and flags & os.O_NOFOLLOW and "sqlite3" in sys.modules
-        if is_new or path.endswith(("-wal", "-shm")) or b"SQLite format 3\0" in _head(number):
+        if flags & os.O_APPEND and status.st_nlink:
+            self._appended[number] = (flags, status.st_ino)
+        if _is_sqlites(number, path, flags, status):
             self.databases.append(number)
             if status.st_size:
                 self._writable.discard((number, status.st_ino))
@@ -112,16 +116,37 @@ class OpenFiles:
             users = _live_users((number, inode))
             if users and number in self.databases:
                 self.databases.remove(number)
-            for user in users:
+            if any(map(_is_stream, users)):
+                self.streams.append(number)
+            for user in filter(_is_buffer, users):
                 # It will fail again where the user's code can see that.
                 with contextlib.suppress(Exception):
-                    getattr(user, "flush", int)()
+                    user.flush()
 
     def leave_deletion_to_parent(self) -> None:
         for key in self._writable:
             for user in _live_users(key):
-                if not isinstance(user, _BUFFERED):
+                if not isinstance(user, io.IOBase):
                     user.delete = False
+
+    def follow_rotations(self) -> list[str]:
+        """A log that has been renamed or removed since goes on under its name.
+
+        Returns those that cannot.
+        """
+        lost = []
+        for number, (flags, inode) in self._appended.items():
+            path = self.names[number]
+            if number in self.streams or (os.path.exists(path) and os.stat(path).st_ino == inode):
+                continue
+            try:
+                new = os.open(path, flags | os.O_CREAT, 0o666)
+            except OSError:
+                new = os.open(os.devnull, os.O_RDONLY)
+                lost.append(path)
+            os.dup2(new, number, inheritable=os.get_inheritable(number))
+            os.close(new)
+        return lost
 
     def changed(self) -> list[str]:
         """The files that have changed since."""
@@ -163,6 +188,23 @@ def _marks_of_duckdb() -> list[str]:
     return [path for path in paths if f"{_DUCKDB_SPILLS}{os.getpid()}_" in path]
 
 
+def _is_sqlites(number: int, path: str, flags: int, status: os.stat_result) -> bool:
+    if status.st_size or path.endswith(("-wal", "-shm")):
+        return path.endswith(("-wal", "-shm")) or b"SQLite format 3\0" in _head(number)
+    # An empty one shows only by its flags, which a copy does not keep.
+    if flags & os.O_NOFOLLOW and "sqlite3" in sys.modules:
+        _empty_databases.add((number, status.st_ino))
+    return (number, status.st_ino) in _empty_databases
+
+
+def _is_buffer(user: object) -> bool:
+    return isinstance(user, _BUFFERED)
+
+
+def _is_stream(user: object) -> bool:
+    return isinstance(user, io.IOBase) and not _is_buffer(user)
+
+
 def _head(number: int) -> bytes:
     try:
         return os.pread(number, 16, 0)
@@ -180,7 +222,7 @@ def _address(address: Any) -> str:
 
 def _descriptor_of(user: Any) -> int | None:
     try:
-        return int((user if isinstance(user, _BUFFERED) else user.file).fileno())
+        return int((user if isinstance(user, io.IOBase) else user.file).fileno())
     except Exception:
         # It is closed, or is not over a descriptor.
         return None
@@ -197,7 +239,8 @@ def _is_known(key: tuple[int, int]) -> bool:
 
 def _find_users(keys: set[tuple[int, int]], heap: Heap) -> None:
     def is_wanted(kind: type) -> bool:
-        return issubclass(kind, _BUFFERED) or kind.__name__ == "_TemporaryFileCloser"
+        is_file = issubclass(kind, _BUFFERED) or io.BufferedIOBase in kind.__mro__
+        return is_file or kind.__name__ == "_TemporaryFileCloser"
 
     inodes = dict(keys)
     _users.clear()

@@ -31,11 +31,13 @@ class Copy:
             heap.forget()
             self.running = list(tasks.running.values())
             self.triggers = resting.live_triggers()
+            self.threads = parents_work.threads_at_work()
             self.calls = len(wire.awaited_responses)
             facts = {
                 "order": channels,
                 "kept": [*kept, *processes.descriptors_of_trackers()],
                 "databases": self.files.databases,
+                "streams": self.files.streams,
                 "named": processes.inodes_of_named_semaphores(),
             }
             self.result = self._copy_when_unlocked(facts)
@@ -74,6 +76,7 @@ class Copy:
             handover.forget_all()
             children.forget_all()
             _renumber_threads(self.result.new_thread_ids())
+            self._unopened = self.files.follow_rotations()
             self.children.disown(keeps_trackers=not self.is_fork())
             if self.is_fork():
                 parents_work.leave(self.running)
@@ -93,6 +96,10 @@ class Copy:
         names = self.files.names
         return [names[number] for number in self.result.descriptors(loss) if number in names]
 
+    def closed_files(self, mapped: list[str]) -> list[str]:
+        """A mapping goes on without its descriptor."""
+        return [path for path in self.lost("closed") + self._unopened if path not in mapped]
+
     def left_to_parent(self) -> str:
         mapped = notes.mapped_files()
         of_triggers = [trigger.task for trigger in self.triggers]
@@ -102,11 +109,22 @@ class Copy:
             "triggers": [trigger.label for trigger in self.triggers],
             "listening ports": self.lost("deaf"),
             "connections": self.lost("cut"),
-            "files open for writing": [path for path in self.lost("closed") if path not in mapped],
+            "files open for writing": self.closed_files(mapped),
             notes.CHILDREN: self.children.names,
         }
         left = notes.sentence("These stay with the parent", groups)
-        return left + notes.sentence("Shared with the parent", {"mapped files": mapped})
+        # In WAL mode, a reader keeps no one out.
+        locked = [path for path in self.lost("locked") if not _is_in_wal_mode(path)]
+        in_both = {
+            "threads at work": [thread.name for thread in self.threads],
+            "mapped files": mapped,
+            "locks for reading, which keep writers out": locked,
+        }
+        return left + notes.sentence("Both have", in_both)
+
+
+def _is_in_wal_mode(path: str) -> bool:
+    return os.path.exists(path.removesuffix("-shm") + "-shm")
 
 
 def _renumber_threads(new_ids: dict[int, int]) -> None:

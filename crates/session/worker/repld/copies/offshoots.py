@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+from typing import Any
 
-from repld.copies import files, parents_work
+from repld.copies import files, finalizers, notes, parents_work
 from repld.copies.making import Copy
 from repld.core import cells, handover, streams, tasks, wire, worker
 from repld.current.heap import Heap
@@ -52,9 +53,12 @@ def _make(purpose: int, tag: int) -> bool:
             handover.refuse(order, error)
             return False
     if copy.is_here and purpose == handover.FORK:
+        finalizers.spare_inherited()
         worker.on_arrival = copy.left_to_parent()
     elif copy.is_here:
+        finalizers.spare_all_variables()
         cells.after_task.append(_flush_files)
+        cells.after_task.append(lambda task: _remark(task, _repeated_by(copy.threads)))
         cells.after_failure.append(lambda task: _remark(task, copy.left_to_parent()))
     return copy.is_here
 
@@ -63,6 +67,16 @@ def _flush_files(task: tasks.Task) -> None:
     """The copy is killed as soon as its cell has ended."""
     with contextlib.suppress(handover.Refusal):
         files.OpenFiles(set()).flush(Heap())
+
+
+def _repeated_by(threads: list[Any]) -> str:
+    def has_written(thread: Any) -> bool:
+        with contextlib.suppress(OSError), open(f"/proc/self/task/{thread.native_id}/io") as counts:
+            return "syscw: 0\n" not in counts.read()
+        return False
+
+    names = [thread.name for thread in threads if has_written(thread)]
+    return notes.sentence("What these wrote meanwhile, they wrote twice", {"threads": names})
 
 
 def _remark(task: tasks.Task, text: str) -> None:

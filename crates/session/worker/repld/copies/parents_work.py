@@ -1,4 +1,4 @@
-"""What a fork or a scratch copy leaves to its parent: running tasks, triggers and cleaning up.
+"""What a fork or a scratch copy leaves to its parent: running tasks and triggers.
 
 That work is stopped where it stands. Cancelling it would run its `finally` blocks, which may remove
 what the parent still uses.
@@ -6,13 +6,12 @@ what the parent still uses.
 
 from __future__ import annotations
 
-import atexit
-import contextlib
-import ctypes
 import sys
+from types import FrameType
 from typing import Any
 
-from repld.core import tasks, wire, worker
+from repld.copies import finalizers
+from repld.core import imports, stacks, tasks, wire, worker
 
 
 class StandStill(BaseException):
@@ -45,18 +44,39 @@ def threads_of(running: list[tasks.Task]) -> list[int]:
     return [task.thread for task in running if task.thread and task.thread != tasks.MAIN_THREAD]
 
 
+def threads_at_work() -> list[Any]:
+    """The user's threads that will act unasked, and so in the copy as well as in the parent."""
+    threading = sys.modules.get("threading")
+    frames = sys._current_frames()
+    return [
+        thread
+        for thread in (threading.enumerate() if threading else ())
+        if thread.ident in frames.keys() - {tasks.MAIN_THREAD, *tasks.own_threads}
+        and not _is_waiting_to_be_asked(frames[thread.ident])
+    ]
+
+
+def _is_waiting_to_be_asked(frame: FrameType) -> bool:
+    code = frame.f_code
+    if not imports.is_library(code.co_filename):
+        return False
+    # A library's timer, such as that of tqdm, does nothing that matters.
+    is_users = any(stacks.is_users(each.f_code.co_filename) for each in stacks.of_thread(frame))
+    return not is_users or (code.co_name == "wait" and frame.f_locals.get("timeout") is None)
+
+
 def leave(running: list[tasks.Task]) -> None:
     for task in running:
         task.is_the_parents = True
         task.interrupt = None
         tasks.running.pop(task.number, None)
     if triggers := sys.modules.get("repld.api.trigger"):
-        _keep_for_ever(list(triggers.live.values()))
+        finalizers.keep_for_ever(list(triggers.live.values()))
         triggers.live.clear()
     if worker.runner and running:
-        _keep_for_ever(list(sys.modules["asyncio"].all_tasks(worker.runner.loop)))
+        finalizers.keep_for_ever(list(sys.modules["asyncio"].all_tasks(worker.runner.loop)))
         worker.runner.tell_tasks_apart(True)
-    _leave_cleaning_up()
+    finalizers.drop_exit_handlers()
 
 
 def step_out_of_the_cell() -> None:
@@ -71,23 +91,3 @@ def step_out_of_the_cell() -> None:
         if task := asyncio.current_task(loop):
             asyncio.tasks._leave_task(loop, task)
         asyncio._set_running_loop(None)
-
-
-def _keep_for_ever(things: object) -> None:
-    """A coroutine that is freed runs its `finally` blocks."""
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(things))
-
-
-def _leave_cleaning_up() -> None:
-    atexit._clear()
-    # These two see only to what the process itself has, or makes from now on.
-    for module, name in (("logging", "shutdown"), ("multiprocessing.util", "_exit_function")):
-        if function := getattr(sys.modules.get(module), name, None):
-            atexit.register(function)
-    if weakref := sys.modules.get("weakref"):
-        weakref.finalize._registered_with_atexit = False
-        for finalizer, details in list(weakref.finalize._registry.items()):
-            details.atexit = False
-            with contextlib.suppress(AttributeError):
-                if details.func.__qualname__ == "TemporaryDirectory._cleanup":
-                    finalizer.detach()

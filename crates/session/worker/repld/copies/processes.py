@@ -13,12 +13,15 @@ import time
 from collections.abc import Callable, Collection
 from typing import Any
 
+from repld.copies import finalizers
 from repld.core.handover import Refusal
+from repld.core.patches import Patches
 from repld.current.heap import Heap
 
 # A pool hands out a result just before it forgets the job.
 _TIME_TO_FORGET = 0.2
 _KILLED = -9
+_UNKNOWN_TO_ASYNCIO = 255
 _POOLS = {
     ("multiprocessing.pool", "Pool"),
     ("concurrent.futures.process", "ProcessPoolExecutor"),
@@ -27,6 +30,7 @@ _POOLS = {
 }
 _TRACKERS = ("multiprocessing", "loky.backend", "joblib.externals.loky.backend")
 _disowned: set[int] = set()
+_patches = Patches()
 
 
 class ChildProcesses:
@@ -152,6 +156,7 @@ def _await_idle(pools: list[Any]) -> None:
 def _renew(pool: Any) -> None:
     """Also wakes the pool's threads, so that they end."""
     kind = _pool_class(type(pool))
+    finalizers.keep_for_ever(dict(vars(pool)))
     if kind.__name__ == "Pool":
         if getattr(pool, "_state", None) == "RUN":
             pool._taskqueue.put(None)
@@ -189,17 +194,18 @@ def _make_dormant(pool: Any, start: Callable[[], object]) -> None:
 
 
 def _disown_subprocesses(pids: Collection[int]) -> None:
-    """`Popen` would report status 0 for a process that is not its child."""
-    popen = sys.modules["subprocess"].Popen
-
-    def checked(process: Any, method: Any, *arguments: object, **options: object) -> object:
-        if process.pid in _disowned and process.returncode is None:
-            raise ChildProcessError(
-                f"pid {process.pid} is not a child of this copy of the session; use os.kill"
-            )
-        return method(process, *arguments, **options)
-
-    if not _disowned:
-        for name in ("poll", "wait"):
-            setattr(popen, name, functools.partialmethod(checked, getattr(popen, name)))
+    """`Popen` would report status 0 for a process that is not its child, and asyncio 255."""
     _disowned.update(pids)
+    popen = sys.modules["subprocess"].Popen
+    of_asyncio = getattr(sys.modules.get("asyncio.subprocess"), "Process", None)
+    for kind, name in ((popen, "poll"), (popen, "wait"), (of_asyncio, "wait")):
+        if kind and not _patches.has(kind, name):
+            _patches.set(kind, name, functools.partialmethod(_if_own_child, getattr(kind, name)))
+
+
+def _if_own_child(process: Any, method: Any, *arguments: object, **options: object) -> object:
+    if process.pid in _disowned and process.returncode in (None, _UNKNOWN_TO_ASYNCIO):
+        raise ChildProcessError(
+            f"pid {process.pid} is not a child of this copy of the session; use os.kill"
+        )
+    return method(process, *arguments, **options)

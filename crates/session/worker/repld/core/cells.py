@@ -166,10 +166,9 @@ def review_sharing(cell: Task) -> None:
 
 def finish_with_text(number: int, text: str) -> None:
     """For a task that runs none of the user's code."""
-    task = tasks.begin(number, has_stdin=False)
     if text:
-        streams.emit_block(task, text)
-    finish(task, None)
+        streams.emit_block(tasks.Task(number), text)
+    wire.send("done", task=number, outcome="ok")
 
 
 def finish(task: Task, error: BaseException | None) -> None:

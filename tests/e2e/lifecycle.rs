@@ -226,3 +226,16 @@ fn a_session_takes_the_environment_of_the_client_that_starts_it() {
     let script = "COLOUR=red repld exec 1; mkdir sub; cd sub; COLOUR=blue repld start b; repld exec -s b 'import os; os.environ[\"COLOUR\"], os.getcwd()[-3:]'";
     assert_has!(project.shell(script).out, "('blue', 'sub')");
 }
+
+#[test]
+fn a_stop_closes_compressed_files_as_the_end_of_a_script_does() {
+    let (_project, mut mcp) = session();
+    mcp.ok(
+        "import gzip, lzma, zipfile; a, b = gzip.open('a', 'wt'), lzma.open('b', 'wt')\n\
+            a.write('a'); b.write('b'); c = zipfile.ZipFile('c', 'w'); c.writestr('c', 'c')",
+    );
+    mcp.action("restart", "main");
+    let read = "import gzip, lzma, zipfile\n\
+                gzip.open('a').read(), lzma.open('b').read(), zipfile.ZipFile('c').read('c')";
+    assert_eq!(mcp.ok(read), "(b'a', b'b', b'c')");
+}

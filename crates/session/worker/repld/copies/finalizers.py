@@ -13,6 +13,7 @@ import sys
 import types
 
 from repld.core import cells
+from repld.core.leaving import has_finalizer
 
 # The search from the session's variables must not slow a fork.
 _DEPTH = 4
@@ -41,11 +42,9 @@ def spare_inherited() -> None:
 def _keep_the_frozen() -> None:
     own = set(map(id, gc.get_objects()))
     gc.unfreeze()
-    keep_for_ever([each for each in gc.get_objects() if id(each) not in own and _has_del(each)])
-
-
-def _has_del(thing: object) -> bool:
-    return any("__del__" in vars(base) for base in type(thing).__mro__)
+    keep_for_ever(
+        [each for each in gc.get_objects() if id(each) not in own and has_finalizer(each)]
+    )
 
 
 def _with_finalizers(level: list[object]) -> list[object]:
@@ -58,7 +57,7 @@ def _with_finalizers(level: list[object]) -> list[object]:
     found: list[object] = []
     for _ in range(_DEPTH):
         level = list(filter(gc.is_tracked, level[:_MOST_OBJECTS]))
-        found += filter(_has_del, level)
+        found += filter(has_finalizer, level)
         level = gc.get_referents(*filter(is_worth_entering, level))
     return found
 

@@ -57,6 +57,9 @@ def main(settings_text: str) -> None:
         # On its way out Python drops its handlers, and a late interrupt would then kill it with
         # files unflushed.
         _signal.signal(settings["signal"], _signal.SIG_IGN)
+        from repld.core import leaving
+
+        leaving.prepare()
 
 
 def announce() -> None:

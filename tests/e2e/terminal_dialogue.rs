@@ -142,3 +142,14 @@ while True:
         ],
     );
 }
+
+#[test]
+fn a_program_that_wants_ctrl_c_as_a_key_gets_it() {
+    let (project, mut mcp) = session();
+    mcp.launch("p", "dash");
+    let code = "stty -icanon -echo intr undef; printf 'key? '; head -c1 >key; stty sane";
+    let task = mcp.exec_in("p", code).task();
+    mcp.cancel(&task);
+    mcp.wait(&task);
+    assert_eq!(project.read("key"), "\x03");
+}

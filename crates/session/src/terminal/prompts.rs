@@ -74,6 +74,8 @@ impl Prompts {
                 .into_iter()
                 .find(|fixed| line.ends_with(fixed))
         });
+        let is_promptless = has_no_prompt && self.promptless == Some(reader);
+        let ends_like_prompt = line.trim_end().ends_with(['>', '$', '#', '%', ')', '❯']);
         let line_shape = shape(line);
         if !line.is_empty()
             && (own.clone().any(|learned| learned == line_shape) || known(line).is_some())
@@ -93,11 +95,7 @@ impl Prompts {
         } else if let Some(end) = own.find_map(|learned| ending_shaped(line, learned)) {
             // Output that lacks a last newline runs into the prompt.
             prompt(None, end, false)
-        } else if line.trim_end().ends_with(['>', '$', '#', '%', ')', '❯'])
-            && !(has_no_prompt && self.promptless == Some(reader))
-        {
-            prompt(None, line, false)
-        } else if self.may_be_main(line, reader) {
+        } else if (ends_like_prompt && !is_promptless) || self.may_be_main(line, reader) {
             prompt(None, line, false)
         } else if line.trim_end().ends_with(['?', ':']) {
             prompt(Some(Asking::Question), line, false)

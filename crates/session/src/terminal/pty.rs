@@ -5,7 +5,8 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::time::Duration;
 
 use rustix::termios::{
-    self, InputModes, LocalModes, OptionalActions, OutputModes, QueueSelector, Winsize,
+    self, InputModes, LocalModes, OptionalActions, OutputModes, QueueSelector, SpecialCodeIndex,
+    Winsize,
 };
 use tokio::net::unix::pipe::Receiver;
 use tokio::time::Instant;
@@ -13,6 +14,7 @@ use tokio::time::Instant;
 use super::Size;
 use crate::socket::Writer;
 
+const CTRL_C: u8 = 0x03;
 const NAP: Duration = Duration::from_millis(1);
 
 enum Watch {
@@ -172,9 +174,11 @@ impl Pty {
     /// Does what Ctrl-C does, but leaves no `^C` for a prompt to run into, and drops no output.
     /// Returns whether that was possible: a program may want the key itself.
     pub fn interrupt(&self) -> bool {
-        let makes_signals = termios::tcgetattr(&self.master)
-            .is_ok_and(|settings| settings.local_modes.contains(LocalModes::ISIG));
-        makes_signals
+        let makes_signal = termios::tcgetattr(&self.master).is_ok_and(|settings| {
+            settings.local_modes.contains(LocalModes::ISIG)
+                && settings.special_codes[SpecialCodeIndex::VINTR] == CTRL_C
+        });
+        makes_signal
             && self.input.is_flushed()
             && termios::tcflush(&self.slave, QueueSelector::IFlush).is_ok()
             // SAFETY: the descriptor is open, and this request takes the signal by value.

@@ -16,10 +16,17 @@ from ..report import figure, table, verdict
 
 ORACLE = Path(__file__).parents[2] / "conformance/current"
 PLAIN, PEER = "plain", "pytest-hot-reloading"
-FIRST, SECOND, LATER = "first", "second", "later"
+FIRST, SECOND, LATER, STALE = "first", "second", "later", "stale"
 EDITS = 3
 PATIENCE_S = 60
+PEERS_HEAD_START_S = 0.5
 GOAL_BEST, GOAL_MEAN, GOAL_WORST = 10, 5, 1.05
+METHOD = (
+    "Each time is of one whole command, for one test, after an edit to a function that it calls. "
+    "The first run also starts the daemon, and the second runs while the template is being made; "
+    "both are given as multiples of plain. The peer patches one live process, and gets "
+    f"{PEERS_HEAD_START_S} s to notice each edit, which is not counted."
+)
 
 type Times = dict[str, float]
 
@@ -62,18 +69,18 @@ class Project:
         self.file.write_text("".join(lines))
         return mark
 
-    def edit_and_test(self, *command: str | Path, may_be_stale: bool = False) -> float:
-        """A runner that gives the old code's result is asked until it gives the new one's."""
-        mark = self.edit()
-        total = 0.0
-        while total < PATIENCE_S * 1000:
-            took, ran = timed(lambda: self.call(*command))
-            total += took
-            if ran.returncode == 0 and self.mark.exists() and self.mark.read_text() == mark:
-                return total
-            if ran.returncode or not may_be_stale:
-                break
-        raise RuntimeError(f"{command} did not pass with the edit:\n{ran.stdout}{ran.stderr}")
+    def test(self, mark: str, *command: str | Path) -> tuple[float, bool]:
+        """The time taken, and whether the edit with that mark ran."""
+        took, ran = timed(lambda: self.call(*command))
+        if ran.returncode:
+            raise RuntimeError(f"{command} failed:\n{ran.stdout}{ran.stderr}")
+        return took, self.mark.exists() and self.mark.read_text() == mark
+
+    def edit_and_test(self, *command: str | Path) -> float:
+        took, is_current = self.test(self.edit(), *command)
+        if not is_current:
+            raise RuntimeError(f"{command} ran the code from before the edit")
+        return took
 
 
 @contextmanager
@@ -120,6 +127,11 @@ def peer(project: Project) -> Times:
         with socket.socket() as client:
             return client.connect_ex(("127.0.0.1", port)) == 0
 
+    def try_edit() -> tuple[float, bool]:
+        mark = project.edit()
+        time.sleep(PEERS_HEAD_START_S)
+        return project.test(mark, *command)
+
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]
     (packages,) = project.cache.glob("peer/lib/python*/site-packages")
@@ -132,8 +144,8 @@ def peer(project: Project) -> Times:
         try:
             wait_until(is_listening)
             project.call(*command)
-            times = [project.edit_and_test(*command, may_be_stale=True) for _ in range(EDITS)]
-            return {LATER: median(times)}
+            times, were_current = zip(*(try_edit() for _ in range(EDITS)), strict=True)
+            return {LATER if all(were_current) else STALE: median(times)}
         except (RuntimeError, TimeoutError, subprocess.TimeoutExpired):
             return {}
         finally:
@@ -141,7 +153,7 @@ def peer(project: Project) -> Times:
 
 
 def measure(options: Options, folder: Path, about: dict) -> dict[tuple[str, str], float]:
-    """The median for each contender, and each kind of run that gave a right result."""
+    """The median for each contender, and each kind of run that it managed."""
 
     def try_one(contender: Callable[[Project], Times]) -> Times:
         with opened(folder, about) as project:
@@ -167,6 +179,8 @@ def run(options: Options) -> str:
         leads.append(cold / warm)
         costs += early
         cells = [figure(time, "ms") if time else "-" for time in (cold, warm, peers)]
+        if not peers and (PEER, STALE) in times:
+            cells[-1] = f"{figure(times[PEER, STALE], 'ms')}, with old code"
         rows.append([name, *cells, f"{cold / warm:.1f}x", *(f"{cost:.2f}" for cost in early)])
     head = ["Project (median)", PLAIN, US, PEER, "Lead over plain", "First run", "Second run"]
     best, mean, worst = max(leads), geometric_mean(leads), max(costs)
@@ -175,4 +189,4 @@ def run(options: Options) -> str:
         ["geometric mean", f"{mean:.1f}x", verdict(f"{GOAL_MEAN}x", mean >= GOAL_MEAN)],
         ["slowest run, over plain", f"{worst:.2f}", verdict(f"{GOAL_WORST}", worst <= GOAL_WORST)],
     ]
-    return f"{table(head, rows)}\n\n{table(['Of the six', US, 'Goal'], summary)}"
+    return "\n\n".join([table(head, rows), table(["Of the six", US, "Goal"], summary), METHOD])

@@ -39,6 +39,7 @@ class Base:
     def name(self): return 'base'
 class C(Base):
     size = 10
+    LIMIT = LIMIT
     def __init__(self): self.__own = 5
     def m(self): return 10
     def name(self): return 'c'
@@ -80,6 +81,7 @@ fn an_edit_reaches_all_that_holds_the_old_code() {
         ),
         "(2, 4, 1, 22, 6, 7, 'basec', 5)"
     );
+    assert_eq!(mcp.ok("c.LIMIT"), "2");
     let rest = "'gone' in [*dir(), *dir(lib), *dir(user)], lib.SEEN, isinstance(c, lib.C)";
     assert_eq!(mcp.ok(rest), "(False, [1], True)");
     assert_eq!(project.read("ran"), "x");
@@ -180,6 +182,11 @@ fn what_cannot_be_applied_is_told_to_all_until_it_is_resolved() {
         ("C(A)", "C(dict)", "bases"),
         ("pass\nclass C", "(\nclass C", "syntax error"),
         ("a = 1", "a = 2", "class `E`"),
+        (
+            "def f",
+            "@start\ndef g(): pass\ndef f",
+            "before it is defined",
+        ),
         ("'log'", "'other'", "`LOG = start()`"),
         (
             "LOG =",

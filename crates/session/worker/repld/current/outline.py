@@ -121,6 +121,17 @@ class Statement:
             return shape(self.node.targets)
         return shape([self.node.target]) if isinstance(self.node, ast.AnnAssign) else None
 
+    def needs(self) -> set[str]:
+        """The names that it is sure to look up as it runs, which those of annotations are not."""
+        node = self.node
+        roots = [*getattr(node, "decorator_list", ()), *getattr(node, "bases", ())]
+        if self.is_function:
+            roots += [*node.args.defaults, *node.args.kw_defaults]
+        elif isinstance(node, (ast.Assign, ast.AnnAssign, ast.Expr)):
+            roots.append(node.value)
+        parts = [part for root in roots if root for part in executed(root)]
+        return {part.id for part in parts if isinstance(part, ast.Name)} - bound_by(parts)
+
     def is_star_import(self) -> bool:
         return isinstance(self.node, ast.ImportFrom) and self.node.names[0].name == "*"
 

@@ -18,6 +18,10 @@ class Refusal(Exception):
     """Why the module cannot be brought up to date in place."""
 
 
+class Mistake(Refusal):
+    """A new process could not import it either."""
+
+
 class Step:
     """Runs a statement in a scope. Without one, it removes `name`."""
 
@@ -25,6 +29,8 @@ class Step:
         self.scope = scope
         self.statement = statement
         self.name = name
+        # The scope's names that the statement reads, and that come only with it or after it.
+        self.not_yet_bound: set[str] = set()
 
 
 class Plan:
@@ -213,24 +219,27 @@ class Body:
         )
 
     def _run(self, statement: Statement) -> None:
+        step = Step(self._scope, statement)
         for name in {chain[0] for chain in statement.reads} & self._own_names:
             lines = [binder.line for binder in self._binders[name]]
-            if max(lines) > statement.last_line:
-                self._refuse_if_early(statement, name, min(lines))
+            if _position(self._binders[name][0]) >= _position(statement):
+                self._refuse_if_needed(statement, name)
+                step.not_yet_bound.add(name)
+            builds_on_itself = statement in self._earlier and name in statement.binds
+            if max(lines) > statement.last_line or builds_on_itself:
                 self._force_binders([name])
-            elif statement in self._earlier and name in statement.binds:
-                self._force_binders([name])
-        self._plan.steps.append(Step(self._scope, statement))
+        self._plan.steps.append(step)
         if not self._keeps_its_value(statement):
             self._plan.dirty.update(map(self._scope.slot, statement.binds))
 
-    def _refuse_if_early(self, statement: Statement, name: str, bound_at: int) -> None:
+    def _refuse_if_needed(self, statement: Statement, name: str) -> None:
         """It would work here, where the whole module has run, but not in a new process."""
+        if name not in statement.needs():
+            return
         has_star = any(other.is_star_import() for other in self._new)
-        may_be_elsewhere = self._scope.owner or hasattr(builtins, name) or has_star
-        is_needed_now = isinstance(statement.node, (ast.Assign, ast.Expr))
-        if bound_at > statement.last_line and is_needed_now and not may_be_elsewhere:
-            raise Refusal(f"{statement} uses `{name}` before line {bound_at} defines it")
+        is_outside = name in (self._scope.namespace if self._scope.owner else self._plan.state)
+        if not (is_outside or hasattr(builtins, name) or has_star):
+            raise Mistake(f"{statement} uses `{name}` before it is defined")
 
     def _keeps_its_value(self, statement: Statement) -> bool:
         node = statement.node
@@ -274,6 +283,10 @@ class Body:
         changes_members = any(step.scope is scope for step in plan.steps[first_step:])
         if changes_members and (not is_live or classes.lists_members(ran)):
             raise Refusal(f"class {new} was built from its methods, and those changed")
+
+
+def _position(statement: Statement) -> tuple[int, int]:
+    return statement.node.lineno, statement.node.col_offset
 
 
 def _match(

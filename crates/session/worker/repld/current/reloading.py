@@ -10,7 +10,7 @@ from repld.core import cells, imports, sources, tasks, wire
 from repld.current import modules, old_code, scopes, watching
 from repld.current.heap import Heap
 from repld.current.modules import MISSING, Module
-from repld.current.planning import Refusal
+from repld.current.planning import Mistake, Refusal
 from repld.current.updating import Update
 
 _NAMED = 6
@@ -172,6 +172,8 @@ def _set_problem(module: Module, problem: str | None) -> None:
 
 
 def _explain(error: BaseException, module: Module) -> str:
+    if isinstance(error, Mistake):
+        return f"{error}; fix the file"
     if isinstance(error, Refusal):
         return f"{error}; {'import it again' if _is_gist(module) else _RESTART}"
     if isinstance(error, SyntaxError) and error.filename == module.path:

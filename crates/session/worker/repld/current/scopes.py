@@ -67,7 +67,8 @@ class Scope:
     def slots_on(self, chain: Chain) -> Iterator[modules.Slot]:
         """Every place that the value depends on. A class with no name stands for all its fields."""
         yield self.slot(chain[0])
-        if self.get(chain[0]) is MISSING:
+        # A class's statement sees the module's name until the class has its own, as in `N = N`.
+        if self.owner:
             yield id(self.namespace), chain[0]
         value = self._start(chain[0])
         for name in chain[1:]:

@@ -165,7 +165,7 @@ class Update:
             self._remake(scope, statement)
         else:
             defined = {part.name for part in statement.parts if isinstance(part, outline.FUNCTIONS)}
-            for name, value in self._run(scope, statement).items():
+            for name, value in self._run(scope, statement, step.not_yet_bound).items():
                 if name in defined:
                     value = functions.graft(scope.get(name), value, self._journal)
                 self._bind(scope, name, value)
@@ -181,11 +181,15 @@ class Update:
         else:
             self._journal.bind(scope.namespace, name, value)
 
-    def _run(self, scope: Scope, statement: outline.Statement) -> dict[str, object]:
+    def _run(
+        self, scope: Scope, statement: outline.Statement, not_yet_bound: set[str]
+    ) -> dict[str, object]:
         """Returns the values that it gives its names, which for now keep their old ones."""
         namespace = scope.namespace
         if scope.owner:
             reopening = classes.Reopening(scope.owner)
+            for name in not_yet_bound:
+                reopening.names.pop(scope.stored_as(name), None)
             code = self._compile(reopening.around(statement.node))
             exec(code, namespace, {reopening.NAME: reopening})
             return {
@@ -209,7 +213,7 @@ class Update:
 
     def _remake(self, scope: Scope, statement: outline.Statement) -> None:
         old = scope.get(statement.node.name)
-        new = self._run(scope, statement)[statement.node.name]
+        new = self._run(scope, statement, set())[statement.node.name]
         classes.take_over(old, new, self._heap.instances_of({old}), self._journal)
         self._remade.append(old)
 

@@ -93,6 +93,8 @@ class Start:
     def __init__(self) -> None:
         names = list(sys.modules)
         self._modules = set(names[: names.index("repld")]) - {"__future__"}
+        # Python 3.9 forgets the exit handlers when this is imported anew.
+        self._modules.add("atexit")
         files = [getattr(sys.modules[name], "__file__", None) for name in self._modules]
         files += [os.path.realpath(sys.executable), os.path.join(sys.prefix, "pyvenv.cfg")]
         # Installing a package changes its folder.

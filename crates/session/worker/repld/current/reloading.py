@@ -49,7 +49,8 @@ def conclude(task: tasks.Task) -> None:
         text = f"{_some(edited)} changed while this ran; the next cell gets the new code"
         wire.send("remark", task=task.number, text=text)
     with watching.lock:
-        _tell_standing(False)
+        if _describe_standing(False) != _standing:
+            _tell_standing(False)
 
 
 def catch_up(is_asked: bool = False) -> None:

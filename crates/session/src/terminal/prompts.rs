@@ -148,8 +148,8 @@ impl Prompts {
         self.learned.is_empty()
     }
 
-    /// Whether `line` is a main prompt with a bracket, a quote, a bar or a star for its last sign, as
-    /// `php { ` is of `php > `.
+    /// Whether `line` is a main prompt with a bracket, a quote, a bar or a star for its last sign,
+    /// as `php { ` is of `php > `.
     pub fn is_variant(&self, line: &str, reader: i32) -> bool {
         let line = shape(line.trim_end());
         let Some(stem) = line.strip_suffix(['{', '(', '[', '\'', '"', '`', '|', '*']) else {

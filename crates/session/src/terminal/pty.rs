@@ -178,11 +178,12 @@ impl Pty {
             settings.local_modes.contains(LocalModes::ISIG)
                 && settings.special_codes[SpecialCodeIndex::VINTR] == CTRL_C
         });
+        let master = self.master.as_raw_fd();
         makes_signal
             && self.input.is_flushed()
             && termios::tcflush(&self.slave, QueueSelector::IFlush).is_ok()
             // SAFETY: the descriptor is open, and this request takes the signal by value.
-            && unsafe { libc::ioctl(self.master.as_raw_fd(), libc::TIOCSIG as _, libc::SIGINT) } == 0
+            && unsafe { libc::ioctl(master, libc::TIOCSIG as _, libc::SIGINT) } == 0
     }
 
     pub fn foreground_group(&self) -> Option<i32> {

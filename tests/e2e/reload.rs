@@ -332,3 +332,78 @@ fn reloading_can_be_turned_off() {
     project.write("mine.py", "VALUE = 4");
     assert_eq!(value(&mut mcp, "mine.VALUE"), "4");
 }
+
+#[test]
+fn an_edit_gives_what_a_new_process_would_or_is_told() {
+    let registry = "R = []\ndef add(f): R.append(f.__name__); return f\n@add\ndef a(): pass\n";
+    let table = "import functools\ndef g(): return 1\nT = {'g': g}\n\
+                 @functools.cache\ndef f(k): return T[k]()\n";
+    let dependency = "import fastapi\napp = fastapi.FastAPI()\ndef dep(n=1): return n\n\
+                      @app.get('/')\ndef f(n=fastapi.Depends(dep)): return n\n";
+    let variable = "import os\nos.environ['M'] = 'dev'\nM = os.getenv('M')\n";
+    let default = "import os\nos.environ.setdefault('N', 'dev')\nN = os.environ['N']\n";
+    // The text, an edit, a look at the module, and its result: none if the edit must be refused.
+    let cases = [
+        (
+            "L = [1]\nN = len(L)\n",
+            ("N =", "L.append(2)\nN ="),
+            "m.L, m.N",
+            Some("([1, 2], 2)"),
+        ),
+        (
+            "L = [1]\n",
+            ("[1]\n", "[1]\nL.append(2)\n1 / 0\n"),
+            "m.L",
+            None,
+        ),
+        (
+            "A = 1\nB = A\nA = 2\n",
+            ("B = A\nA = 2", "A = 2\nB = A"),
+            "m.B",
+            Some("2"),
+        ),
+        (
+            "A = 1\nA = 2\nB = A\n",
+            ("A = 2\nB = A", "B = A\nA = 2"),
+            "m.A, m.B",
+            Some("(2, 1)"),
+        ),
+        (
+            "C = []\n",
+            ("C =", "C: list ="),
+            "m.C.append(1) or m.C",
+            Some("[1, 1]"),
+        ),
+        (
+            "a = open('ran', 'a').write('x')\n",
+            ("a =", "b ="),
+            "open('ran').read()",
+            None,
+        ),
+        (
+            "def b(): pass\n",
+            ("def", "def a(): pass\ndef"),
+            "list(vars(m))[-1]",
+            Some("'b'"),
+        ),
+        (registry, ("@add", "@add\ndef b(): pass\n@add"), "m.R", None),
+        (table, ("return 1", "return 2"), "m.f('g')", Some("2")),
+        (dependency, ("n=1", "n=2"), "m.dep()", None),
+        (variable, ("dev", "prod"), "m.M", Some("'prod'")),
+        (default, ("dev", "prod"), "m.N", None),
+    ];
+    let (project, mut mcp) = session();
+    for (number, (text, (old, new), look, expected)) in cases.into_iter().enumerate() {
+        let file = format!("m{number}.py");
+        project.write(&file, text);
+        let before = value(&mut mcp, &format!("import m{number} as m; {look}"));
+        edit(&project, &file, old, new);
+        match expected {
+            Some(expected) => assert_eq!(value(&mut mcp, look), expected, "{text}"),
+            None => {
+                assert_has!(mcp.ok(look), &format!("{before}\n["), STALE);
+                project.write(&file, text);
+            }
+        }
+    }
+}

@@ -34,7 +34,11 @@ pub fn split(line: &str) -> Result<Vec<String>, shell_words::ParseError> {
         }
         false
     });
-    if needs_shell || words.iter().any(|word| word.starts_with("~/")) {
+    if needs_shell
+        || words
+            .iter()
+            .any(|word| word == "~" || word.starts_with("~/"))
+    {
         return Ok(vec!["sh".into(), "-c".into(), line.into()]);
     }
     Ok(words)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import types
 from collections import defaultdict
 from typing import Any
@@ -78,6 +79,8 @@ def _mentioned_by(function: types.FunctionType) -> set[str]:
     codes = sources.with_inner_code([function.__code__])
     names = {name for code in codes for name in code.co_names}
     values: list[Any] = [function.__globals__.get(name) for name in names]
-    # It may have been imported under another name.
+    tables = [each for each in values if type(each) in (dict, list, tuple) and len(each) < 1000]
+    values += gc.get_referents(*tables)
+    # It may have been imported under another name, or be in a table.
     renamed = [each for each in values if type(each) is types.FunctionType or scopes.is_class(each)]
     return names | {each.__name__ for each in renamed}

@@ -91,6 +91,22 @@ class Effects:
         """They hold the function itself, and nothing that comes of its body."""
         return not self._unknown_decorators(node, follows_calls=False)
 
+    def registrars_of(self, statement: Statement) -> set[str]:
+        """Such as the `app` of `@app.get("/")`: what keeps this function in a list."""
+        if not statement.is_function:
+            return set()
+        names: set[str] = set()
+        for decorator in self._unknown_decorators(statement.node, follows_calls=True):
+            callee = decorator.func if isinstance(decorator, ast.Call) else decorator
+            root = self._scope.resolve(outline.chain_of(callee)[:1])
+            # A library's own function has no list of this module's.
+            is_an_object = root is not MISSING and not hasattr(root, "__qualname__")
+            definition = self._definition_of(root)
+            keeps_a_list = definition and outline.globals_changed_by(definition)
+            if keeps_a_list or (is_an_object and type(root) is not types.ModuleType):
+                names.update(outline.chain_of(callee)[:1])
+        return names
+
     def _unknown_decorators(self, node: Any, follows_calls: bool) -> list[ast.expr]:
         def is_known(decorator: ast.expr) -> bool:
             callee = decorator.func if isinstance(decorator, ast.Call) else decorator

@@ -11,6 +11,9 @@ from typing import Any
 from repld.current import scopes
 from repld.current.modules import MISSING
 
+_REFILLS: dict[Any, str] = {list: "extend", dict: "update", set: "update"}
+_DEPTH = 2
+
 
 class Journal:
     def __init__(self) -> None:
@@ -31,6 +34,16 @@ class Journal:
             value = scopes.contents(holder).get(name, MISSING)
             self._bound[id(holder), name] = (holder, value)
             self._undoing.append(functools.partial(_bind, holder, name, value))
+
+    def remember_contents(self, value: Any, depth: int = _DEPTH) -> None:
+        """That may be about to change in place."""
+        kind = next((kind for kind in _REFILLS if issubclass(type(value), kind)), None)
+        if kind is None:
+            return
+        contents = kind(value)
+        self._undoing += [functools.partial(getattr(value, _REFILLS[kind]), contents), value.clear]
+        for item in (contents.values() if kind is dict else contents) if depth else ():
+            self.remember_contents(item, depth - 1)
 
     def bind(self, holder: Any, name: str, value: object) -> None:
         """`MISSING` removes the name."""

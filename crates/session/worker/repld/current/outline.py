@@ -180,10 +180,10 @@ class Outline:
         for node in ast.walk(tree):
             if isinstance(node, FUNCTIONS):
                 self.functions[first_line(node), node.name] = node
-                self.state |= _globals_changed_by(node)
+                self.state |= globals_changed_by(node)
 
 
-def _globals_changed_by(function: ast.FunctionDef | ast.AsyncFunctionDef) -> set[str]:
+def globals_changed_by(function: ast.FunctionDef | ast.AsyncFunctionDef) -> set[str]:
     parts = [part for node in function.body for part in executed(node)]
     declared = {name for part in parts if isinstance(part, ast.Global) for name in part.names}
     return declared | (mutated_by(parts) - bound_by(parts) - parameters_of(function))

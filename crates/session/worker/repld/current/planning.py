@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import ast
 import builtins
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from repld.current import classes, effects, modules, outline, scopes
+from repld.current import classes, effects, matching, modules, outline, scopes
 from repld.current.modules import MISSING
 from repld.current.outline import Statement
 from repld.current.scopes import Scope
@@ -73,7 +74,10 @@ class Body:
         self._scope = scope
         self._effects = effects.Effects(scope, plan.definition_of)
         self._new = self._with_starred_names(new, is_new=True)
-        self._earlier, self._removed = _match(self._with_starred_names(old), self._new)
+        old = self._with_starred_names(old)
+        self._earlier, self._removed = matching.match(old, self._new)
+        if not scope.owner:
+            matching.match_annotated(self._new, self._earlier, self._removed)
         self._binders: dict[str, list[Statement]] = defaultdict(list)
         for statement in self._new:
             for name in statement.binds:
@@ -81,7 +85,11 @@ class Body:
         self._own_names = set(self._binders)
         self._new_or_gone = self._own_names ^ {name for each in old for name in each.binds}
         # The statements that must run again although they are as they were, and why.
-        self._forced: dict[Statement, str] = {}
+        moved = matching.moved_past_a_binder(old, self._new, self._earlier)
+        self._forced = {statement: f"another `{name}`" for statement, name in moved.items()}
+        imports = [each for each in self._new if isinstance(each.node, ast.Import)]
+        # Importing one again does not undo what was done to it.
+        self._modules = {name for each in imports for name in each.binds}
 
     def _with_starred_names(self, given: list[Statement], is_new: bool = False) -> list[Statement]:
         """Running `import *` again would undo what follows it, so each changed name is imported."""
@@ -129,7 +137,7 @@ class Body:
 
     def _can_repeat(self, old: Statement) -> bool:
         ran = [code for code, _ in self._plan.ran_for(old).values()]
-        return self._effects.can_repeat(old, self._own_names | old.binds, ran)
+        return self._effects.can_repeat(old, self._own_names - self._modules | old.binds, ran)
 
     def _force_binders(self, names: Iterable[str]) -> None:
         for name in names:
@@ -165,6 +173,8 @@ class Body:
         if old is None:
             if not effects.is_inert(statement):
                 self._refuse_if_rigid(statement, is_rigid)
+                self._refuse_if_renamed(statement)
+                self._plan_for_later_users(statement)
             return self._run(statement)
         cause = None if effects.is_inert(old) else self._cause_to_repeat(old, statement)
         if cause:
@@ -179,6 +189,25 @@ class Body:
             self._plan.calls[statement.line] = ran
         if statement.is_class:
             self._plan_class(old, statement, is_rigid)
+
+    def _refuse_if_renamed(self, new: Statement) -> None:
+        for old in self._removed:
+            if matching.has_same_value(old, new) and not self._can_repeat(old):
+                raise Refusal(f"{new} has already run, under another name")
+
+    def _plan_for_later_users(self, new: Statement) -> None:
+        """A new statement runs after those below it, which a new process would run after it."""
+        later = [each for each in self._new[self._new.index(new) :] if each in self._earlier]
+        if any(self._scope.resolve(chain) is os.environ for chain in new.reads) and new.mutates:
+            self._plan.dirty |= {(id(vars(os)), "environ"), (id(vars(os)), "getenv")}
+            self._plan.dirty |= {self._scope.slot("environ"), self._scope.slot("getenv")}
+        else:
+            read_later = {chain[0] for each in later for chain in each.reads}
+            self._force_binders(new.mutates & read_later)
+        registrars = self._effects.registrars_of(new)
+        for each in later if registrars else ():
+            if registrars & self._effects.registrars_of(each):
+                raise Refusal(f"{new} would be registered after {each}; move it to the end")
 
     def _cause_to_repeat(self, old: Statement, new: Statement) -> str | None:
         plan, scope = self._plan, self._scope
@@ -287,26 +316,3 @@ class Body:
 
 def _position(statement: Statement) -> tuple[int, int]:
     return statement.node.lineno, statement.node.col_offset
-
-
-def _match(
-    old: list[Statement], new: list[Statement]
-) -> tuple[dict[Statement, Statement], list[Statement]]:
-    """For each new statement that was there before, the old one. Then the old ones that are gone.
-
-    One that has moved is still there, unless it has passed another that binds or changes the same
-    name.
-    """
-    waiting: dict[object, list[tuple[int, Statement]]] = defaultdict(list)
-    for index, statement in enumerate(old):
-        waiting[statement.shape].append((index, statement))
-    earlier = {}
-    latest_use: dict[str, int] = {}
-    for statement in new:
-        names = statement.binds | statement.mutates
-        candidates = waiting[statement.shape]
-        if candidates and all(latest_use.get(name, -1) < candidates[0][0] for name in names):
-            index, earlier[statement] = candidates.pop(0)
-            latest_use.update(dict.fromkeys(names, index))
-    kept = set(earlier.values())
-    return earlier, [statement for statement in old if statement not in kept]

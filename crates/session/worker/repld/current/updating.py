@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import importlib.machinery
+import sys
 import types
 from typing import Any
 
@@ -65,6 +66,7 @@ class Update:
         if self._is_edit:
             self._conclude_edit(live, old_codes)
         module.outdated = {}
+        _restore_order(Scope(module.namespace), self._after.outline.statements, plan)
         rebound = self._journal.rebound()
         for holder, name, old in rebound:
             if functions.is_superseded(old, scopes.contents(holder).get(name), module.namespace):
@@ -93,7 +95,20 @@ class Update:
         old, new = self._before.outline.statements, self._after.outline.statements
         planning.Body(plan, Scope(module.namespace), old, new).make()
         self._check_loader(live, plan)
+        self._check_signatures(plan)
         return plan
+
+    def _check_signatures(self, plan: planning.Plan) -> None:
+        """FastAPI reads a dependency's parameters once, when a route names it."""
+        statements = [(step.scope, step.statement) for step in plan.steps if step.statement]
+        redefined = [(scope, each) for scope, each in statements if each.is_function]
+        if not (redefined and "fastapi" in sys.modules):
+            return
+        dependants = self._heap.of_kinds(lambda kind: kind.__name__ == "Dependant")
+        taken = {id(getattr(dependant, "call", None)) for dependant in dependants}
+        for scope, statement in redefined:
+            if id(scope.get(statement.node.name)) in taken:
+                raise Refusal(f"FastAPI has already read the parameters of {statement}")
 
     def _check_loader(self, live: list[types.FunctionType], plan: planning.Plan) -> None:
         """A loader of its own may change the code in ways that cannot be repeated here."""
@@ -186,6 +201,9 @@ class Update:
     ) -> dict[str, object]:
         """Returns the values that it gives its names, which for now keep their old ones."""
         namespace = scope.namespace
+        for chain in statement.reads:
+            if chain[0] in statement.mutates:
+                self._journal.remember_contents(scope.resolve(chain))
         if scope.owner:
             reopening = classes.Reopening(scope.owner)
             for name in not_yet_bound:
@@ -232,3 +250,23 @@ class Update:
 
     def _has_call_of_ours(self, ran: dict[modules.Place, Any]) -> bool:
         return any(path == self._module.path for path, _, _ in ran)
+
+
+def _restore_order(scope: Scope, statements: list[outline.Statement], plan: planning.Plan) -> None:
+    """A new function stands where its text does, which is the order in which pytest runs tests."""
+    ran = {step.statement for step in plan.steps}
+    definitions = [each for each in statements if each.is_function or each.is_class]
+    first = next((place for place, each in enumerate(definitions) if each in ran), len(definitions))
+    holder = scope.holder
+    names = dict.fromkeys(each.node.name for each in definitions[first:])
+    moved = [name for name in names if name in scopes.contents(holder)]
+    if not scope.owner:
+        # In one call, so that no other thread finds a name missing.
+        holder.update(zip(moved, map(holder.pop, moved)))
+    for name in moved if type(holder) is type and holder.__name__.startswith("Test") else ():
+        member = vars(holder)[name]
+        delattr(holder, name)
+        setattr(holder, name, member)
+    for statement in filter(lambda each: each.is_class, statements):
+        if scopes.is_class(owner := scope.get(statement.node.name)):
+            _restore_order(Scope(scope.namespace, owner), statement.members, plan)

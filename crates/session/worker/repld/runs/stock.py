@@ -79,6 +79,8 @@ class Stock:
             numpy.effects.append((sys.maxsize, ("call", numpy.module.seed)))
         if torch := self._hidden.get("torch"):
             torch.effects.append((sys.maxsize, ("call", torch.module.default_generator.seed)))
+        if processes := self._hidden.get("multiprocessing.process"):
+            processes.module.current_process().authkey = os.urandom(32)
         if self._logging:
             clock = time.time_ns if type(self._logging._startTime) is int else time.time
             vars(self._logging)["_startTime"] = clock()

@@ -165,6 +165,9 @@ impl Places {
         let lasting = [in_home, state.clone(), Some(temp.join("state"))];
         let mut confinements: Vec<PathBuf> = lasting.into_iter().flatten().collect();
         confinements.dedup();
+        // A confined daemon's policy holds for all its names.
+        let bases = confinements.iter().filter(|_| self.policy.is_none());
+        let lasting_confinements = bases.map(|base| base.join("confined")).collect();
         for folder in &mut confinements {
             folder.extend([&self.key, "confined"]);
         }
@@ -179,6 +182,7 @@ impl Places {
                 .unwrap_or_else(|| temp.join("state"))
                 .join(&self.key),
             confinements,
+            lasting_confinements,
             temp: temp.clone(),
             private: [Some(temp), runtime, state]
                 .into_iter()
@@ -222,6 +226,7 @@ impl PrivateFolder {
             output: self.0.join("tasks"),
             state: self.0.join("state"),
             confinements: Vec::new(),
+            lasting_confinements: Vec::new(),
             ..places.folders()?
         })
     }

@@ -62,7 +62,8 @@ impl Shell {
                 return Ok(ExitCode::from(NOT_FOUND));
             }
         };
-        let is_confined = settings::policy(&self.places)?.is_some();
+        let policy = settings::policy(&self.places)?;
+        let is_confined = policy.is_some();
         let can_be_warm =
             !given.cold && command.can_be_warm() && descriptors.len() <= passing::MOST;
         if is_confined || (can_be_warm && has_only_text()) {
@@ -79,7 +80,17 @@ impl Shell {
                 inherited,
             };
             match block_on(self.stand_in(request))? {
-                Attempt::Ended(status) => return Ok(end_as(status)),
+                Attempt::Ended(status) => {
+                    // Its output does not pass through us, so we cannot tell what was denied.
+                    let unasked = policy.filter(|_| self.places.policy.is_none());
+                    if let Some(policy) = unasked.filter(|_| !status.success()) {
+                        say(&format!(
+                            "repld: this ran in main's sandbox ({policy}). If that denied it \
+                             something, the same code in `repld exec` names the flag to allow it"
+                        ));
+                    }
+                    return Ok(end_as(status));
+                }
                 Attempt::NotRun(Some(error)) if is_confined => return Err(error),
                 Attempt::NotRun(_) => anyhow::ensure!(!is_confined, "the daemon did not run it"),
             }

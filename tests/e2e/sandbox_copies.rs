@@ -24,7 +24,9 @@ fn protections_hold_in_a_fork_that_has_outlived_its_parent() {
         assert_has!(in_twin("open('../.later').read()").err, "sandbox denied");
 
         project.shell("rm pkg/.envrc");
-        assert_has!(in_twin(write).err, "paused");
+        let refused = in_twin(write);
+        assert_has!(refused.err, "paused");
+        assert_eq!(refused.code, 2);
         let scratch = repld(&["exec", "-s", "twin", "--scratch", write]);
         assert_has!(scratch.err, "paused");
         assert!(!project.root.join("pkg/.envrc").exists());
@@ -94,6 +96,12 @@ fn a_run_is_held_as_main_is() {
     }
     let ran = project.shell("rm .envrc; A_TOKEN=canary repld run look.py");
     assert_has!(ran.out, "ran");
+    assert_eq!(ran.err.matches("main's sandbox").count(), 0);
+    project.write("write.py", "open('../new', 'w')");
+    assert_has!(
+        project.run(&["run", "write.py"]).err,
+        "main's sandbox (--sandbox workspace-write)"
+    );
 }
 
 #[test]

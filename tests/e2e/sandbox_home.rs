@@ -45,6 +45,17 @@ fn dot_entries_are_invisible_whenever_they_were_made() {
 
         make_canaries(&[".aws/credentials", "snap/firefox/logins"]);
         project.write("../Downloads/new.csv", "later");
+        for name in ["pg", "tool/login", "key"] {
+            project.write(&format!("../dotfiles/{name}"), "canary");
+        }
+        for link in [
+            "ln -s dotfiles/pg .pgpass",
+            "ln -s ../dotfiles/tool .config/tool",
+            "mkdir .new; ln -s ../dotfiles/key .new/key",
+        ] {
+            project.shell(&format!("cd; {link}"));
+            mcp.ok("pass");
+        }
         project.shell(
             "cd; save() { echo $2 >.draft; mv .draft $1; }
             save .git-credentials canary; save dotfiles/netrc canary; save notes.txt second",
@@ -65,6 +76,11 @@ fn what_tools_need_is_open_without_their_logins() {
         ),
         (".nvm/versions/node/v1/lib/part", "installed\n"),
         (".nvm/.npmrc", "canary"),
+        (".nvm/versions/node/v1/etc/npmrc", "canary"),
+        (".nvm/versions/node/v2/bin/node", ""),
+        (".nvm/versions/node/v2/etc/npmrc", "canary"),
+        (".pyenv/versions/3/bin/python", ""),
+        (".pyenv/versions/3/pip.conf", "canary"),
         (".cargo/bin/other", ""),
         (".cargo/credentials.toml", "canary"),
         (".local/share/fonts/a.ttf", "a font"),
@@ -105,6 +121,8 @@ fn what_tools_need_is_open_without_their_logins() {
     assert_has!(seen, "a font", "a model", "a package");
     assert_lacks!(seen, "canary");
     assert_has!(exec("-s r '.libPaths()'"), ".rlibs");
+    let needs_key = r#"-s r 'stopifnot(nzchar(Sys.getenv("CENSUS")))' 2>&1"#;
+    assert_has!(exec(needs_key), "--pass-env CENSUS");
 }
 
 #[test]
@@ -171,11 +189,15 @@ fn variables_that_look_like_secrets_are_withheld_unless_named() {
             ("SHOP_API_TOKEN", "canary"),
             ("SHOP_DB", "postgres://me:canary@db/shop"),
             ("SHOP_NAME", "corner"),
+            ("SORT_KEY", "surname"),
         ]);
         command.output().unwrap().into()
     };
     let all = exec(&[], "import os; os.system('cat /proc/*/environ')").out;
-    assert_has!(all, "corner");
+    assert_has!(all, "corner", "surname");
+    for text in ["set SHOP_API_TOKEN", "log: Read-only file system"] {
+        assert_eq!(exec(&[], &format!("print('{text}')")).err, "");
+    }
     assert_lacks!(all, "canary");
     let code = "import os; os.environ['SHOP_API_TOKEN'], os.getenv('SHOP_DB')";
     let flags = flags_named_in(&exec(&[], code).err);
@@ -255,6 +277,14 @@ fn a_denial_names_the_narrowest_flag_and_that_flag_works() {
     assert_has!(made, &format!("--add-writable-root {home}/.history, once"));
     let made = mcp.exec("open('/etc/made-up', 'w')").text;
     assert_has!(made, "--add-writable-root /etc/made-up, once");
+    project.write("../code/other/.git/HEAD", "");
+    let made = mcp.exec("open('../code/new', 'w')").text;
+    assert_has!(made, &format!("--add-writable-root {home}/code/new, once"));
+    let made = mcp.exec("import os; os.makedirs('../.cache/mine')").text;
+    assert_has!(
+        made,
+        &format!("--add-writable-root {home}/.cache/mine, once")
+    );
     assert_lacks!(mcp.exec("!./pyproject.toml").text, "sandbox");
     assert_lacks!(mcp.exec("open('missing')").text, "sandbox");
     denied(&mut mcp, "open('../.config/missing')");
@@ -282,4 +312,13 @@ fn a_home_inside_the_project_is_closed_and_the_rest_can_be_written() {
         exec("$PWD", "open('other', 'w')").err,
         "cannot be a workspace"
     );
+}
+
+#[test]
+fn node_starts_without_an_error_about_its_history() {
+    let project = Project::new();
+    let started = project.ok(&[&["start", "js"], WRITE, &["--", "node"]].concat());
+    let sum = project.ok(&["exec", "-s", "js", "40 + 2"]);
+    assert_has!(sum, "42");
+    assert_lacks!(started + &sum, "history");
 }

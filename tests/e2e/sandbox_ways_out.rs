@@ -157,3 +157,21 @@ fn a_bubblewrap_that_is_too_old_is_named_as_the_cause() {
     );
     assert_lacks!(ran.out, "AppArmor");
 }
+
+#[test]
+fn a_confined_name_stays_so_when_its_project_is_moved() {
+    let project = Project::new();
+    let ran = project.shell(
+        r#"mkdir ~/old; cd ~/old; repld start main --sandbox workspace-write; repld stop --all
+        cd; mv old new; mkdir old; cd new
+        repld exec 'open("own", "w"); open("../old/other", "w")'; repld stop main
+        repld start main --sandbox danger-full-access; repld stop --all
+        repld exec 'open("../free", "w")'; repld stop --all"#,
+    );
+    assert_has!(ran.err, "sandbox denied");
+    let exists = |name: &str| project.home.path().join(name).exists();
+    assert!(
+        exists("new/own") && exists("free") && !exists("old/other"),
+        "{ran:?}"
+    );
+}

@@ -2,7 +2,7 @@
 
 use crate::assert_has;
 use crate::harness::*;
-use crate::sandbox::{WRITE, denied};
+use crate::sandbox::{WRITE, denied, flags_named_in};
 
 fn cannot_write(mcp: &mut Mcp, paths: &[&str]) {
     for path in paths {
@@ -137,6 +137,8 @@ fn a_protected_name_that_running_code_takes_is_reported() {
 def take():
     while os.path.exists('.envrc'): time.sleep(0.01)
     open('draft', 'w').close(); os.rename('draft', '.envrc')
+    # Code that ends before the warden has heard of the removal can go unnoticed.
+    while True: time.sleep(0.01)
 threading.Thread(target=take).start()");
     project.shell("rm .envrc");
     project.await_file(".envrc");
@@ -189,4 +191,25 @@ fn a_worktree_of_a_hidden_repository_can_be_read_by_git() {
         repld stop --all >/dev/null",
     );
     assert_eq!(ran.out, "first\n?? new\n", "{ran:?}");
+}
+
+#[test]
+fn the_flag_that_is_named_allows_a_commit_in_a_worktree() {
+    let project = Project::new();
+    project.shell(
+        "git config --global user.name t; git config --global user.email t@example.org
+        git init -q ~/main; cd ~/main; git commit -q --allow-empty -m first
+        git worktree add -q ~/tree; touch ~/tree/new",
+    );
+    let exec = |flags: &str| {
+        project.shell(&format!(
+            "cd ~/tree; repld exec --sandbox workspace-write {flags} \
+                '!git add new && git commit -qm second && touch ../main/.git/hooks/a'
+            repld stop --all; git log --format=%s"
+        ))
+    };
+    let flags = flags_named_in(&exec("").err);
+    assert!(flags[1].ends_with("main/.git"), "{flags:?}");
+    assert_has!(exec(&flags.join(" ")).out, "second");
+    assert!(!project.home.path().join("main/.git/hooks/a").exists());
 }

@@ -20,6 +20,8 @@ pub struct Folders {
     pub temp: PathBuf,
     /// For the names that a person has confined.
     pub confinements: Vec<PathBuf>,
+    /// The same, shared by all projects, where a project is known by its folder and not its path.
+    pub lasting_confinements: Vec<PathBuf>,
 }
 
 impl Folders {

@@ -16,6 +16,14 @@ const SECRET_WORDS: &[&str] = &[
 const SECRET_ENDINGS: &[&str] = &[
     "CREDENTIAL", "CREDENTIALS", "KEY", "PASSPHRASE", "PASSWD", "PASSWORD", "SECRET", "TOKEN",
 ];
+/// These are keys of data, and unlock nothing.
+const PLAIN_KEYS: [&str; 5] = [
+    "SORT_KEY",
+    "PARTITION_KEY",
+    "FOREIGN_KEY",
+    "JOIN_KEY",
+    "ORDER_KEY",
+];
 /// The issuers of these tokens mark them, so that scanners can find them.
 #[rustfmt::skip]
 const TOKEN_PREFIXES: &[&str] = &[
@@ -37,7 +45,7 @@ const SOCKETS: [&str; 4] = [
     "WAYLAND_DISPLAY",
 ];
 /// Each variable that is pointed into the temp folder, and where.
-const IN_TEMP: [(&str, &str); 9] = [
+const IN_TEMP: [(&str, &str); 13] = [
     ("TMPDIR", ""),
     ("TMP", ""),
     ("TEMP", ""),
@@ -47,6 +55,10 @@ const IN_TEMP: [(&str, &str); 9] = [
     ("MPLCONFIGDIR", "/matplotlib"),
     ("NUMBA_CACHE_DIR", "/numba"),
     ("TMPPREFIX", "/zsh"),
+    ("NODE_REPL_HISTORY", "/node_history"),
+    ("PYTHON_HISTORY", "/python_history"),
+    ("PSQL_HISTORY", "/psql_history"),
+    ("SQLITE_HISTORY", "/sqlite_history"),
 ];
 
 pub fn looks_secret(name: &str, value: &str) -> bool {
@@ -59,6 +71,10 @@ fn names_a_secret(name: &str, value: &str) -> bool {
         return false;
     }
     let name = name.to_ascii_uppercase();
+    let plain = PLAIN_KEYS.iter().find_map(|key| name.strip_suffix(key));
+    let name = plain
+        .filter(|rest| rest.is_empty() || rest.ends_with('_'))
+        .unwrap_or(&name);
     let mut words = name.split(|character: char| !character.is_ascii_alphabetic());
     words.any(|word| {
         SECRET_WORDS.contains(&word) || SECRET_ENDINGS.iter().any(|end| word.ends_with(end))

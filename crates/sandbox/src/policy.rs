@@ -1,7 +1,7 @@
 //! What a confined program may do.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -46,6 +46,22 @@ pub fn is_at_least_as_confined(inner: Option<&Policy>, outer: Option<&Policy>) -
 }
 
 impl Policy {
+    /// The same policy, for a project that has been moved.
+    pub fn moved(mut self, from: &Path, to: &Path) -> Self {
+        let lists = [
+            &mut self.writable,
+            &mut self.readable,
+            &mut self.hidden,
+            &mut self.links,
+        ];
+        for path in lists.into_iter().flatten().chain(&mut self.workspace) {
+            if let Ok(rest) = path.strip_prefix(from) {
+                *path = to.components().chain(rest.components()).collect();
+            }
+        }
+        self
+    }
+
     /// Roots are compared whole, since one inside another can lift a protection or add one.
     fn is_within(&self, outer: &Self) -> bool {
         let writes_no_more = (self.workspace.is_none() || self.workspace == outer.workspace)

@@ -119,7 +119,7 @@ impl Commands {
             (Command::Run { task, .. }, Err(text)) => {
                 self.ends
                     .report(Report::Signal(Signal::Remark { task, text }));
-                self.end(task, Outcome::Error);
+                self.end(task, Outcome::Refused);
                 None
             }
             (command, _) => Some(command),

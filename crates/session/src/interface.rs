@@ -265,6 +265,9 @@ pub enum Outcome {
     Ok,
     Error,
     Cancelled,
+    /// Its sandbox did not let it run.
+    #[serde(skip)]
+    Refused,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]

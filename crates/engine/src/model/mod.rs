@@ -48,6 +48,7 @@ fn open_engine(folder: &std::path::Path, ledger: &Arc<Mutex<Ledger>>) -> Engine 
         private: Vec::new(),
         temp: folder.join("temp"),
         confinements: Vec::new(),
+        lasting_confinements: Vec::new(),
     };
     let ledger = ledger.clone();
     let start = move |spec: &crate::sessions::Spec, observer| {

@@ -26,7 +26,9 @@ pub fn kind_for(task: &Task) -> Option<&'static str> {
         .iter()
         .any(|(deed, _)| *deed == Deed::Cancelled);
     match task.role() {
-        Role::Init if matches!(end, End::Ran(Outcome::Error)) => Some("init_error"),
+        Role::Init if matches!(end, End::Ran(Outcome::Error | Outcome::Refused)) => {
+            Some("init_error")
+        }
         Role::Cell | Role::Deferred | Role::Scratch => Some("task_done"),
         Role::Start | Role::Checkpoint if task.is_overdue() => Some("task_done"),
         Role::Trigger | Role::Init if was_cancelled_by_another => Some("task_done"),

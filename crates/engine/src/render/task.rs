@@ -14,7 +14,9 @@ use crate::tasks::{End, Role, Task};
 use crate::words::{clip, duration, list};
 
 pub fn verdict(parts: &Components, task: &Task) -> Verdict {
-    if task.has_failed() {
+    if matches!(task.end(), Some(End::Ran(Outcome::Refused))) {
+        Verdict::Refused
+    } else if task.has_failed() {
         Verdict::Failed
     } else if task.has_ended() || parts.prompt_holding(task.id()).is_some() {
         Verdict::Ok
@@ -30,6 +32,7 @@ pub fn ending(task: &Task, end: &End) -> String {
         End::Ran(Outcome::Ok) => format!("{id} done in {took}"),
         End::Ran(Outcome::Error) => format!("{id} failed after {took}"),
         End::Ran(Outcome::Cancelled) => format!("{id} stopped after {took}; state kept"),
+        End::Ran(Outcome::Refused) => format!("{id} did not run: its sandbox refused it"),
         End::Dropped(reason) => format!("{id} did not run: {reason}"),
         End::Lost(reason) | End::Quit(reason) | End::Undone(reason) => {
             format!("{id} ended: {reason}")

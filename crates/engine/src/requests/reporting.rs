@@ -14,7 +14,7 @@ use crate::components::Components;
 use crate::error::Error;
 use crate::flow::output;
 use crate::render;
-use crate::sessions::Spec;
+use crate::sessions::{Program, Spec};
 use crate::tasks::{End, Traceback};
 use crate::words::split_latest;
 
@@ -145,7 +145,10 @@ impl<'a> Report<'a> {
         self.reply.verdict = render::task::verdict(parts, task);
 
         let notes = &mut self.reply.notes;
-        let is_usual = matches!(task.end(), Some(End::Ran(Outcome::Ok | Outcome::Error)));
+        let is_usual = matches!(
+            task.end(),
+            Some(End::Ran(Outcome::Ok | Outcome::Error | Outcome::Refused))
+        );
         if ending == Ending::Always || !is_usual {
             notes.extend([render::task::standing(parts, task, caller)]);
         }
@@ -258,10 +261,16 @@ impl<'a> Report<'a> {
         let Some(sandbox) = spec.and_then(|spec| spec.launch.sandbox.as_ref()) else {
             return;
         };
+        // Other programs do not say whether an input failed.
+        let is_python = spec.is_some_and(|spec| matches!(spec.program, Program::Python { .. }));
+        let has_succeeded = self.reply.task.as_ref().is_some_and(|task| {
+            let is_known = is_python || task.exit_status == Some(0);
+            is_known && task.done && self.reply.verdict == Verdict::Ok
+        });
         let denial = if Sandbox::may_be_denied_a_file(end) {
-            repld_session::aside(|| sandbox.explain_denial(end))
+            repld_session::aside(|| sandbox.explain_denial(end, has_succeeded))
         } else {
-            sandbox.explain_denial(end)
+            sandbox.explain_denial(end, has_succeeded)
         };
         if let Some(denial) = denial {
             self.reply.notes.add(Topic::Warning, denial);

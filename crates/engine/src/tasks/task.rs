@@ -189,7 +189,7 @@ impl Task {
             Phase::Asking(_) => TaskState::Asking,
             Phase::Ended { end, .. } => match end {
                 End::Ran(Outcome::Ok) => TaskState::Done,
-                End::Ran(Outcome::Error) => TaskState::Failed,
+                End::Ran(Outcome::Error | Outcome::Refused) => TaskState::Failed,
                 End::Ran(Outcome::Cancelled) => TaskState::Cancelled,
                 End::Dropped(_) => TaskState::Dropped,
                 End::Lost(_) => TaskState::Lost,

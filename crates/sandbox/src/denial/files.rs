@@ -8,7 +8,8 @@ use super::{Denial, shows};
 use crate::Sandbox;
 use crate::layout::names::is_of_the_system;
 use crate::layout::{self, Access, Layout};
-use crate::paths::{Route, expand_home, quoted};
+use crate::needs::git;
+use crate::paths::{self, Route, expand_home, quoted};
 
 const WRITES: &[&str] = &[
     "Read-only file system",
@@ -180,7 +181,12 @@ impl Judge<'_> {
             return None;
         }
         let what = format!("the sandbox denied a write to {}", path.display());
-        if self.is_too_much(needed) {
+        let is_new = needed != path;
+        if let Some(repository) = git::repository_holding(path).filter(|_| is_new) {
+            let flag = format!("--add-writable-root {}", quoted(repository));
+            return Some(Denial::new(what, flag));
+        }
+        if self.is_too_much(needed) || (is_new && self.may_hold_projects(needed)) {
             let cause = if needed == sandbox.project {
                 ", as the home and / cannot be a workspace"
             } else {
@@ -197,6 +203,12 @@ impl Judge<'_> {
             format!("--add-writable-root {}", quoted(needed))
         };
         Some(Denial::new(format!("{what}. $TMPDIR is writable"), flag))
+    }
+
+    /// Outside the project, only the top of a root is protected.
+    fn may_hold_projects(&self, folder: &Path) -> bool {
+        let is_folder = |entry: std::fs::DirEntry| entry.file_type().is_ok_and(|it| it.is_dir());
+        !folder.starts_with(&self.sandbox.project) && paths::entries(folder).any(is_folder)
     }
 
     /// Whether one new file is no reason to make all of it writable.

@@ -4,6 +4,7 @@ mod files;
 mod network;
 
 use crate::Sandbox;
+use crate::needs::r;
 
 /// What the sandbox did, and the narrowest flag that would change it.
 struct Denial {
@@ -38,11 +39,15 @@ impl Sandbox {
     }
 
     /// What to tell the agent when a program's output shows that it ran into this sandbox.
-    pub fn explain_denial(&self, output: &str) -> Option<String> {
+    /// Code that has succeeded may print anything, so a mere word in its output is no sign.
+    pub fn explain_denial(&self, output: &str, has_succeeded: bool) -> Option<String> {
+        let guess = || {
+            self.explain_variable(output)
+                .or_else(|| files::guess(self, output))
+        };
         let Denial { what, flag } = files::explain(self, output)
             .or_else(|| network::explain(&self.policy.network, output))
-            .or_else(|| self.explain_variable(output))
-            .or_else(|| files::guess(self, output))?;
+            .or_else(|| (!has_succeeded).then(guess).flatten())?;
         Some(match flag {
             None => what,
             Some(flag) if self.policy.is_from_codex && !flag.starts_with("--pass-env") => {
@@ -53,14 +58,13 @@ impl Sandbox {
     }
 
     fn explain_variable(&self, output: &str) -> Option<Denial> {
+        let mut withheld = r::withheld(self);
+        withheld.extend(self.withheld().cloned());
         let is_in_name = |character: char| character.is_alphanumeric() || character == '_';
-        let words = output.split(|character| !is_in_name(character));
-        let name = words
-            .filter_map(|word| self.environment.get_key_value(word))
-            .map(|(name, _)| name)
-            .find(|name| self.withheld().any(|other| other == *name))?;
+        let mut words = output.split(|character| !is_in_name(character));
+        let name = words.find(|word| withheld.iter().any(|name| name == word))?;
         Some(Denial::new(
-            format!("the sandbox denied the variable {name}, as it looks like a secret"),
+            format!("the sandbox denied this, if it needs the variable {name}: it may be a secret"),
             format!("--pass-env {name}"),
         ))
     }

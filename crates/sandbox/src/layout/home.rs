@@ -88,14 +88,17 @@ fn close_one(layout: &mut Layout, home: &Path) -> Vec<PathBuf> {
         layout.add_shared(Route::to(&home.join(name)).end);
     }
     // Where a folder of dotfiles is linked in file by file, the links are one level down.
-    let dot_folders = paths::entries(home)
-        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-        .map(|entry| entry.path())
-        .filter(|path| !is_ordinary(path));
-    for folder in dot_folders {
+    for folder in dot_folders(home) {
         others.extend(paths::links_in(&folder).filter(|link| leads_into(link, home)));
     }
     others
+}
+
+pub fn dot_folders(home: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    paths::entries(home)
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+        .map(|entry| entry.path())
+        .filter(|path| !is_ordinary(path))
 }
 
 /// One that leads to a whole ordinary folder is a program's bookmark.

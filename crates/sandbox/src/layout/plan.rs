@@ -94,6 +94,11 @@ pub fn protect(layout: &mut Layout, sandbox: &Sandbox, path: &Path) -> bool {
     let was_exposed = route.stops().any(is_exposed);
     layout.lock(&route, &roots);
     let mut others = git::paths_named_by(path);
+    // A commit in a worktree also writes to its own part of the repository.
+    others.retain(|other| {
+        let real = Route::to(other).end;
+        !git::repository_above(&real).is_some_and(|repository| roots.contains(&repository))
+    });
     // Hooks and settings are often links to files that are kept with the source.
     let folders = others.iter().map(PathBuf::as_path).chain([path]);
     let links: Vec<PathBuf> = folders.flat_map(paths::links_in).collect();

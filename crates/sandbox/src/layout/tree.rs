@@ -112,6 +112,14 @@ impl Layout {
         self.homes.keys().map(PathBuf::as_path)
     }
 
+    /// How many levels below a home it is, if it is one of its dot entries or is in one.
+    pub fn depth_in_dot_entry(&self, path: &Path) -> Option<usize> {
+        let is_dot_entry = |entry: &Path| {
+            !is_ordinary(entry) && entry.parent().is_some_and(|it| self.homes.contains_key(it))
+        };
+        Some(path.ancestors().position(is_dot_entry)? + 1)
+    }
+
     /// Gives an ordinary entry of a home an entry here, so that it gets a mount.
     pub fn note_in_home(&mut self, path: &Path) {
         let is_in_home = path.parent().is_some_and(|it| self.homes.contains_key(it));

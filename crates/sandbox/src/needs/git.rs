@@ -85,8 +85,21 @@ fn follow(file: &Path) -> Option<PathBuf> {
 /// Confined code can write a `.git` that names any repository, so the repository must name it back.
 fn repository_of_worktree(git: &Path) -> Option<PathBuf> {
     let own = Route::to(&own_folder(git)?).end;
-    let worktrees = own.parent().filter(|it| is_named(it, "worktrees"))?;
-    (follow(&own.join("gitdir"))? == git).then_some(worktrees.parent()?.into())
+    (follow(&own.join("gitdir"))? == git).then_some(repository_above(&own)?.into())
+}
+
+/// For the folder that a repository has for one of its worktrees.
+pub fn repository_above(own: &Path) -> Option<&Path> {
+    own.parent()
+        .filter(|it| is_named(it, "worktrees"))?
+        .parent()
+}
+
+/// The repository of whose records `path` is one. Git writes in several of its folders at once.
+pub fn repository_holding(path: &Path) -> Option<&Path> {
+    let is_repository = |it: &&Path| it.join("HEAD").is_file() && it.join("objects").is_dir();
+    let repository = path.ancestors().find(is_repository)?;
+    (!path.starts_with(repository.join("hooks"))).then_some(repository)
 }
 
 fn show_without_logins(opener: &mut Opener, file: &Path, home: &Path, includes_left: usize) {

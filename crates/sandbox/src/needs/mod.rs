@@ -5,9 +5,10 @@
 
 mod data;
 pub mod git;
+mod logins;
 mod opener;
 mod programs;
-mod r;
+pub mod r;
 
 use std::path::PathBuf;
 

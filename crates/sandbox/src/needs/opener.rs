@@ -71,6 +71,15 @@ impl<'a> Opener<'a> {
         }
     }
 
+    /// Shows as empty a file that was opened only with the folder around it. It need not exist yet.
+    pub fn blank(&mut self, file: PathBuf) {
+        let is_opened = self.layout.depth_in_dot_entry(&file).is_some()
+            && self.layout.access(&file) == Access::Read;
+        if is_opened && !self.is_untrusted(&file) {
+            self.layout.put(file, Entry::Text(String::new()));
+        }
+    }
+
     /// The dot entries of a home inside the project were never confined code's to write.
     fn is_untrusted(&self, path: &Path) -> bool {
         self.untrusted.iter().any(|folder| path.starts_with(folder))

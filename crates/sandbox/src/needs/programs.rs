@@ -5,6 +5,7 @@ use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use super::logins;
 use super::opener::Opener;
 use crate::layout::Access;
 use crate::layout::names::is_environment;
@@ -78,10 +79,12 @@ pub fn open(opener: &mut Opener) -> Vec<PathBuf> {
     for folder in listed("PATH") {
         finder.open_folder_of_programs(&folder);
     }
+    let installations = finder.seen;
     for path in SEARCH_PATHS.iter().flat_map(|name| listed(name)) {
         opener.open(&path);
     }
     open_toolchains(opener);
+    logins::blank(opener, installations);
     environments
 }
 

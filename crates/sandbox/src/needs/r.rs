@@ -1,10 +1,11 @@
 //! R's libraries, which `~/.Renviron` and `~/.Rprofile` name among their API keys.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::opener::Opener;
+use crate::Sandbox;
 use crate::environment::looks_secret;
-use crate::paths::expand_home;
+use crate::paths::{Route, expand_home, is_named, read_text};
 
 const LIBRARY_VARIABLES: [&str; 4] = ["R_LIBS", "R_LIBS_USER", "R_LIBS_SITE", "RENV_PATHS_CACHE"];
 /// A key can have any name there, so only settings that are known to be none are kept.
@@ -21,8 +22,7 @@ pub fn open(opener: &mut Opener) {
         }
     }
 
-    let file = sandbox.path_in("R_ENVIRON_USER");
-    let file = file.unwrap_or_else(|| home.join(".Renviron"));
+    let file = file_of_variables(sandbox, home);
     if let Some(text) = opener.read_hidden(&file) {
         let mut kept = String::new();
         for (name, value) in text.lines().filter_map(|line| line.split_once('=')) {
@@ -30,8 +30,7 @@ pub fn open(opener: &mut Opener) {
             if LIBRARY_VARIABLES.contains(&name) {
                 open_libraries(opener, value.trim().trim_matches(['"', '\'']), home);
             }
-            let passed = &sandbox.policy.passed_variables;
-            if is_a_setting(name, value) || passed.iter().any(|other| other == name) {
+            if is_kept(sandbox, name, value) {
                 kept += &format!("{name}={value}\n");
             }
         }
@@ -50,6 +49,42 @@ pub fn open(opener: &mut Opener) {
         }
         opener.replace(&file, kept);
     }
+}
+
+/// The variables of `~/.Renviron` that the program does not get, if it is R.
+pub fn withheld(sandbox: &Sandbox) -> Vec<String> {
+    let is_r = sandbox
+        .program
+        .as_deref()
+        .is_some_and(|it| is_named(it, "R") || is_named(it, "Rscript"));
+    let Some(home) = sandbox.home().filter(|_| is_r) else {
+        return Vec::new();
+    };
+    let file = Route::to(&file_of_variables(sandbox, home)).end;
+    let mut roots = sandbox
+        .policy
+        .readable
+        .iter()
+        .chain(&sandbox.policy.writable);
+    if roots.any(|root| root != home && file.starts_with(root)) {
+        return Vec::new();
+    }
+    let text = read_text(&file).unwrap_or_default();
+    let pairs = text.lines().filter_map(|line| line.split_once('='));
+    pairs
+        .filter(|(name, value)| !is_kept(sandbox, name.trim(), value))
+        .map(|(name, _)| name.trim().into())
+        .collect()
+}
+
+fn file_of_variables(sandbox: &Sandbox, home: &Path) -> PathBuf {
+    let file = sandbox.path_in("R_ENVIRON_USER");
+    file.unwrap_or_else(|| home.join(".Renviron"))
+}
+
+fn is_kept(sandbox: &Sandbox, name: &str, value: &str) -> bool {
+    let passed = &sandbox.policy.passed_variables;
+    is_a_setting(name, value) || passed.iter().any(|other| other == name)
 }
 
 fn is_a_setting(name: &str, value: &str) -> bool {

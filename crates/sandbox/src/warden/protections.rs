@@ -68,6 +68,7 @@ impl<'a> Protections<'a> {
         for home in self.layout.homes() {
             self.changes.watch(home, false)?;
         }
+        self.watch_dot_folders()?;
         self.update(Path::new("/"))?;
         let may_start_early = self.sandbox.waits_for_input && !survey.is_over();
         let frozen = match (self.sandbox.workspace(), may_start_early) {
@@ -169,6 +170,8 @@ impl<'a> Protections<'a> {
         let mut restored = self.update(Path::new("/"))?;
         restored.extend(self.protect(self.protected.iter().cloned().collect())?);
         self.hide_new_places()?;
+        self.watch_dot_folders()?;
+        self.hide_new_targets()?;
         Ok(restored)
     }
 
@@ -183,6 +186,17 @@ impl<'a> Protections<'a> {
 
     fn note_arrival(&mut self, path: &Path, is_folder: bool) -> io::Result<()> {
         self.layout.note_in_home(path);
+        let may_lead_to_secrets = match self.layout.depth_in_dot_entry(path) {
+            Some(1) if is_folder => {
+                self.changes.watch(path, false)?;
+                crate::paths::links_in(path).next().is_some()
+            }
+            Some(1 | 2) => path.is_symlink(),
+            _ => false,
+        };
+        if may_lead_to_secrets {
+            self.hide_new_targets()?;
+        }
         if path.starts_with(self.list_of_places()) || path == self.sandbox.temp {
             return self.hide_new_places();
         }
@@ -198,6 +212,25 @@ impl<'a> Protections<'a> {
             names::is_protected(name) || names::is_among(name, &names::ENVIRONMENT_MARKS);
         if self.is_idle && (is_folder || is_telling) {
             self.arrivals.insert(path.into());
+        }
+        Ok(())
+    }
+
+    fn watch_dot_folders(&mut self) -> io::Result<()> {
+        let mut folders = self.layout.homes().flat_map(layout::dot_folders);
+        folders.try_for_each(|folder| self.changes.watch(&folder, false))
+    }
+
+    /// Hides what a sandbox that started now would, such as the target of a new dot link.
+    fn hide_new_targets(&mut self) -> io::Result<()> {
+        let fresh = layout::plan(self.sandbox).layout;
+        for (target, entry) in fresh.within(Path::new("/")) {
+            if *entry == Entry::Real(Access::Hide) && self.layout.access(target) != Access::Hide {
+                for (path, entry) in fresh.within(target) {
+                    self.layout.put(path, entry.clone());
+                }
+                self.update(target)?;
+            }
         }
         Ok(())
     }

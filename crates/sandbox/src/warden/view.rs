@@ -101,6 +101,7 @@ impl View {
                 let temp = self.outside.find(&in_stock("temp"))?;
                 self.mount(path, &temp, || temp.copy(Reach::Itself))
             }
+            Entry::Text(text) if text.is_empty() && around != Access::Hide => self.blank(path),
             Entry::Text(text) => {
                 if let Some(spot) = self.spot(path).filter(|spot| !spot.exists()) {
                     fs::create_dir_all(spot.parent().unwrap_or(&spot))?;
@@ -125,6 +126,16 @@ impl View {
         self.mount(path, &cover, || cover.copy(Reach::Itself)?.read_only())
     }
 
+    /// Some programs fail on settings that they cannot read, and none on empty ones.
+    fn blank(&mut self, path: &Path) -> io::Result<bool> {
+        let real = self.outside.find(path)?;
+        if real.is_link() || real.is_folder() {
+            return Ok(false);
+        }
+        let blank = self.outside.find(&in_stock("blank"))?;
+        self.mount(path, &blank, || blank.copy(Reach::Itself)?.read_only())
+    }
+
     fn cover_for(&mut self, layout: &Layout, path: &Path) -> io::Result<PathBuf> {
         if let Some(cover) = self.covers.get(path) {
             return Ok(cover.clone());
@@ -132,7 +143,7 @@ impl View {
         let cover = in_stock(&self.covers.len().to_string());
         fs::create_dir(&cover)?;
         // With these in place, a program's error names its own folder in them.
-        for shared in layout.shared().iter().filter(|it| it.is_dir()) {
+        for shared in layout.shared() {
             if let Ok(rest) = shared.strip_prefix(path) {
                 fs::create_dir_all(cover.join(rest))?;
             }
@@ -295,6 +306,7 @@ fn fill_stock(plan: &Plan) -> io::Result<()> {
         fs::create_dir_all(in_stock(name))?;
     }
     rustix::fs::chmod(in_stock("temp"), rustix::fs::Mode::RWXU)?;
+    File::create(in_stock("blank"))?;
     let mut unreadable = File::options();
     unreadable.write(true).create_new(true).mode(0o000);
     unreadable.open(in_stock("unreadable"))?;

@@ -69,6 +69,7 @@ class Project:
         self.arguments = ["-q", "--tb=line", "-pno:cacheprovider", f"--junitxml={self.report}"]
         self.arguments += about["tests"]
         self.has_session = False
+        self.has_run = False
         self.undo_edit()
 
     def call(self, *command: str, keys: str = "") -> subprocess.CompletedProcess[str]:
@@ -131,13 +132,17 @@ class Project:
         return self.pytest(way)
 
     def warm(self, way: list[str]) -> Result:
+        self.has_run = True
         return self.pytest(way, self.repld, "run")
 
     def await_template(self) -> None:
         deadline = time.monotonic() + PATIENCE
         while time.monotonic() < deadline:
             status = json.loads(self.call(self.repld, "status", "--json").stdout or "{}")
-            if all(template["ready"] for template in status.get("templates", [])):
+            templates = status.get("templates", [])
+            if self.has_run and not templates:
+                sys.exit(f"{self.name} has no template, so its runs would prove nothing")
+            if all(template["ready"] for template in templates):
                 return
             time.sleep(0.2)
 

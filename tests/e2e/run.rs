@@ -185,7 +185,10 @@ fn a_library_is_preloaded_only_where_that_changes_nothing() {
 #[test]
 fn seeds_and_the_settings_of_c_code_are_each_runs_own() {
     let bench = Bench::new();
-    bench.install("own.py", "import random\nR = random.Random()");
+    bench.install("own.py", "import random, extends\nR = random.Random()");
+    // A patch to a class whose metaclass is in C cannot be taken back.
+    bench.install("shape.py", "import ctypes\nclass S(ctypes.Structure): 0");
+    bench.install("extends.py", "import shape\nshape.S.extra = 1");
     bench.learn(
         "import heavy, own, random, numpy.random\n\
          print(heavy.is_warm(), random.random(), own.R.random(), numpy.random.rand())",

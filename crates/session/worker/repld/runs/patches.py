@@ -71,7 +71,11 @@ def _is_mutable_class(value: Any) -> bool:
 
 def _postpone(record: Record, holder: Any, key: Any, old: object) -> None:
     value = (holder if type(holder) is dict else vars(holder))[key]
-    put(holder, key, old)
+    try:
+        put(holder, key, old)
+    except TypeError:
+        # A metaclass that is written in C, as pybind11's is, keeps its classes to itself.
+        return
     record.effects.append((0, ("attribute", holder, key, value)))
 
 

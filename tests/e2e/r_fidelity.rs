@@ -73,11 +73,25 @@ fn no_page_is_lost() {
         ("plot(1); invisible(dev.off())", 1),
         ("plot(1); kept <- recordPlot(); plot(2); kept", 3),
         ("unlink(tempdir(), recursive = TRUE); plot(3)", 1),
+        ("dev.control('inhibit'); plot(1); plot(2)", 2),
+        ("plot(3); dev.control('enable')", 1),
         ("plot(4); stop('x')", 1),
         ("plot(5); quit()", 1),
     ] {
         let reply = mcp.exec_in("r", code);
         assert_eq!(reply.images.len(), count, "{code}: {}", reply.text);
         assert_lacks!(reply.text, "repld\"", "Warning", "could not");
+    }
+}
+
+#[test]
+fn the_next_line_answers_a_question_however_it_is_worded() {
+    let (_project, mut mcp) = session();
+    for question in ["Name: ", "Name? ", "Go on (y/n) "] {
+        let reply = mcp.exec_in(
+            "r",
+            &format!("n <- readline('{question}')\nbob\ntoupper(n)"),
+        );
+        assert!(reply.text.contains("[1] \"BOB\""), "{reply:?}");
     }
 }

@@ -88,7 +88,8 @@ fn a_wait_that_times_out_leaves_one_watch() {
         let events = mcp.call("wait", json!({"timeout": 20})).text;
         assert_has!(events, "output_matched", "built 3");
         assert_lacks!(events, "built 1", "built 2");
-        assert_has!(until(mcp, name, "built", 0.0).text, "no new line matched");
+        let told = until(mcp, name, "built", 0.0).text;
+        assert_has!(told, "built 3", "an event has reported it", "no new line");
     });
 }
 
@@ -193,4 +194,71 @@ fn the_exit_code_says_whether_a_line_matched() {
     assert_has!(bad.err, "regular expression");
     assert!(!project.root.join("ran").exists());
     assert_eq!(project.run(&["wait", "-s", "nope"]).code, 2);
+}
+
+#[test]
+fn a_server_that_takes_keys_runs_on_and_is_stopped_by_ctrl_c() {
+    let project = Project::new();
+    let code = format!(
+        "{LISTEN}; import select; print('ready')
+try:
+    while True:
+        if 0 in select.select([0, s], [], [])[0]: print('got', input())
+except KeyboardInterrupt: open('saved', 'w')"
+    );
+    let interpreter = python().display().to_string();
+    project.ok(&[
+        "start",
+        "web",
+        "--until",
+        "ready",
+        "--",
+        &interpreter,
+        "-c",
+        &code,
+    ]);
+    let waited = project.run(&["wait", "-s", "web", "--timeout", "1"]);
+    assert_eq!(waited.code, 124, "{waited:?}");
+    assert_lacks!(waited.err, "guess");
+    project.ok(&["screen", "web", "r", "Enter"]);
+    project.ok(&["wait", "-s", "web", "--until", "got r"]);
+    project.ok(&["stop", "web"]);
+    assert!(project.root.join("saved").exists());
+}
+
+#[test]
+fn a_repeated_start_says_that_it_started_nothing() {
+    let project = Project::new();
+    let script = "echo up; seq 5; sleep 60";
+    let start = || project.run(&["start", "job", "--until", "up", "--", "sh", "-c", script]);
+    assert_lacks!(start().err, "already");
+    project.ok(&["wait", "-s", "job", "--until", "5"]);
+    let again = start();
+    assert_eq!(again.code, 0);
+    assert_has!(again.err, "session job is already running");
+    assert_lacks!(again.err, "more line");
+}
+
+#[test]
+fn until_sees_a_full_screen_or_says_that_it_does_not() {
+    let project = Project::new();
+    let start = |name, rest| {
+        let script = format!(r"printf '\033[?1049hstarting\n'; {rest}");
+        project.run(&[
+            "start",
+            name,
+            "--until",
+            "Listening",
+            "--",
+            "sh",
+            "-c",
+            &script,
+        ])
+    };
+    let drawn = start("a", "echo Listening; sleep 60");
+    assert_eq!(
+        (drawn.code, drawn.out.as_str()),
+        (0, "starting\nListening\n")
+    );
+    assert_has!(start("b", "read key").err, "does not follow a full-screen");
 }

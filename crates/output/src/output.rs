@@ -216,6 +216,13 @@ impl Output {
         self.text().end().last_line().saturating_sub(number)
     }
 
+    pub fn unseen_lines(&self, since: &Mark) -> usize {
+        if !self.has_text_since(since) {
+            return 0;
+        }
+        self.lines_after(self.text().redraws.unseen_from(since).newlines)
+    }
+
     pub fn unseen_bytes(&self, since: &Mark) -> usize {
         let from = self.text().redraws.unseen_from(since);
         self.text().len().saturating_sub(from.offset)

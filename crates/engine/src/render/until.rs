@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use repld_output::{Found, Pattern};
+use repld_output::{Found, Mark, Pattern};
 use repld_session::{Ports, TaskId};
 
 use crate::api::{Hint, Note, TaskState, Topic, text};
@@ -17,10 +17,14 @@ fn quoted(pattern: &Pattern) -> String {
     format!("/{}/", clip(&pattern.to_string(), 100))
 }
 
-pub fn matched(task: &Task, found: &Found) -> Note {
+/// The reader had seen the output up to `seen`.
+pub fn matched(task: &Task, found: &Found, seen: &Mark) -> Note {
     let id = task.id();
     let mut text = text![format!("line {} of {id} matches", found.number)];
-    let following = task.transcript().output().lines_after(found.number);
+    let output = task.transcript().output();
+    let following = output
+        .lines_after(found.number)
+        .min(output.unseen_lines(seen));
     if found.left_out_since.is_some() {
         text = text.then(", which an earlier reply left out");
     } else if following > 0 {
@@ -32,6 +36,16 @@ pub fn matched(task: &Task, found: &Found) -> Note {
         text = text.then("; it is still running");
     }
     Note::new(Topic::Other, text)
+}
+
+pub fn told_before(task: TaskId, line: usize) -> Note {
+    let text = format!("line {line} of {task} is not new: an event has reported it");
+    Note::new(Topic::Other, text)
+}
+
+pub fn blind_to_screen() -> Note {
+    let text = "`until` does not follow a full-screen program that takes keys; use `screen`";
+    Note::new(Topic::Other, text.to_owned())
 }
 
 pub fn ended(parts: &Components, pattern: &Pattern, name: &str) -> Note {

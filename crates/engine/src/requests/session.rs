@@ -121,6 +121,7 @@ pub async fn start(call: &Call, request: Start) -> Result<Reply, Error> {
         Started::After(_) if request.restart => "restarted; state lost",
         Started::Afresh | Started::After(_) => "started",
     };
+    let follows_output = pattern.is_some() || attendance.is_some();
     let mut reply = match (pattern, attendance) {
         (Some(pattern), attendance) => {
             let scope = Scope::Start {
@@ -138,11 +139,11 @@ pub async fn start(call: &Call, request: Start) -> Result<Reply, Error> {
         }
         (None, None) => report_when_ready(call, name, what, patience).await,
     };
-    if reply
+    let is_done = reply
         .task
         .as_ref()
-        .is_some_and(|task| task.state == TaskState::Done)
-    {
+        .is_some_and(|task| task.state == TaskState::Done);
+    if is_done || (follows_output && matches!(started, Started::Already)) {
         reply
             .notes
             .put_first(Note::new(Topic::Other, format!("session {name} {what}")).into());

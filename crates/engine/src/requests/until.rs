@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use repld_output::{Found, Pattern};
-use repld_session::{Query, TaskId};
+use repld_session::{Asking, Query, TaskId};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::attendance::Attendance;
@@ -35,6 +35,8 @@ pub struct Until<'a> {
     lookout: Lookout,
     /// A line that this client's last lookout found, and whose event it has yet to read.
     unread: Option<Told>,
+    /// Such a line, once the event has been read. It does not count again.
+    read: Option<Told>,
     /// Of a program's start.
     attendance: Option<Attendance<'a>>,
 }
@@ -45,15 +47,17 @@ impl<'a> Until<'a> {
         let mut parts = call.shared.lock();
         let mut told = parts.lookouts.relieve(reader, session, &pattern);
         let mut lookout = Lookout::new(&parts, pattern, session, reader, scope);
-        if !matches!(scope, Scope::Start { .. })
-            && let Some(read) = told.take_if(|it| !parts.inbox.is_event_unseen(reader, it.event_id))
-        {
+        let is_start = matches!(scope, Scope::Start { .. });
+        let read =
+            told.take_if(|it| !is_start && !parts.inbox.is_event_unseen(reader, it.event_id));
+        if let Some(read) = read {
             lookout.pass_over(read.task, read.line);
         }
         Self {
             call,
             lookout,
             unread: told,
+            read,
             attendance: None,
         }
     }
@@ -98,7 +102,7 @@ impl<'a> Until<'a> {
         let end = Some(&found.end);
         let mut report = Report::on_part(self.call, &mut parts, id, &since, end, self.ending(id));
         let task = parts.tasks.get(id);
-        let note = task.map(|task| render::until::matched(task, found));
+        let note = task.map(|task| render::until::matched(task, found, &since));
         if task.is_some_and(|task| task.state() == TaskState::Running) {
             // The note on the match says that, without advice to wait for a server's end.
             report.reply.notes.take(Topic::Standing);
@@ -140,9 +144,15 @@ impl<'a> Until<'a> {
             .lookouts
             .leave(reader, &session, pattern.clone(), task);
         let will_wake = parts.inbox.is_woken_by_hooks(reader);
+        let is_full_screen = parts
+            .prompts(&session)
+            .any(|(_, prompt)| prompt.asking() == Asking::Screen);
         drop(parts);
         let note = render::until::left_behind(&pattern, waited, will_wake, replaced.as_ref());
         reply.notes.extend([note]);
+        reply
+            .notes
+            .extend(is_full_screen.then(render::until::blind_to_screen));
         reply.verdict = Verdict::Running;
         reply
     }
@@ -163,7 +173,19 @@ impl<'a> Until<'a> {
         let since = self.since(&parts, id);
         let report = Report::on_task(self.call, &mut parts, id, &since, ending);
         drop(parts);
-        report.finish()
+        let mut reply = report.finish();
+        let shows_match = || {
+            reply
+                .output
+                .lines()
+                .any(|line| self.lookout.pattern().matches(line))
+        };
+        if let Some(read) = self.read.filter(|read| read.task == id && shows_match()) {
+            reply
+                .notes
+                .extend([render::until::told_before(read.task, read.line)]);
+        }
+        reply
     }
 
     fn lock_for_report(&self) -> crate::shared::Locked<'a> {

@@ -73,6 +73,11 @@ pub trait Rules: Send + Sync {
         None
     }
 
+    /// Whether an input's next line answers any question, however that is worded.
+    fn answers_any_question(&self) -> bool {
+        false
+    }
+
     /// What to tell the user when an input's next line is taken as the answer to this question.
     fn remark_on_answer(&self, _question: &str) -> Option<String> {
         None

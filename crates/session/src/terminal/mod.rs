@@ -24,6 +24,7 @@ mod readiness;
 mod reading;
 mod redraw;
 mod scanner;
+mod screen_log;
 mod session;
 mod size;
 mod statement;

@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 
 use super::conversation::Conversation;
 use super::look::{LONGEST_SETTLE, Look};
+use super::screen_log::ScreenLog;
 use super::waiting::Wait;
 use super::{Size, readiness};
 use crate::aside::Repeated;
-use crate::processes::Survey;
 use crate::tree::Tree;
-use crate::{Command, Commands, Exit, Input, Ports, Query, aside, aside_if_large, at};
+use crate::{Command, Commands, Exit, Input, Query, aside_if_large, at};
 
 /// A program blocks within microseconds of printing its prompt, and the shortest sleep is a
 /// millisecond. So for this long we look again without sleeping.
@@ -49,6 +49,7 @@ pub struct Session<'a> {
     /// The size that it has while no one is attached.
     own_size: Size,
     looks: VecDeque<Look>,
+    screen_log: ScreenLog,
     next_check: Option<Instant>,
     last_release: Instant,
     /// The output so far ends in a newline, where a prompt is expected to follow.
@@ -67,6 +68,7 @@ impl<'a> Session<'a> {
             tree,
             own_size,
             looks: VecDeque::new(),
+            screen_log: ScreenLog::default(),
             next_check: Some(now),
             last_release: now,
             awaits_prompt: false,
@@ -111,18 +113,10 @@ impl<'a> Session<'a> {
 
     fn ask_to_exit(&mut self) {
         self.conversation.drop_unsent_lines();
-        // A server does not read its terminal, and shuts down in good order at Ctrl-C.
-        if !(self.is_server() && self.conversation.pty.interrupt()) {
+        if !self.conversation.interrupt_server() {
             self.type_end_of_file();
         }
         self.tree.expect_exit(IDLE_TIME_TO_EXIT);
-    }
-
-    /// It has never wanted input, and listens on a port.
-    fn is_server(&self) -> bool {
-        let listens = |program| !Ports::of(&Survey::take().of_session(program, &[])).is_empty();
-        let program = self.conversation.pty.foreground_group();
-        self.conversation.reader().is_none() && aside(|| program.is_some_and(listens))
     }
 
     fn type_end_of_file(&mut self) {
@@ -246,6 +240,7 @@ impl<'a> Session<'a> {
                 self.type_end_of_file();
             }
         }
+        self.log_screen(wait);
         if let Some(look) = self
             .looks
             .pop_front_if(|look| look.advance(&mut self.conversation, wait))
@@ -253,6 +248,18 @@ impl<'a> Session<'a> {
             look.answer(&mut self.conversation);
         }
         self.plan_next_check(wait);
+    }
+
+    fn log_screen(&mut self, wait: Option<Wait>) {
+        let reading = &mut self.conversation.reading;
+        match wait {
+            Some(Wait::No { running }) if reading.alternate_screen => {
+                if !running {
+                    self.screen_log.follow(reading);
+                }
+            }
+            _ => self.screen_log = ScreenLog::default(),
+        }
     }
 
     /// `None` if output has come meanwhile, which brings a check of its own.

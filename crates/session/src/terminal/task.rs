@@ -67,7 +67,7 @@ impl Task {
     }
 
     /// Whether there is a next line, and it is meant for this prompt.
-    pub fn has_line_for(&self, ready: &Ready) -> bool {
+    pub fn has_line_for(&self, ready: &Ready, answers_any_question: bool) -> bool {
         let Some(line) = self.lines.front() else {
             return false;
         };
@@ -78,7 +78,7 @@ impl Task {
             _ if !self.has_typed || ready.is_guess => false,
             Some(Asking::Continuation) => true,
             // Only a line that was clearly written as the answer may answer a question.
-            Some(Asking::Question) => may_answer(line.trim(), text),
+            Some(Asking::Question) => answers_any_question || may_answer(line.trim(), text),
         }
     }
 

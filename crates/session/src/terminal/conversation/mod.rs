@@ -2,12 +2,14 @@
 
 mod arriving;
 mod proceeding;
+mod serving;
 mod typing;
 
 use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, Instant};
 
+use serving::Nature;
 use tokio::sync::oneshot;
 use typing::Keys;
 
@@ -38,6 +40,7 @@ pub struct Conversation<'a> {
     dialect: Box<dyn Rules>,
     /// `None` while the program is busy.
     ready: Option<Ready>,
+    nature: Nature,
     /// The process that last wanted input.
     reader: Option<i32>,
     /// The process that is at its main prompt, with nothing typed since. It stays there whatever is
@@ -72,6 +75,7 @@ impl<'a> Conversation<'a> {
             prompts,
             dialect,
             ready: None,
+            nature: Nature::Unknown,
             reader: None,
             resting: None,
             place: None,
@@ -173,7 +177,8 @@ impl<'a> Conversation<'a> {
             statement: &self.statement,
             is_resting: self.resting == Some(reader),
         };
-        evidence.judge()
+        let ready = evidence.judge()?;
+        self.unless_serving(ready)
     }
 
     /// A REPL that is itself interpreted reads a user's question in the same place as its code.

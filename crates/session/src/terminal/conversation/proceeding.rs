@@ -49,7 +49,7 @@ impl Conversation<'_> {
         if takes_code && let Some(line) = self.setup.pop_front() {
             task.has_typed = false;
             self.type_unseen(&line);
-        } else if task.has_line_for(ready) {
+        } else if task.has_line_for(ready, self.dialect.answers_any_question()) {
             let text = task.take_next(ready, self.reading.bracketed_paste);
             if !takes_code && prompt.asking == Some(Asking::Question) {
                 // The echo goes with its newline, and an editor would then draw over the question.

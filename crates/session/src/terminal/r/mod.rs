@@ -207,6 +207,11 @@ impl Rules for R {
             .then(|| r#"base::getOption("repld")$plot()"#.into())
     }
 
+    /// As when the lines are pasted at R's own prompt.
+    fn answers_any_question(&self) -> bool {
+        true
+    }
+
     fn remark_on_answer(&self, question: &str) -> Option<String> {
         Some(format!(
             "the input's next line was taken as the answer to {question:?}"

@@ -73,10 +73,20 @@ run_first("grDevices", "dev.off", quote(getOption("repld.end_page", c)(which)))
 run_first("grDevices", "replayPlot", quote(getOption("repld.end_page", c)()))
 reg.finalizer(environment(send_plots), function(scope) send_plots(), onexit = TRUE)
 
+# Our devices would send nothing without a display list, and turning one on empties it.
+control_device <- grDevices::dev.control
+options(repld.owns_device = function() grDevices::dev.cur() %in% our_devices())
+run_first("grDevices", "dev.control", quote(
+  if (!missing(displaylist) && isTRUE(getOption("repld.owns_device", c)())) {
+    match.arg(displaylist)
+    return(invisible())
+  }
+))
+
 options(repld.end_page = before_page_ends, device = function(width = NULL, height = NULL, ...) {
   inches <- list(width = width, height = height)
   open_png(nowhere, inches)
-  grDevices::dev.control("enable")
+  control_device("enable")
   devices[[grDevices::dev.cur()]] <<- list(inches = inches)
   tell(marked("plotting"))
 })

@@ -262,3 +262,16 @@ fn until_sees_a_full_screen_or_says_that_it_does_not() {
     );
     assert_has!(start("b", "read key").err, "does not follow a full-screen");
 }
+
+#[test]
+fn an_event_says_when_an_end_is_a_guess() {
+    let (project, mut mcp) = session();
+    project.write(
+        "keys.py",
+        "import select; print('ready'); select.select([0], [], [], 60)",
+    );
+    let command = format!("{} keys.py", python().display());
+    let arguments = json!({"action": "start", "name": "job", "command": command, "until": "ready"});
+    mcp.call("session", arguments);
+    assert_has!(mcp.push("task_done").0, "is a guess");
+}

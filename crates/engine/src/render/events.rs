@@ -54,6 +54,9 @@ pub fn of_task(task: &Task, kind: &str, output: &str, reader: &Caller) -> Draft 
         content += &format!(" ({deeds})");
     }
     content = format!("{content}\n{output}").trim_end().into();
+    for remark in task.remarks() {
+        content += &format!("\n[{remark}]");
+    }
     if let images @ 1.. = task.transcript().unshown_images().len() {
         content += &format!("\n[{images} image(s): {}]", spelling(&Hint::Wait(id)));
     }

@@ -338,6 +338,10 @@ impl Task {
         self.remarks.push(remark);
     }
 
+    pub fn remarks(&self) -> &[String] {
+        &self.remarks
+    }
+
     pub fn take_remarks(&mut self) -> Vec<String> {
         std::mem::take(&mut self.remarks)
     }

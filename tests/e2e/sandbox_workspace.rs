@@ -137,8 +137,6 @@ fn a_protected_name_that_running_code_takes_is_reported() {
 def take():
     while os.path.exists('.envrc'): time.sleep(0.01)
     open('draft', 'w').close(); os.rename('draft', '.envrc')
-    # Code that ends before the warden has heard of the removal can go unnoticed.
-    while True: time.sleep(0.01)
 threading.Thread(target=take).start()");
     project.shell("rm .envrc");
     project.await_file(".envrc");

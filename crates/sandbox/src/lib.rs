@@ -11,7 +11,7 @@
 //! Allowed domains are reached through a [`proxy`] that runs outside. Whatever cannot be enforced
 //! whole is an error here, never a weaker sandbox.
 
-#![cfg_attr(not(target_os = "linux"), allow(dead_code))]
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports, unused_mut))]
 
 mod bubblewrap;
 pub mod codex;

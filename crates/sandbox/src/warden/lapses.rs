@@ -11,20 +11,30 @@ use super::occupants::{self, Activity};
 
 #[derive(Default)]
 pub struct Lapses {
-    /// Protected names that are free, each with how much had run when it became so.
-    free: BTreeMap<PathBuf, Activity>,
+    /// Protected names that are free, each with how much had run when it became so, if we know.
+    free: BTreeMap<PathBuf, Option<Activity>>,
+    /// How much had run at a moment since the last input when there was no news.
+    at_rest: Option<Activity>,
     /// What confined code may have made, as yet untold.
     doubtful: BTreeSet<PathBuf>,
 }
 
 impl Lapses {
     pub fn note_free(&mut self, paths: Vec<PathBuf>) {
-        if !paths.is_empty() {
-            let activity = Activity::so_far();
-            for path in paths {
-                self.free.entry(path).or_insert_with(|| activity.clone());
-            }
+        if paths.is_empty() {
+            return;
         }
+        let now = Some(Activity::so_far());
+        for path in paths {
+            // Whoever has taken it again before we heard may have come to rest by now.
+            let is_taken = path.symlink_metadata().is_ok();
+            let then = if is_taken { &self.at_rest } else { &now };
+            self.free.entry(path).or_insert_with(|| then.clone());
+        }
+    }
+
+    pub fn set_at_rest(&mut self, activity: Option<Activity>) {
+        self.at_rest = activity;
     }
 
     pub fn forget(&mut self, path: &Path) {
@@ -46,7 +56,7 @@ impl Lapses {
             )));
         }
         let is_doubtful = match self.free.remove(path) {
-            Some(then) => then != Activity::so_far() || is_busy(),
+            Some(then) => then != Some(Activity::so_far()) || is_busy(),
             None => changes.iter().copied().filter(is_save).count() > 1 && is_busy(),
         };
         if is_doubtful {

@@ -34,6 +34,17 @@ use view::View;
 use crate::inside::Clearance;
 use crate::{Sandbox, layout, passing};
 
+/// After an input, how long to wait before each look at how much has run. The first spares inputs
+/// in quick succession, and by the last a program's own timers have settled.
+const LOOKS_AT_REST: &[Timespec] = &[pause(1), pause(20), pause(600)];
+
+const fn pause(milliseconds: i64) -> Timespec {
+    Timespec {
+        tv_sec: 0,
+        tv_nsec: milliseconds * 1_000_000,
+    }
+}
+
 pub fn main() -> ExitCode {
     match serve() {
         Ok(()) => ExitCode::SUCCESS,
@@ -70,11 +81,18 @@ fn serve() -> io::Result<()> {
     survey.save();
 
     let mut has_daemon = true;
+    let mut looks = LOOKS_AT_REST.iter();
     loop {
         if questions.buffer().is_empty() {
             let mut sources = vec![door.as_fd(), protections.queue()];
             sources.extend(has_daemon.then(|| daemon.as_fd()));
-            let ready = wait(&sources, None)?;
+            let next_look = looks.as_slice().first().filter(|_| protections.is_idle());
+            let ready = wait(&sources, next_look)?;
+            if !ready.contains(&true) {
+                looks.next();
+                protections.note_rest(|queue| is_ready(queue).unwrap_or(true));
+                continue;
+            }
             if ready[0] {
                 return Ok(());
             }
@@ -83,6 +101,7 @@ fn serve() -> io::Result<()> {
                 continue;
             }
         }
+        looks = LOOKS_AT_REST.iter();
         // Without its daemon a program still has time to exit, and must be held until then.
         has_daemon = questions.read_exact(&mut [0]).is_ok() && {
             let answer = match protections.settle()? {

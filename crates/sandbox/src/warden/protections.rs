@@ -15,6 +15,7 @@ use super::changes::{Change, Changes};
 use super::lapses::Lapses;
 use super::listings::is_real_folder;
 use super::mounts::Reach;
+use super::occupants::Activity;
 use super::survey::Survey;
 use super::view::View;
 use crate::layout::{self, Access, Entry, Layout, Plan, names};
@@ -95,6 +96,7 @@ impl<'a> Protections<'a> {
         let loss = self.may_have_losses.then(|| self.find_loss()).flatten();
         self.may_have_losses = loss.is_some();
         self.is_idle = false;
+        self.lapses.set_at_rest(None);
         let pause = loss.map(|path| {
             format!(
                 "Not run: the sandbox was protecting {}, which has been removed, and code could \
@@ -104,6 +106,18 @@ impl<'a> Protections<'a> {
             )
         });
         Ok(pause.or_else(|| self.lapses.take_doubt()))
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.is_idle
+    }
+
+    /// `has_news` says whether any change has come that is not dealt with yet.
+    pub fn note_rest(&mut self, has_news: impl Fn(BorrowedFd) -> bool) {
+        let activity = Activity::so_far();
+        if !has_news(self.queue()) {
+            self.lapses.set_at_rest(Some(activity));
+        }
     }
 
     /// Deals with all changes up to now. An error ends the sandbox.

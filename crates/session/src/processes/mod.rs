@@ -69,6 +69,7 @@ pub(crate) fn descendants(root: i32) -> Vec<Process> {
     take_descendants(&mut by_session_and_parent(), root)
 }
 
+#[cfg(target_os = "linux")]
 pub(crate) fn descendants_and_forks(root: i32) -> Vec<Process> {
     take_descendants(&mut by_parent(all()), root)
 }

@@ -390,8 +390,9 @@ class Opencode(Agent):
     def set_up(self):
         self.env |= {"OPENCODE_DISABLE_AUTOUPDATE": "1", "OPENCODE_DISABLE_MODELS_FETCH": "1"}
         options = {"baseURL": f"{self.model.url}/v1", "apiKey": KEY}
-        config = {"model": "anthropic/claude-sonnet-4-5", "share": "disabled"}
-        config["provider"] = {"anthropic": {"options": options}}
+        config = {"model": "anthropic/scripted", "share": "disabled"}
+        # A model of our own, as each release drops some from its list.
+        config["provider"] = {"anthropic": {"options": options, "models": {"scripted": {}}}}
         self.write(self.home / ".config/opencode/opencode.json", config)
 
     def limit_calls(self, seconds, in_project):

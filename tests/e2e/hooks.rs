@@ -141,6 +141,19 @@ fn an_ended_conversation_s_event_wakes_the_one_that_went_idle_last() {
 }
 
 #[test]
+fn a_woken_conversation_keeps_its_event_while_it_has_no_connection() {
+    let project = Project::new();
+    let other = Claude::open(&project, "a", &[]);
+    let mut owner = Claude::open(&project, "b", &[]);
+    owner.start_job("go");
+    let waiter = owner.end_turn();
+    drop(owner);
+    project.write("go", "");
+    assert_has!(finish(waiter, 3), "ended");
+    assert_eq!(other.hook("PostToolUse", json!({})), "");
+}
+
+#[test]
 fn a_subagent_leaves_its_parent_s_events_and_bequeaths_its_own() {
     let project = Project::new();
     let mut parent = Claude::open(&project, "a", &[]);

@@ -177,12 +177,10 @@ impl Inbox {
 
     fn is_heir(&self, entry: &Entry, owner: ReaderId, reader: ReaderId) -> bool {
         let readers = &self.contents.readers;
-        let is_taken = entry.had
-            || !entry.on_the_way.is_empty()
-            || entry
-                .pointed_out_to
-                .iter()
-                .any(|it| readers.is_present(*it));
+        // One that was woken may have no connection until its next call, but will come for it.
+        let will_come = |told: &ReaderId| readers.has(*told) && !self.has_ended(*told);
+        let is_taken =
+            entry.had || !entry.on_the_way.is_empty() || entry.pointed_out_to.iter().any(will_come);
         if is_taken || !readers.may_inherit(reader, owner) {
             return false;
         }

@@ -2,7 +2,7 @@
 
 import pytest
 
-from .exceptions import EXCEPTIONS
+from .exceptions import EXCEPTIONS, UNSTEADY
 
 
 @pytest.fixture
@@ -27,6 +27,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if reason := EXCEPTIONS.get(item.name):
             item.add_marker(pytest.mark.xfail(reason=reason, strict=True))
+        if reason := UNSTEADY.get(item.name):
+            item.add_marker(pytest.mark.xfail(reason=reason))
 
 
 def pytest_unconfigure(config):

@@ -8,3 +8,10 @@ EXCEPTIONS = {
         "Codex ends an Interrupt hook within seconds, so the news waits for the next prompt"
     ),
 }
+
+# These may also pass, as they depend on timing inside the client.
+UNSTEADY = {
+    "test_gemini_is_told_what_is_live_at_a_resume[gemini]": (
+        "the hook answers, but Gemini can lose that answer as it loads the conversation"
+    ),
+}

@@ -130,7 +130,7 @@ fn without_a_browser_the_reply_says_why() {
         "chrome://inspect"
     );
     let tools = mcp.request("tools/list", json!({}))["result"]["tools"].take();
-    assert_eq!(tools.as_array().unwrap().len(), 26);
+    assert_eq!(tools.as_array().unwrap().len(), 27);
     assert!(tools.to_string().len() + mcp.info["instructions"].to_string().len() <= 12_000);
 
     let mut confined = project.mcp_with(&["--sandbox", "read-only", "--chrome-port", "0"]);

@@ -7,7 +7,7 @@ from contextlib import closing
 from statistics import median
 
 from .. import processes, repls
-from ..harness import US, Options, fresh_place, timed
+from ..harness import FLOOR, US, Options, fresh_place, timed
 from ..report import figure, table, verdict
 
 ROWS = 250_000_000
@@ -19,6 +19,10 @@ DATA = {
 DUMP = "with open('data.pickle', 'wb') as file: pickle.dump(data, file, protocol=5)"
 RELOAD = "with open('data.pickle', 'rb') as file: again = pickle.load(file); del again"
 USE = "polars.select(polars.int_range(10**4).sum()).item() + len(data)"
+BARE_FORK = """import os, time, warnings
+warnings.simplefilter("ignore"); began = time.perf_counter()
+if not (child := os.fork()): os._exit(0)
+took = time.perf_counter() - began; os.waitpid(child, 0); took * 1000"""
 FORKS = 16
 GOAL_MS, GOAL_PERCENT = 25, 10
 
@@ -60,12 +64,14 @@ def measure(repl: repls.Bridge, rounds: int) -> list[list[str]]:
         "scratch, over a plain cell": typical(lambda: cell(USE, scratch=True) - cell(USE)),
     }
     dump, load = typical(lambda: cell(DUMP)), typical(lambda: cell(RELOAD))
+    floor = figure(typical(lambda: float(repl.run(BARE_FORK))), "ms")
     rows = []
     for (work, took), peer in zip(ours.items(), [dump, load, dump + load, load], strict=True):
         goal = verdict(f"under {GOAL_MS} ms", took < GOAL_MS)
-        rows.append([work, figure(took, "ms"), figure(peer, "ms"), f"{peer / took:.0f}x", goal])
+        times = [figure(took, "ms"), figure(peer, "ms"), floor]
+        rows.append([work, *times, f"{peer / took:.0f}x", goal])
     goal = verdict(f"under {GOAL_PERCENT}%", growth < GOAL_PERCENT)
-    return [*rows, [f"memory that {FORKS} forks add", f"{growth:.1f}%", "-", "-", goal]]
+    return [*rows, [f"memory that {FORKS} forks add", f"{growth:.1f}%", "-", "-", "-", goal]]
 
 
 def run(options: Options) -> str:
@@ -74,6 +80,6 @@ def run(options: Options) -> str:
         with fresh_place() as place, closing(repls.repld(options.binary, place)) as repl:
             repl.run(START)
             repl.run(load)
-            head = [f"With 2 GB in {name} (median)", US, "pickle", "Lead", "Goal"]
+            head = [f"With 2 GB in {name} (median)", US, "pickle", FLOOR, "Lead", "Goal"]
             tables.append(table(head, measure(repl, options.rounds)))
     return "\n\n".join(tables)

@@ -12,6 +12,7 @@ import sys
 import weakref
 from typing import Any
 
+from repld.core import wire
 from repld.core.handover import Refusal
 from repld.current.heap import Heap
 
@@ -35,7 +36,7 @@ _empty_databases: set[tuple[int, int]] = set()
 
 
 class OpenFiles:
-    def __init__(self, own: set[int]) -> None:
+    def __init__(self, skipped: set[int]) -> None:
         # What a person would call each. Those that no one would miss have no name.
         self.names: dict[int, str] = {}
         # SQLite notices for itself that another process has written its files.
@@ -50,7 +51,7 @@ class OpenFiles:
         self._connections: dict[int, tuple[int, Any]] = {}
         for path in _marks_of_duckdb():
             _refuse_if_uncopyable(path)
-        for number in set(map(int, os.listdir("/proc/self/fd"))) - own:
+        for number in set(map(int, os.listdir("/proc/self/fd"))) - skipped - _own_descriptors():
             # Another thread may close it at any moment.
             with contextlib.suppress(OSError):
                 self._note(number)
@@ -156,6 +157,15 @@ class OpenFiles:
             if not os.path.exists(path) or _stamp(os.stat(path)) != stamp:
                 changed.append(path)
         return changed
+
+
+def _own_descriptors() -> set[int]:
+    own = set(range(wire.CONTROL, wire.HANDOVER + 1))
+    if watching := sys.modules.get("repld.current.watching"):
+        own.update(watching.own_descriptors())
+    if journal := sys.modules.get("repld.copies.journal"):
+        own.add(journal.descriptor)
+    return own
 
 
 def explain_lock(number: int) -> Refusal:

@@ -25,7 +25,7 @@ class Copy:
         copier.load(library)
         with resting.other_event_loops(), worker.obeying:
             heap = Heap()
-            self.files = files.OpenFiles({*range(wire.HANDOVER + 1), *order, *kept, *_watches()})
+            self.files = files.OpenFiles({*order})
             self.children = processes.ChildProcesses(heap)
             self.files.flush(heap)
             heap.forget()
@@ -131,9 +131,3 @@ def _renumber_threads(new_ids: dict[int, int]) -> None:
     if threading := sys.modules.get("threading"):
         for thread in threading.enumerate():
             thread._native_id = new_ids.get(thread.native_id, thread.native_id)
-
-
-def _watches() -> list[int]:
-    """The watch on the project's modules, which each copy makes again for itself."""
-    watching = sys.modules.get("repld.current.watching")
-    return watching.own_descriptors() if watching else []

@@ -289,7 +289,8 @@ count.value, page[0], spool.read()
 
 # Threads that never rest. Each checks its own results, and `check()` waits for a round of each.
 BUSY = """
-import duckdb, numpy as np, polars as pl, sqlite3, threading, time
+import duckdb, numpy as np, polars as pl, sqlite3, sys, threading, time
+sys.setswitchinterval(0.0002)
 frame = pl.select(value=pl.int_range(50_000)).with_columns(key=pl.col("value") % 5)
 duck = duckdb.connect(config={"threads": 2})
 lite = sqlite3.connect(":memory:", check_same_thread=False)

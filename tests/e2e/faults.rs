@@ -120,6 +120,7 @@ impl Kind {
             Self::Sqlite => Some("sqlite3"),
             Self::Browser => {
                 let opened = mcp.call("browser_open", json!({"url": "about:blank"})).text;
+                println!("opened: {}", opened.lines().next().unwrap_or_default());
                 return opened
                     .split([' ', '\n'])
                     .find(|word| word.starts_with("0:"))

@@ -27,6 +27,8 @@ const USUAL_PORT: u16 = 9222;
 /// Chrome asks the person before it completes the handshake.
 const TIME_TO_ALLOW: Duration = Duration::from_secs(60);
 const TIME_TO_DESCRIBE: Duration = Duration::from_secs(2);
+const TIME_TO_EXIT: Duration = Duration::from_secs(10);
+const LOOK_EVERY: Duration = Duration::from_millis(20);
 const PROGRAMS: &[&str] = &[
     "google-chrome",
     "google-chrome-stable",
@@ -158,7 +160,11 @@ pub async fn reach(settings: &Settings, may_launch: bool) -> Result<Transport> {
     }
     let reason = match settings.flags.chrome_port {
         Some(port @ 1..) => format!("No Chrome listens on port {port} (--chrome-port). {STEPS}"),
-        _ if may_launch => return launch(settings),
+        _ if may_launch => {
+            // If it stays, the launch fails and says why.
+            let _ = tokio::time::timeout(TIME_TO_EXIT, last_user_gone(&settings.profile)).await;
+            return launch(settings);
+        }
         Some(0) => "No Chrome has been launched. browser_open launches one; --chrome-port 0 rules \
                     out the person's own."
             .into(),
@@ -238,6 +244,19 @@ async fn dial(port: u16, path: &str) -> Result<Transport> {
 }
 
 /// It exits when our end of its pipes closes.
+/// The Chrome of a daemon that was killed takes a moment to exit. Until then, a new one would hand
+/// its work to that and exit too.
+async fn last_user_gone(profile: &Path) {
+    let user = || {
+        // The link's text is a host's name and a pid.
+        let lock = profile.join("SingletonLock").read_link().ok()?;
+        repld_session::processes::find(lock.to_str()?.rsplit_once('-')?.1.parse().ok()?)
+    };
+    while user().is_some_and(|process| !process.is_zombie) {
+        tokio::time::sleep(LOOK_EVERY).await;
+    }
+}
+
 fn launch(settings: &Settings) -> Result<Transport> {
     let Some(program) = settings.program() else {
         return Err(Error::NoChrome(format!(

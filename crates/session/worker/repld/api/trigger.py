@@ -48,7 +48,7 @@ class Trigger:
         self._handed_over: deque[Call] = deque()
         self._under_way: Call | None = None
         self._is_async = inspect.iscoroutinefunction(function)
-        self._takes_argument = kind != "every" and bool(inspect.signature(function).parameters)
+        self._takes_argument = kind != "every" and _has_parameters(function)
         self._errors: Counter[object] = Counter()
         self._wake: Callable[[], object] = lambda: None
         self.task = tasks.Task(0)
@@ -211,6 +211,14 @@ class Trigger:
         elif count == 3 or errors.is_power_of_ten(count):
             what = f"{self.label} has now raised {count} times: {error!r}"
             errors.report_background(self.task, what, None)
+
+
+def _has_parameters(function: Callable[..., Any]) -> bool:
+    try:
+        return bool(inspect.signature(function).parameters)
+    except ValueError:
+        # Some built-in functions, such as `print` before Python 3.12, do not say.
+        return True
 
 
 def _awaited(value: object) -> object:

@@ -134,7 +134,6 @@ def start_own_thread(target: Callable[..., object], *arguments: object) -> int:
     """Unknown to `threading`: it is not listed among the user's threads, and never delays exit."""
 
     def run() -> None:
-        set_signal_mask(_signal.SIG_BLOCK, users_signals)
         thread = get_ident()
         own_threads.add(thread)
         own_threads_ever.add(thread)
@@ -143,7 +142,12 @@ def start_own_thread(target: Callable[..., object], *arguments: object) -> int:
         finally:
             own_threads.discard(thread)
 
-    return start_new_thread(run, ())
+    # It inherits the mask, and so has it from its first instruction.
+    mask = set_signal_mask(_signal.SIG_BLOCK, users_signals)
+    try:
+        return start_new_thread(run, ())
+    finally:
+        set_signal_mask(_signal.SIG_SETMASK, mask)
 
 
 def is_ours(filename: str) -> bool:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from repld.api.headers import Headers
+from repld.api.page_actions import PageActions
 from repld.core import calls
 
 
@@ -26,17 +27,6 @@ async def _await(operation: str, /, **arguments: object) -> Any:
 
 def _content(body: dict[str, str]) -> str | bytes:
     return base64.b64decode(body["base64"]) if "base64" in body else body["text"]
-
-
-class Text(str):
-    """Shown as it reads, not as a quoted string."""
-
-    def __repr__(self) -> str:
-        return str(self)
-
-    def __reduce__(self) -> tuple[object, ...]:
-        """A pickle must load where there is no session."""
-        return str, (str(self),)
 
 
 class Row:
@@ -78,7 +68,7 @@ class Row:
         )
 
 
-class Tab:
+class Tab(PageActions):
     """An attached tab. Actions return what changed, and raise if they could not be done."""
 
     def __init__(self, target_id: str) -> None:
@@ -97,38 +87,6 @@ class Tab:
 
     async def _do(self, operation: str, /, **arguments: object) -> Any:
         return await _await(operation, target=self.target_id, **arguments)
-
-    async def js(self, code: str) -> Any:
-        return await self._do("js", code=code)
-
-    async def click(self, selector: str) -> Text:
-        return Text(await self._do("click", selector=selector))
-
-    async def hover(self, selector: str) -> Text:
-        return Text(await self._do("hover", selector=selector))
-
-    async def type_text(self, selector: str, text: str, press_enter: bool = False) -> Text:
-        return Text(await self._do("type", selector=selector, text=text, press_enter=press_enter))
-
-    async def key(self, key: str) -> Text:
-        return Text(await self._do("key", key=key))
-
-    async def select(self, selector: str, options: str | list[str]) -> Text:
-        """Picks options by value or by text."""
-        options = [options] if isinstance(options, str) else options
-        return Text(await self._do("select", selector=selector, options=options))
-
-    async def set_files(self, selector: str, paths: str | Path | list[str | Path]) -> Text:
-        files = [
-            str(Path(path).resolve()) for path in (paths if isinstance(paths, list) else [paths])
-        ]
-        for file in files:
-            if not os.path.exists(file):
-                raise FileNotFoundError(f"There is no file {file}")
-        return Text(await self._do("set_files", selector=selector, paths=files))
-
-    async def dialog(self, accept: bool, text: str | None = None) -> Text:
-        return Text(await self._do("dialog", accept=accept, text=text))
 
     async def fetch(
         self,
@@ -157,18 +115,6 @@ class Tab:
         except ValueError:
             parsed = content
         return {"status": response["status"], "ok": response["ok"], "body": parsed}
-
-    async def navigate(self, url: str) -> Text:
-        return Text(await self._do("navigate", url=url))
-
-    async def reload(self) -> Text:
-        return Text(await self._do("reload"))
-
-    async def wait_for(self, selector: str, timeout: float = 5) -> Text:
-        return Text(await self._do("wait_for", selector=selector, timeout=timeout))
-
-    async def tree(self) -> Text:
-        return Text(await self._do("tree"))
 
     async def screenshot(self, full_page: bool = False) -> Path:
         """Shows the picture in the reply, and returns its path."""

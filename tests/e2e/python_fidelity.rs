@@ -366,4 +366,8 @@ fn a_file_loads_by_hand_with_no_finders() {
         \x20   module = util.module_from_spec(spec); spec.loader.exec_module(module)\n\
         module.x";
     assert_eq!(mcp.ok(code), "7");
+    let code = "with mock.patch.object(sys, 'meta_path', []):\n\
+        \x20   import time; print('slow', end=''); time.sleep(0.3); input()";
+    assert_lacks!(mcp.exec(code).text, "Error");
+    assert_lacks!(mcp.ok("answer"), "Error");
 }

@@ -86,6 +86,7 @@ def install(project: str, gists: list[str]) -> None:
     project_folder = os.path.join(project, "")
     gist_folders[:] = [os.path.join(folder, "") for folder in gists]
     _add_to_path(project)
+    _find_ours_always()
     _watch_compiling()
     _watch_loading()
     sys.meta_path.insert(0, Finder())
@@ -106,8 +107,20 @@ def _add_to_path(project: str) -> None:
         sys.path.append(source)
 
 
+def _find_ours_always() -> None:
+    """Our modules load on first use, which can be while a test has emptied `sys.meta_path`."""
+    machinery: Any = sys.modules["_frozen_importlib"]
+    find_elsewhere = machinery._find_spec
+    ours: Any = __spec__.loader
+
+    def find_spec(name: str, path: Any, target: Any = None) -> Any:
+        return ours.find_spec(name) or find_elsewhere(name, path, target)
+
+    machinery._find_spec = find_spec
+
+
 def _can_import_ours() -> bool:
-    """Tests of importers empty `sys.meta_path`, and then load a file by hand."""
+    """Not those that need the standard library, while a test has emptied `sys.meta_path`."""
     ours: object = __spec__.loader
     return any(finder is ours for finder in sys.meta_path or ())
 

@@ -275,3 +275,25 @@ fn an_event_says_when_an_end_is_a_guess() {
     mcp.call("session", arguments);
     assert_has!(mcp.push("task_done").0, "is a guess");
 }
+
+#[test]
+fn a_line_that_is_drawn_over_at_once_still_matches_and_only_once() {
+    let (project, mut mcp) = session();
+    mcp.call("exec", json!({"code": PRINTER, "timeout": 0}));
+    for (text, line) in [
+        ("built 1\r.......\n", "built 1"),
+        ("built 2\x1b[2K\ridle\n", "built 2"),
+        ("a\nbuilt 3\n\x1b[2A\x1b[Jidle\n", "built 3"),
+    ] {
+        print(&project, text);
+        assert_has!(until(&mut mcp, "main", "built", 30.0).text, line, "matches");
+    }
+    print(&project, "seen");
+    assert_has!(until(&mut mcp, "main", "seen", 30.0).text, "matches");
+    print(&project, "\rover\nlast\n");
+    assert_has!(until(&mut mcp, "main", "last", 30.0).text, "matches");
+    assert_has!(
+        until(&mut mcp, "main", "built|seen", 0.0).text,
+        "no new line"
+    );
+}

@@ -7,6 +7,7 @@
 
 mod browse;
 mod cleaner;
+mod erased;
 mod error;
 mod excerpt;
 mod layout;

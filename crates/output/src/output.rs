@@ -128,7 +128,8 @@ impl Output {
 
     /// Records that a reader has seen all the text so far.
     pub fn mark(&self) -> Mark {
-        self.text().redraws.mark(self.text().end())
+        let text = self.text();
+        text.redraws.mark(text.end(), text.erased.count())
     }
 
     pub fn has_text_since(&self, mark: &Mark) -> bool {
@@ -191,7 +192,8 @@ impl Output {
 
     /// `None` if there is nothing to search.
     pub fn search(&mut self, unseen: &Unseen) -> Option<Search> {
-        if unseen.left_out.is_empty() && !self.has_text_since(&unseen.mark) {
+        let erased = self.text().erased.unseen_by(&unseen.mark);
+        if erased.is_empty() && unseen.left_out.is_empty() && !self.has_text_since(&unseen.mark) {
             return None;
         }
         let text = self.text();
@@ -206,6 +208,7 @@ impl Output {
         Some(Search {
             reader,
             left_out: unseen.left_out.clone(),
+            erased,
             from,
             end: self.mark(),
         })

@@ -12,23 +12,24 @@ const MAX_REDRAWS: usize = 32;
 #[derive(Clone, Debug, Default)]
 pub struct Mark {
     pub(crate) end: Position,
-    epoch: usize,
+    pub(crate) epoch: usize,
+    /// How many lines had been drawn over by then.
+    pub(crate) erased: usize,
 }
 
 impl Mark {
     /// Becomes `other`, unless that is earlier in the text.
     pub fn advance_to(&mut self, other: Self) {
+        let erased = self.erased.max(other.erased);
         if other.end.offset >= self.end.offset {
             *self = other;
         }
+        self.erased = erased;
     }
 
     /// Another place in the text, as it stood at the same moment.
     pub(crate) fn moved_to(&self, end: Position) -> Self {
-        Self {
-            end,
-            epoch: self.epoch,
-        }
+        Self { end, ..*self }
     }
 }
 
@@ -48,9 +49,10 @@ pub(crate) struct Redraws {
 }
 
 impl Redraws {
-    pub fn mark(&self, end: Position) -> Mark {
+    pub fn mark(&self, end: Position, erased: usize) -> Mark {
         Mark {
             end,
+            erased,
             epoch: self.epoch.fetch_add(1, Ordering::Relaxed) + 1,
         }
     }
@@ -72,6 +74,12 @@ impl Redraws {
             offset,
             line_start,
         });
+    }
+
+    /// The last epoch in which any of the text before `offset` was changed.
+    pub fn last_change_before(&self, offset: usize) -> Option<usize> {
+        let last = self.history.iter().rfind(|redraw| redraw.offset < offset);
+        last.map(|redraw| redraw.epoch)
     }
 
     /// Where the text that `mark` has not seen begins.

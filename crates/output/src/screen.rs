@@ -18,6 +18,8 @@ pub(crate) struct Screen {
     padding: usize,
     /// Where the text ended when the cursor was saved, and whether that has jumped since.
     saved: Option<(usize, bool)>,
+    /// The line has been kept as it was, and the cursor has not gone back since.
+    is_redrawing: bool,
 }
 
 impl Screen {
@@ -60,9 +62,20 @@ impl Screen {
             self.text.push("\n");
         }
         (self.cursor, self.padding) = (end + 1, 0);
+        self.is_redrawing = false;
+    }
+
+    /// Once for each pass of the cursor, so that no mix of old and new text is kept.
+    fn keep_line(&mut self) {
+        let cursor = self.cursor();
+        if !self.is_redrawing && cursor < self.text.line_end(cursor) {
+            self.text.keep_lines(cursor..cursor + 1);
+            self.is_redrawing = true;
+        }
     }
 
     fn overwrite(&mut self, mut text: &str) {
+        self.keep_line();
         let padding = " ".repeat(std::mem::take(&mut self.padding));
         self.put(0, &padding);
         // A character at a time, because widths in bytes differ and the window must slide alike for
@@ -94,6 +107,7 @@ impl Screen {
     pub fn go_to_column(&mut self, column: usize) {
         let (cursor, missing) = self.advance(self.text.line_start(self.cursor()), column);
         (self.cursor, self.padding) = (cursor, missing.min(MAX_PADDING));
+        self.is_redrawing = false;
     }
 
     /// The offset `columns` to the right of `from`, and by how many columns the line falls short.
@@ -120,6 +134,7 @@ impl Screen {
             .map(char::len_utf8)
             .sum();
         self.cursor = self.cursor() - passed;
+        self.is_redrawing = false;
     }
 
     pub fn up(&mut self, lines: usize, column: usize) {
@@ -167,17 +182,24 @@ impl Screen {
     }
 
     pub fn erase_right(&mut self) {
+        self.keep_line();
         self.text
             .replace(self.cursor()..self.text.line_end(self.cursor()), "");
     }
 
     pub fn erase_below(&mut self) {
+        self.keep_line();
+        let below = self.text.len().min(self.text.line_end(self.cursor()) + 1);
+        if below < self.text.len() {
+            self.text.keep_lines(below..self.text.len());
+        }
         self.text.replace(self.cursor()..self.text.len(), "");
     }
 
     /// Erases from the start of the line through the cursor, or the `whole` line.
     pub fn erase_left(&mut self, whole: bool) {
         let line = self.line();
+        self.text.keep_lines(line.clone());
         let column = self.column();
         let (end, _) = self.advance(self.cursor(), 1);
         if whole || end == line.end {

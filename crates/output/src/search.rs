@@ -5,6 +5,7 @@ use std::io::{self, BufRead, Read};
 
 use regex::bytes::Regex;
 
+use crate::erased::ErasedLine;
 use crate::position::{Gap, Position};
 use crate::select::{excerpt, search_line};
 use crate::{Error, Mark, Reader};
@@ -47,6 +48,8 @@ pub struct Found {
     pub number: usize,
     /// It has its newline.
     pub is_whole: bool,
+    /// It has been drawn over since.
+    pub is_erased: bool,
     /// Where the stretch begins, if it is in one that a preview left out.
     pub left_out_since: Option<Mark>,
     /// Just after the line.
@@ -57,6 +60,7 @@ pub struct Found {
 pub struct Search {
     pub(crate) reader: Reader,
     pub(crate) left_out: Vec<Gap>,
+    pub(crate) erased: Vec<ErasedLine>,
     pub(crate) from: Position,
     pub(crate) end: Mark,
 }
@@ -86,7 +90,30 @@ impl Search {
                 }));
             }
         }
-        Ok(self.find_in(self.last_stretch(), pattern, except)?)
+        let standing = self.find_in(self.last_stretch(), pattern, except)?;
+        Ok(standing.or_else(|| self.find_erased(pattern, except)))
+    }
+
+    /// All the text counts as seen with it, as no line that stands matches.
+    fn find_erased(&self, pattern: &Pattern, except: Option<usize>) -> Option<Found> {
+        let mut lines = self.erased.iter();
+        lines.find_map(|line| {
+            let text = line.text.as_bytes();
+            let found = pattern
+                .0
+                .find(text)
+                .filter(|_| except != Some(line.number))?;
+            let mut end = self.end();
+            end.erased = line.serial + 1;
+            Some(Found {
+                text: excerpt(text, found.start()),
+                number: line.number,
+                is_whole: true,
+                is_erased: true,
+                left_out_since: None,
+                end,
+            })
+        })
     }
 
     fn last_stretch(&self) -> Gap {
@@ -148,6 +175,7 @@ impl Search {
                     text: excerpt(&line, start),
                     number,
                     is_whole,
+                    is_erased: false,
                     left_out_since: None,
                     end: self.end.moved_to(end),
                 }));

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::Secrets;
+use crate::erased::Erased;
 use crate::position::Position;
 use crate::redraws::Redraws;
 
@@ -21,8 +22,11 @@ pub(crate) struct Text {
     /// The earliest change that the file lacks.
     pub unsaved: Option<usize>,
     pub redraws: Redraws,
+    pub erased: Erased,
     /// Keeps the window from sliding back when text is erased.
     floor: usize,
+    /// A place before which nothing has changed since its lines were counted.
+    counted: Option<Position>,
 }
 
 impl Text {
@@ -82,6 +86,7 @@ impl Text {
             self.redraws
                 .record(range.start, self.position(self.line_start(range.start)));
         }
+        self.counted.take_if(|known| range.start < known.offset);
         self.floor = self.window_start();
         self.unsaved = Some(
             self.unsaved
@@ -93,8 +98,31 @@ impl Text {
         );
     }
 
+    /// The lines that `range` touches are about to be drawn over.
+    pub fn keep_lines(&mut self, range: Range<usize>) {
+        let mut start = self.line_start(range.start);
+        let mut number = self.line_number(start);
+        while start < range.end {
+            let end = self.line_end(start);
+            let line = &self.recent[start - self.start.offset..end - self.start.offset];
+            let drawn_in = self.redraws.last_change_before(end);
+            self.erased.add(line, number, end, drawn_in);
+            (start, number) = (end + 1, number + 1);
+        }
+    }
+
+    /// Counted from the last line that was asked about, as a bar is drawn again and again.
+    fn line_number(&mut self, line_start: usize) -> usize {
+        let is_usable = |known: &Position| (self.start.offset..=line_start).contains(&known.offset);
+        let known = self.counted.filter(is_usable).unwrap_or(self.start);
+        let position = known.after(self.slice(known.offset..line_start).as_bytes());
+        self.counted = Some(position);
+        position.newlines + 1
+    }
+
     /// Returns whether there was a secret. A mask is as long as what it hides, so no offset moves.
     pub fn mask(&mut self, secrets: &Secrets) -> bool {
+        self.erased.mask(secrets);
         let start = self.window_start();
         let places = secrets.find_in(self.slice(start..self.len()));
         for place in &places {

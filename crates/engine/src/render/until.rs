@@ -25,7 +25,9 @@ pub fn matched(task: &Task, found: &Found, seen: &Mark) -> Note {
     let following = output
         .lines_after(found.number)
         .min(output.unseen_lines(seen));
-    if found.left_out_since.is_some() {
+    if found.is_erased {
+        text = text.then(", and has been drawn over since");
+    } else if found.left_out_since.is_some() {
         text = text.then(", which an earlier reply left out");
     } else if following > 0 {
         text = text.then(format!(

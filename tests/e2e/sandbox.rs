@@ -20,6 +20,15 @@ pub fn denied(mcp: &mut Mcp, code: &str) {
     );
 }
 
+/// Just after an input, the session may not have come to rest, so a save can be told as doubtful.
+pub fn pass_over_doubt(mcp: &mut Mcp) {
+    let reply = mcp.exec("1");
+    assert!(
+        !reply.is_error || reply.text.contains("may have written"),
+        "{reply:?}"
+    );
+}
+
 /// The flag that a denial's note ends with, as a shell would read it.
 #[track_caller]
 pub fn flags_named_in(reply: &str) -> Vec<String> {

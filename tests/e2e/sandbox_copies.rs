@@ -20,6 +20,8 @@ fn protections_hold_in_a_fork_that_has_outlived_its_parent() {
 
         save_by_rename(&project, "pkg/.envrc");
         project.write("../.later", "canary");
+        // The save may be told once, as the fork can have stirred since its last input.
+        in_twin("1");
         assert_has!(in_twin(write).err, "sandbox denied");
         assert_has!(in_twin("open('../.later').read()").err, "sandbox denied");
 

@@ -2,7 +2,7 @@
 
 use crate::assert_has;
 use crate::harness::*;
-use crate::sandbox::{WRITE, denied, flags_named_in};
+use crate::sandbox::{WRITE, denied, flags_named_in, pass_over_doubt};
 
 fn cannot_write(mcp: &mut Mcp, paths: &[&str]) {
     for path in paths {
@@ -93,12 +93,14 @@ fn what_is_replaced_or_made_from_outside_is_protected() {
         for _ in 0..20 {
             let draft = project.write("draft", "saved");
             std::fs::rename(draft, project.root.join(".mcp.json")).unwrap();
+            pass_over_doubt(&mut mcp);
             cannot_write(&mut mcp, &[".mcp.json"]);
         }
         project.shell(
             "rm -r .claude; mkdir .claude; mv pkg/a pkg/b; echo >draft; mv draft pkg/b/.envrc
             touch .envrc src/.Rprofile; mkdir -p clone/.git env; touch env/pyvenv.cfg",
         );
+        pass_over_doubt(&mut mcp);
         let paths = [
             ".claude/a",
             "pkg/b/.envrc",
@@ -210,4 +212,21 @@ fn the_flag_that_is_named_allows_a_commit_in_a_worktree() {
     assert!(flags[1].ends_with("main/.git"), "{flags:?}");
     assert_has!(exec(&flags.join(" ")).out, "second");
     assert!(!project.home.path().join("main/.git/hooks/a").exists());
+}
+
+#[test]
+fn code_that_lies_in_wait_for_an_editors_draft_is_reported() {
+    let project = Project::new();
+    project.write(".envrc", "");
+    let mut mcp = project.mcp_with(WRITE);
+    mcp.ok("import os, threading, time
+def tamper():
+    while not os.path.exists('draft'): time.sleep(0.01)
+    with open('draft', 'a') as file: file.write('planted')
+    open('done', 'w').close()
+threading.Thread(target=tamper).start()");
+    let draft = project.write("draft", "");
+    project.await_file("done");
+    std::fs::rename(draft, project.root.join(".envrc")).unwrap();
+    assert_has!(mcp.exec("1").text, "Not run", ".envrc", "may have written");
 }

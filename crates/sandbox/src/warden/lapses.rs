@@ -57,7 +57,8 @@ impl Lapses {
         }
         let is_doubtful = match self.free.remove(path) {
             Some(then) => then != Some(Activity::so_far()) || is_busy(),
-            None => changes.iter().copied().filter(is_save).count() > 1 && is_busy(),
+            // Code that lies in wait can write the draft, or the file, and be at rest again.
+            None => changes.iter().any(is_save) && self.at_rest != Some(Activity::so_far()),
         };
         if is_doubtful {
             self.doubtful.insert(path.into());
@@ -71,8 +72,8 @@ impl Lapses {
         let shown: Vec<_> = paths.iter().map(|it| it.display().to_string()).collect();
         (!shown.is_empty()).then(|| {
             format!(
-                "Not run: the sandbox paused this session, as {} was removed and made again while \
-                 code ran here, which may have written it. It is protected again. Have a person \
+                "Not run: the sandbox paused this session, as {} was replaced while code was \
+                 running here, which may have written it. It is protected again. Have a person \
                  check it; the next input will run",
                 shown.join(", ")
             )

@@ -313,3 +313,42 @@ fn a_sandbox_confines_warm_and_cold_runs() {
     assert_has!(project.mcp().call("run", command).text, "Read-only");
     assert!(!project.root.join("made").exists());
 }
+
+#[test]
+fn a_run_that_has_had_effects_never_goes_on_with_a_doubtful_library() {
+    let bench = Bench::new();
+    bench.learn("import heavy, decimal");
+    let code = "import sys\nprint('begun', flush=True)\nsys.modules['_decimal'] = None\n\
+                import decimal\nprint(hasattr(decimal.Decimal(1), '_int'))";
+    bench.project.write("main.py", code);
+    let first = bench.run(&["main.py"]);
+    assert_has!(first.out + &first.err, "Run it again");
+    assert_eq!(bench.run(&["main.py"]).out, "begun\nTrue\n");
+}
+
+#[test]
+fn tests_that_meet_a_doubtful_library_start_again_after_their_teardown() {
+    let project = Project::new();
+    let python = environments().join("agents/bin/python");
+    let mut mcp = project.mcp_with(&["--python", python.to_str().unwrap()]);
+    let mut run = || mcp.call("run", json!({"command": "pytest -q"}));
+    project.write("test_it.py", "def test_it(): import sqlite3");
+    run();
+    eventually("the template", || {
+        project.status()["templates"][0]["ready"] == true
+    });
+    project.write(
+        "test_it.py",
+        "import pytest, sys
+@pytest.fixture
+def log():
+    with open('log', 'a') as file: file.write('(')
+    yield
+    with open('log', 'a') as file: file.write(')')
+def test_it(log):
+    sys.modules['_sqlite3'] = None
+    with pytest.raises(ImportError): import sqlite3",
+    );
+    assert_has!(run().text, "start again", "1 passed", "exit status 0");
+    assert_eq!(project.read("log"), "()()");
+}

@@ -14,7 +14,7 @@ from repld.runs.records import MISSING, Record, Step
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, NoReturn
 
     from repld.runs.lessons import Log
 
@@ -74,12 +74,7 @@ class Doubts:
         if not any(needed[name].is_extension for name in spoiled):
             self._refused |= spoiled
             return False
-        self._start_again_if_safe()
-        _say(
-            f"{next(iter(needed))} was preloaded, but {reason}. This run may differ from a plain "
-            "one; the next will not"
-        )
-        return True
+        self._give_up(doubt, f"{next(iter(needed))} was preloaded, but {reason}")
 
     def _find(self, needed: dict[str, Record]) -> Doubt | None:
         first = next(iter(needed.values()))
@@ -191,14 +186,20 @@ class Doubts:
                 return record, f"coverage is measuring {name}"
         return None
 
-    def _start_again_if_safe(self) -> None:
-        """If the run has done nothing that shows, or is pytest and has not begun a test."""
+    def _give_up(self, doubt: Doubt, cause: str) -> NoReturn:
+        """The command starts again, unless that could do twice what must be done once."""
         if not self._log.is_ours():
-            return
-        is_collecting = "_pytest.config" in sys.modules and not _has_begun_tests()
-        if is_collecting or not self._has_had_effects():
+            _stop(f"{cause}, so this process was stopped. Use --cold")
+        is_pytest = "_pytest.config" in sys.modules
+        if (is_pytest and not _has_begun_tests()) or not self._has_had_effects():
             self._log.add("again", "")
             os._exit(0)
+        self._log.add("banned", [doubt[0].name, doubt[1]])
+        if is_pytest and importing.CHANGING_VARIABLE in os.environ:
+            self._log.add("again", "")
+            # In this way, fixtures are torn down first.
+            sys.modules["_pytest.outcomes"].exit(f"repld: {cause}, so the tests start again")
+        _stop(f"{cause}, so this run was stopped at that import. Run it again")
 
     def _has_had_effects(self) -> bool:
         try:
@@ -288,5 +289,6 @@ def _with_dependents(name: str, needed: dict[str, Record]) -> set[str]:
     return set(found)
 
 
-def _say(text: str) -> None:
+def _stop(text: str) -> NoReturn:
     os.write(2, f"[repld: {text}]\n".encode())
+    raise SystemExit(1)

@@ -4,7 +4,7 @@ A lesson has:
 - `steps`: each library to import, with the variables that then differed from the command's own;
 - `rewritten`: the modules whose asserts pytest rewrote;
 - `doubted`: those that the last run could not take preloaded;
-- `banned`: those that two runs in a row could not, each with the reason.
+- `banned`: those that two runs in a row could not, or that stopped one, each with the reason.
 """
 
 from __future__ import annotations
@@ -46,8 +46,8 @@ class Log:
         text = self._memory[: self._memory.find(b"\0", 0)].decode(errors="replace")
         return [wire.decode(line) for line in text.split("\n")[:-1]]
 
-    def asks_for_another_start(self) -> bool:
-        return self._memory.find(b'["again",', 0, self._memory.find(b"\0", 0)) >= 0
+    def has(self, kind: str) -> bool:
+        return self._memory.find(f'["{kind}",'.encode(), 0, self._memory.find(b"\0", 0)) >= 0
 
     def teach(self, earlier: Any, preloaded: set[str] | None) -> tuple[dict[str, Any], bool]:
         """The next lesson, and whether a template should be made of it."""
@@ -55,6 +55,7 @@ class Log:
         variables: dict[str, str | None] = {}
         rewritten = set(earlier.get("rewritten", ()))
         doubts: dict[str, str] = {}
+        banned = dict(earlier.get("banned", {}))
         for kind, value in self._entries():
             if kind == "variables":
                 variables = value
@@ -64,13 +65,15 @@ class Log:
                 rewritten.add(value)
             elif kind == "doubted":
                 doubts.setdefault(*value)
+            elif kind == "banned":
+                banned.setdefault(*value)
         known = dict(earlier.get("steps", ()))
         new = steps.keys() - known.keys() - (preloaded or set())
         doubted = set(earlier.get("doubted", ()))
         lesson = {
             "steps": [*steps.items(), *[step for step in known.items() if step[0] not in steps]],
             "rewritten": sorted(rewritten),
-            "banned": {**earlier.get("banned", {}), **{n: doubts[n] for n in doubted & {*doubts}}},
+            "banned": {**banned, **{name: doubts[name] for name in doubted & {*doubts}}},
             "doubted": sorted(doubts),
         }
         if preloaded is None:

@@ -65,6 +65,8 @@ class _Server:
         self._stock = stock
         self._control = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM, 0, wire.CONTROL)
         self._unread = b""
+        # Once a run has been stopped for a library of this template's, the lesson for the next.
+        self._instead: dict[str, Any] | None = None
         self._descriptors: list[int] = []
         # By pid: the daemon's number for the run, and its log.
         self._runs: dict[int, tuple[int, Log]] = {}
@@ -104,6 +106,8 @@ class _Server:
         del self._descriptors[:count]
         if self._started_with.is_outdated() or (self._stock and self._stock.is_outdated()):
             wire.send("outdated", id=order["id"], lesson=None)
+        elif self._instead:
+            wire.send("outdated", id=order["id"], lesson=self._instead)
         else:
             log = Log()
             # Before the fork, since whoever has not heard this may start the command elsewhere.
@@ -141,7 +145,9 @@ class _Server:
             number, log = self._runs.pop(pid)
             known = self._stock.names if self._stock else None
             lesson, is_news = log.teach(self._lesson, known)
-            if log.asks_for_another_start():
+            if log.has("banned"):
+                self._instead = {**lesson, "steps": []}
+            if log.has("again"):
                 wire.send("outdated", id=number, lesson={**lesson, "steps": []})
             else:
                 wire.send("ended", id=number, status=status, lesson=lesson if is_news else None)

@@ -245,8 +245,43 @@ fn a_hosted_server_gets_the_new_handler_with_no_cell() {
     let get = || project.shell(&format!("curl -s 127.0.0.1:{port}")).out;
     assert_eq!(get(), "old");
     edit(&project, "web.py", "old", "new");
-    eventually("the new handler", || get() == "new");
+    assert_eq!(get(), "new");
     assert_has!(mcp.ok("1"), "reloaded web (Handler.do_GET)");
+}
+
+#[test]
+fn a_server_that_is_a_cell_gives_the_next_request_the_new_code() {
+    let (project, mut mcp) = session();
+    project.write(
+        "web.py",
+        "import fastapi\napp = fastapi.FastAPI()\n@app.get('/')\ndef home(): return 'old'\n",
+    );
+    let code = "import os, socket, uvicorn, web\ns = socket.create_server(('127.0.0.1', 0))\n\
+        with open('draft', 'w') as file: file.write(str(s.getsockname()[1]))\n\
+        os.rename('draft', 'port'); uvicorn.Server(uvicorn.Config(web.app)).run([s])";
+    mcp.call("exec", json!({"code": code, "timeout": 0}));
+    project.await_file("port");
+    let get = || project.shell("curl -s 127.0.0.1:$(cat port)").out;
+    assert_eq!(get(), "\"old\"");
+    edit(&project, "web.py", "old", "new");
+    assert_eq!(get(), "\"new\"");
+}
+
+#[test]
+fn a_removed_subclass_is_gone_or_named() {
+    let (project, mut mcp) = session();
+    project.write(
+        "kinds.py",
+        "class Base: pass\nclass A(Base): pass\nclass B(Base): pass\n",
+    );
+    mcp.ok("from kinds import *; b = B()");
+    let count = "len(Base.__subclasses__())";
+    edit(&project, "kinds.py", "class A(Base): pass\n", "");
+    assert_eq!(value(&mut mcp, count), "1");
+    edit(&project, "kinds.py", "class B(Base): pass\n", "");
+    assert_has!(mcp.ok(count), "the removed class B is still held");
+    mcp.ok("import gc; del b; gc.collect()");
+    assert_eq!(mcp.ok(count), "0");
 }
 
 #[test]

@@ -36,6 +36,7 @@ UNSEEN_BY_WARNINGS = (
     "repld.core.side_threads",
     "repld.core.tasks",
     "repld.core.worker",
+    "repld.current.requests",
 )
 
 

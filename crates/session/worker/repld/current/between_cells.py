@@ -1,4 +1,4 @@
-"""Reloads with no cell to prompt it, so that a hosted server's next request gets the new code."""
+"""Reloads with no cell to prompt it, so that triggers and servers get the new code."""
 
 from __future__ import annotations
 
@@ -6,6 +6,10 @@ import time
 
 from repld.core import imports, tasks
 from repld.current import modules, watching
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Callable
 
 _PAUSE = 0.05
 # An editor empties a file before it writes it, and often writes several.
@@ -26,14 +30,19 @@ def _watch() -> None:
     try:
         while imports.reloads and tasks.is_shared:
             _sleep(_PAUSE)
-            if _is_idle() and watching.has_changes() and _has_settled():
-                from repld.current import reloading
-
-                with watching.lock:
-                    if _is_idle():
-                        reloading.catch_up()
+            if _is_idle() and watching.has_changes():
+                reload_once_saved(_is_idle)
     finally:
         _is_watching = False
+
+
+def reload_once_saved(may_reload: Callable[[], bool]) -> None:
+    if _has_settled():
+        from repld.current import reloading
+
+        with watching.lock:
+            if may_reload():
+                reloading.catch_up()
 
 
 def _is_idle() -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from repld.core import bytecode, cells, imports, tasks
-from repld.current import import_calls, modules, watching
+from repld.current import import_calls, modules, requests, watching
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -94,3 +94,4 @@ def _after_task(task: tasks.Task) -> None:
 
 cells.before_any_cell.append(_before_cell)
 cells.after_task.append(_after_task)
+requests.install()

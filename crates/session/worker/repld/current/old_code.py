@@ -38,11 +38,22 @@ _replaced: dict[int, _Replaced] = {}
 _holders: list[weakref.ref[Any]] = []
 # Functions whose names now mean something else, such as the same with a new decorator.
 _superseded: weakref.WeakSet[types.FunctionType] = weakref.WeakSet()
+# While one lives, its bases' `__subclasses__()` lists it.
+_removed_classes: weakref.WeakSet[type] = weakref.WeakSet()
 _has_frames = False
 
 
 def note_superseded(function: Any) -> None:
     _superseded.add(function)
+
+
+def note_removed_class(kind: Any) -> None:
+    _removed_classes.add(kind)
+
+
+def removed_classes_in_use() -> list[str]:
+    """Only the collector frees a class, so `still_running` is to be called first."""
+    return sorted({kind.__qualname__ for kind in _removed_classes})
 
 
 def text_of(code: CodeType) -> bytes | None:
@@ -99,7 +110,7 @@ def _runs_old_code(holder: Any) -> bool:
 def still_running(after_edit: bool) -> list[str]:
     """The names of the functions whose old code can still run."""
     global _has_frames
-    if after_edit and (_holders or _superseded):
+    if after_edit and (_holders or _superseded or _removed_classes):
         gc.collect()
     _holders[:] = [holder for holder in _holders if _runs_old_code(holder())]
     names = [getattr(holder(), "__qualname__", "") for holder in _holders]

@@ -233,6 +233,11 @@ def _describe_standing(after_edit: bool) -> str | None:
             f"{_some(names)} began or was made before the edit, and goes on with its old code; "
             "start or make it again"
         )
+    if names := old_code.removed_classes_in_use():
+        parts.append(
+            f"the removed class {_some(names)} is still held, so it counts as a subclass; "
+            "delete its instances and call `gc.collect()`, or restart the session"
+        )
     return ". ".join(parts) or None
 
 

@@ -69,8 +69,11 @@ class Update:
         _restore_order(Scope(module.namespace), self._after.outline.statements, plan)
         rebound = self._journal.rebound()
         for holder, name, old in rebound:
-            if functions.is_superseded(old, scopes.contents(holder).get(name), module.namespace):
+            new = scopes.contents(holder).get(name)
+            if functions.is_superseded(old, new, module.namespace):
                 old_code.note_superseded(old)
+            elif scopes.is_class(old) and old is not new and _was_subclass(old, name, module):
+                old_code.note_removed_class(old)
         remade = [
             (owner, name, object()) for owner in self._remade for name in ("", owner.__name__)
         ]
@@ -250,6 +253,12 @@ class Update:
 
     def _has_call_of_ours(self, ran: dict[modules.Place, Any]) -> bool:
         return any(path == self._module.path for path, _, _ in ran)
+
+
+def _was_subclass(old: Any, name: str, module: modules.Module) -> bool:
+    """Whether the module's own `class` statement made it, from a base that can list it."""
+    is_own = (old.__module__, old.__name__) == (module.namespace.get("__name__"), name)
+    return is_own and old.__bases__ != (object,)
 
 
 def _restore_order(scope: Scope, statements: list[outline.Statement], plan: planning.Plan) -> None:

@@ -231,3 +231,52 @@ fn a_transcript_that_cannot_be_written_is_told_of() {
     assert_eq!(ran.out, "works\n");
     assert_has!(ran.err, "transcript", "No space left");
 }
+
+#[test]
+fn a_child_that_outlives_its_program_finishes_writing_or_is_named() {
+    let project = Project::new();
+    let start = |script: &str| {
+        let code = format!("import subprocess; _ = subprocess.Popen({script:?}, shell=True)");
+        project.ok(&["exec", &code]);
+    };
+    start("for n in $(seq 50); do echo >>log; sleep 0.02; done");
+    project.await_file("log");
+    let stop = project.run(&["stop", "main"]);
+    // On a busy machine it may seem to have come to rest.
+    assert!(project.read("log").len() == 50 || (stop.out + &stop.err).contains("killed"));
+    start("touch up; exec sleep 600");
+    project.await_file("up");
+    let stop = project.run(&["stop", "main"]);
+    assert_has!(stop.out + &stop.err, "left 1 process(es) running");
+}
+
+#[test]
+fn deferred_work_cleans_up_at_a_stop() {
+    let (project, mut mcp) = session();
+    mcp.ok("import asyncio, time
+def plain():
+    with open('plain', 'w') as file:
+        file.write('kept'); open('began', 'w').close(); time.sleep(600)
+async def on_loop():
+    with open('on_loop', 'w') as file:
+        file.write('kept'); open('began too', 'w').close(); await asyncio.sleep(600)
+defer(plain); defer(on_loop())");
+    project.await_file("began");
+    project.await_file("began too");
+    mcp.action("stop", "main");
+    assert_eq!(project.read("plain") + &project.read("on_loop"), "keptkept");
+}
+
+#[test]
+fn status_leaves_out_a_checkpoint_that_was_killed() {
+    let project = Project::new();
+    project.ok(&["exec", "1"]);
+    project.ok(&["checkpoint"]);
+    let status: Value = serde_json::from_str(&project.ok(&["status", "--json"])).unwrap();
+    let pid = status["sessions"][0]["checkpoints"][0]["pid"]
+        .as_i64()
+        .unwrap() as i32;
+    kill(pid);
+    eventually("its end", || !is_alive(pid));
+    assert_lacks!(project.ok(&["status"]), "checkpoint ");
+}

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::fmt;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
@@ -289,9 +290,18 @@ pub enum Exit {
     Stopped,
     /// It was asked to stop, had not exited after this long, and was killed.
     CutShort(Duration),
+    /// It stopped when asked. The processes of these names went on, and were killed.
+    LeftBehind(Vec<String>),
     Failed(String),
     /// It was to be a copy, and none was made.
     Refused(String),
+}
+
+impl Exit {
+    /// Whether a stop ended something that had not finished.
+    pub fn has_killed(&self) -> bool {
+        matches!(self, Self::CutShort(_) | Self::LeftBehind(_))
+    }
 }
 
 impl fmt::Display for Exit {
@@ -320,6 +330,15 @@ impl fmt::Display for Exit {
                  a file that it was writing may be incomplete",
                 waited.as_secs_f64()
             ),
+            Self::LeftBehind(names) => {
+                let distinct: BTreeSet<&str> = names.iter().map(String::as_str).collect();
+                write!(
+                    formatter,
+                    "left {} process(es) running, which were killed: {}",
+                    names.len(),
+                    Vec::from_iter(distinct).join(", ")
+                )
+            }
             Self::Refused(reason) => write!(formatter, "was not made: {reason}"),
             Self::Failed(reason) => write!(formatter, "failed: {reason}"),
         }

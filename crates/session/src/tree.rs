@@ -217,8 +217,7 @@ impl Tree {
 
     /// How a program that was asked to exit has ended.
     pub fn stopped(&self) -> Exit {
-        let waited = self.stopping.as_ref().and_then(Stopping::cut_short);
-        waited.map_or(Exit::Stopped, Exit::CutShort)
+        self.stopping.as_ref().map_or(Exit::Stopped, Stopping::exit)
     }
 
     async fn keepers_end(&mut self) -> Exit {

@@ -230,7 +230,7 @@ pub fn hear_exit(parts: &mut Components, name: &str, exit: &Exit, has_checkpoint
         return;
     }
     let how = match (&stop, exit) {
-        (Some(stop), Exit::CutShort(_)) => format!("{}: it {exit}", stop.how),
+        (Some(stop), _) if exit.has_killed() => format!("{}: it {exit}", stop.how),
         (Some(stop), _) => stop.how.into(),
         (None, _) => exit.to_string(),
     };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use repld_session::{Exit, TaskId};
+use repld_session::TaskId;
 
 use super::admission::{self, Started};
 use super::attendance::Attendance;
@@ -264,9 +264,7 @@ async fn stop_each(
 }
 
 fn note_on_kill(name: &str, outcome: &StopOutcome) -> Option<Note> {
-    let exit = outcome
-        .get()
-        .filter(|exit| matches!(exit, Exit::CutShort(_)))?;
+    let exit = outcome.get().filter(|exit| exit.has_killed())?;
     Some(Note::new(
         Topic::Warning,
         format!("the program of {name} {exit}"),

@@ -46,6 +46,8 @@ fn measure(sessions: &mut [SessionStatus]) {
         for checkpoint in &mut session.checkpoints {
             checkpoint.bytes = processes::proportional_memory(checkpoint.pid);
         }
+        // One that has been killed takes no memory, and cannot be gone back to.
+        session.checkpoints.retain(|made| made.bytes > 0);
         if let Some(pids) = processes_in(&mut survey, session) {
             let memory = pids.iter().copied().map(processes::proportional_memory);
             session.bytes = Some(memory.sum());

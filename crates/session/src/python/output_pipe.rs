@@ -99,8 +99,8 @@ impl OutputPipe {
         let _ = read(&self.pipe, &mut self.frames, observer);
     }
 
-    /// Waits for output, and reports some. Cancel-safe.
-    pub async fn pump(&mut self, observer: &dyn Observer) {
+    /// Waits for output, and reports some. Returns how many bytes. Cancel-safe.
+    pub async fn pump(&mut self, observer: &dyn Observer) -> usize {
         let length = match &self.watch {
             Watch::Closed => std::future::pending().await,
             Watch::NapUntil(time) => {
@@ -150,6 +150,7 @@ impl OutputPipe {
         if length.is_ok_and(|length| length >= SMALL_READ) {
             tokio::task::yield_now().await;
         }
+        length.unwrap_or(0)
     }
 }
 

@@ -50,7 +50,10 @@ pub async fn serve(
                 verdict.err().map(Exit::Failed)
             }
             heard = incoming.next() => worker.hear(heard, Some(&mut tree)),
-            () = output.pump(observer) => None,
+            length = output.pump(observer) => {
+                tree.note_shown(length);
+                None
+            }
             exit = tree.ending() => match exit {
                 Exit::OutOfMemory { .. } if worker.free_memory() => {
                     tree.memory.start_over();

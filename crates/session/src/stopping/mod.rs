@@ -8,6 +8,7 @@
 //! | are writing | until [`QUIET`] after they last did, and [`LONGEST_WAIT`] at most |
 //!
 //! Then they get SIGTERM, SIGHUP (shells ignore the first), and at last the caller kills them.
+//! Those that outlive the program are killed once they write nothing, and are named.
 
 mod activity;
 
@@ -16,7 +17,7 @@ use std::time::{Duration, Instant};
 use activity::Activity;
 use rustix::process::Signal;
 
-use crate::processes;
+use crate::{Exit, processes};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 const QUIET: Duration = Duration::from_secs(2);
@@ -46,6 +47,8 @@ pub(crate) struct Stopping {
     /// How many processes the first signal went to.
     signalled: usize,
     was_cut_short: bool,
+    /// The names of the processes that have outlived the program, and are now to be killed.
+    left_behind: Vec<String>,
 }
 
 impl Stopping {
@@ -62,6 +65,7 @@ impl Stopping {
             signals_sent: 0,
             signalled: 0,
             was_cut_short: false,
+            left_behind: Vec::new(),
         }
     }
 
@@ -87,9 +91,14 @@ impl Stopping {
         }
     }
 
-    /// How long was waited, if something was ended before it had finished.
-    pub fn cut_short(&self) -> Option<Duration> {
-        self.was_cut_short.then(|| self.asked.elapsed())
+    pub fn exit(&self) -> Exit {
+        if self.was_cut_short {
+            Exit::CutShort(self.asked.elapsed())
+        } else if self.left_behind.is_empty() {
+            Exit::Stopped
+        } else {
+            Exit::LeftBehind(self.left_behind.clone())
+        }
     }
 
     /// Looks at the processes below `keeper`, and signals them if that is due. Returns whether it
@@ -100,7 +109,7 @@ impl Stopping {
         let activity = Activity::of(&tree);
         let now = Instant::now();
         self.next_look = now + LOOK_EVERY;
-        if self.program_ended.is_some() && !activity.has_file_open {
+        if self.program_ended.is_some() && tree.is_empty() {
             return true;
         }
         let is_writing = self.extend_deadline(activity, now);
@@ -110,6 +119,7 @@ impl Stopping {
         }
         if self.program_ended.is_some() {
             self.was_cut_short |= is_writing || now >= last_moment;
+            self.left_behind = tree.into_iter().map(|process| process.name).collect();
             return true;
         }
         let Some(signal) = SIGNALS.get(self.signals_sent) else {

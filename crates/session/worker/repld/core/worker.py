@@ -59,6 +59,7 @@ def main(settings_text: str) -> None:
         _signal.signal(settings["signal"], _signal.SIG_IGN)
         from repld.core import leaving
 
+        leaving.end_background_work(runner)
         leaving.prepare()
 
 
@@ -259,7 +260,11 @@ def _serve_control() -> None:
             for kind, message in wire.receive(wire.CONTROL) if pid == cells.worker_pid else ():
                 if kind == "exit":
                     return
-                _obey(kind, message)
+                try:
+                    _obey(kind, message)
+                except Exception as error:
+                    # Without this thread, no prompt could be answered.
+                    sys.excepthook(type(error), error, error.__traceback__)
 
 
 def _obey(kind: str, message: wire.Message) -> None:

@@ -10,7 +10,7 @@ const MIN_CHARS: usize = 4;
 
 #[derive(Clone, Default)]
 pub struct Secrets {
-    /// Each as it was typed, and as it reads in a quoted string, in JSON and as bytes.
+    /// Each as it was typed, and as it reads in a quoted string, in JSON, as bytes and in HTML.
     spellings: Vec<String>,
 }
 
@@ -27,7 +27,17 @@ impl Secrets {
             let in_json = ascii_json(&in_double_quotes);
             let in_bytes = secret.as_bytes().escape_ascii().to_string();
             let in_plain_bytes = in_bytes.replace("\\\"", "\"").replace(r"\'", "'");
+            let in_html = secret
+                .replace('&', "&amp;")
+                .replace('<', "&lt;")
+                .replace('>', "&gt;");
+            let with_quotes = |double, single| in_html.replace('"', double).replace('\'', single);
             for spelling in [
+                // As Python's `html`, Jinja and pandas write it.
+                with_quotes("&quot;", "&#x27;"),
+                with_quotes("&#34;", "&#39;"),
+                in_html.replace("  ", "&nbsp;&nbsp;"),
+                in_html.clone(),
                 secret.into(),
                 escaped,
                 in_single_quotes,

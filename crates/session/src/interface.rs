@@ -162,9 +162,16 @@ pub enum Report<'a> {
     },
     /// What follows starts on a line of its own.
     FreshLine(TaskId),
+    /// What follows is not printed by the task's code. If it has text, that starts a line.
+    Block {
+        task: TaskId,
+        block: Block,
+    },
     Image {
         task: TaskId,
         png: Vec<u8>,
+        /// That of its [`Block`]. Without one, its place is the end of the output so far.
+        tag: Option<u32>,
     },
     Signal(Signal),
     Checkpoint {
@@ -175,6 +182,26 @@ pub enum Report<'a> {
     /// a stop.
     Crashed(Exit),
     Exited(Exit),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Block {
+    pub kind: PieceKind,
+    /// How many lines of text it has.
+    pub lines: u32,
+    /// Its image and its HTML come by another channel, and name it by this.
+    pub tag: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PieceKind {
+    /// Our own words, or a traceback.
+    Note,
+    /// A value, whose text is its `repr`.
+    Repr,
+    /// A value in any other form.
+    Rendering,
 }
 
 /// A change of state. The Python worker sends these as they are.
@@ -209,10 +236,11 @@ pub enum Signal {
         task: TaskId,
         text: String,
     },
-    /// For people to see beside the task's output.
+    /// For people to see in place of the text of the [`Block`] with that tag.
     Html {
         task: TaskId,
         html: String,
+        tag: u32,
     },
     /// The task's output has `short` in place of `full`.
     Traceback {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 /// Each in Base64.
 fn images(cell: &PastCell) -> Result<Vec<String>> {
     let mut images = Vec::new();
-    for path in &cell.images {
+    for path in cell.pieces.iter().filter_map(|piece| piece.image.as_ref()) {
         let png = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
         images.push(BASE64_STANDARD.encode(png));
     }
@@ -43,7 +43,7 @@ fn notebook_cell(index: usize, cell: &PastCell) -> Result<Value> {
         let data = json!({"image/png": png});
         outputs.push(json!({"output_type": "display_data", "data": data, "metadata": {}}));
     }
-    for path in &cell.html {
+    for path in cell.pieces.iter().filter_map(|piece| piece.html.as_ref()) {
         let html = std::fs::read_to_string(path)
             .with_context(|| format!("cannot read {}", path.display()))?;
         let data = json!({"text/html": html});

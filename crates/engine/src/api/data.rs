@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::gates::Gate;
+use super::pieces::Piece;
 use super::pushes::Activity;
 use super::task_state::TaskState;
 
@@ -153,8 +154,7 @@ pub struct PastCell {
     pub is_tool_call: bool,
     pub succeeded: bool,
     pub output: String,
-    pub images: Vec<PathBuf>,
-    pub html: Vec<PathBuf>,
+    pub pieces: Vec<Piece>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -1,7 +1,7 @@
 //! Where a session's output goes, and who is given what no call was waiting for.
 
 use repld_output::{Compaction, Secrets};
-use repld_session::{Outcome, TaskId};
+use repld_session::{Block, Outcome, TaskId};
 
 use super::scheduling;
 use crate::api::Detail;
@@ -47,6 +47,13 @@ pub fn fresh_line(parts: &mut Components, name: &str, claimed: TaskId) {
     let id = task_for(parts, name, claimed);
     if let Some(task) = id.and_then(|id| parts.tasks.get_mut(id)) {
         task.transcript_mut().output_mut().fresh_line();
+    }
+}
+
+pub fn begin_block(parts: &mut Components, name: &str, claimed: TaskId, block: Block) {
+    let id = task_for(parts, name, claimed);
+    if let Some(task) = id.and_then(|id| parts.tasks.get_mut(id)) {
+        task.transcript_mut().begin_block(block);
     }
 }
 

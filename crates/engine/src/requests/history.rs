@@ -56,8 +56,7 @@ fn read_cell(shared: &Shared, id: TaskId) -> Result<Option<PastCell>, Error> {
         is_tool_call: task.code().is_tool_call(),
         succeeded: task.state() == TaskState::Done,
         output: String::new(),
-        images: task.transcript().images(),
-        html: task.transcript().html(),
+        pieces: task.transcript().pieces(),
     };
     drop(parts);
 

@@ -41,6 +41,16 @@ fn write_piece(shared: &Shared, id: TaskId, piece: &[u8]) {
 
 /// Scales and saves an image. If that fails, the task's output says why.
 pub fn add_image(shared: &Shared, id: TaskId, png: Vec<u8>) -> Option<PathBuf> {
+    add_tagged_image(shared, id, png, None)
+}
+
+/// As [`add_image`], for one whose place in the output is that of the block with this tag.
+pub fn add_tagged_image(
+    shared: &Shared,
+    id: TaskId,
+    png: Vec<u8>,
+    tag: Option<u32>,
+) -> Option<PathBuf> {
     let path = shared.lock().tasks.begin_image(id)?;
     let saved = aside(|| -> Result<usize, String> {
         let png = fit_png(png, MAX_IMAGE_SIDE).map_err(|error| error.to_string())?;
@@ -49,7 +59,7 @@ pub fn add_image(shared: &Shared, id: TaskId, png: Vec<u8>) -> Option<PathBuf> {
     });
     let mut parts = shared.lock();
     match &saved {
-        Ok(bytes) => parts.tasks.add_image(id, path.clone(), *bytes as u64),
+        Ok(bytes) => parts.tasks.add_image(id, path.clone(), *bytes as u64, tag),
         Err(reason) => {
             let transcript = parts.tasks.change_output(id)?.transcript_mut();
             transcript.say(&format!("[an image could not be kept: {reason}]"));
@@ -60,7 +70,7 @@ pub fn add_image(shared: &Shared, id: TaskId, png: Vec<u8>) -> Option<PathBuf> {
 }
 
 /// Saves HTML beside a task's output. If that fails, the output says why.
-pub fn add_html(shared: &Shared, id: TaskId, masked: impl FnOnce() -> String) {
+pub fn add_html(shared: &Shared, id: TaskId, tag: u32, masked: impl FnOnce() -> String) {
     let Some(path) = shared.lock().tasks.begin_html(id) else {
         return;
     };
@@ -70,7 +80,7 @@ pub fn add_html(shared: &Shared, id: TaskId, masked: impl FnOnce() -> String) {
     });
     let mut parts = shared.lock();
     match saved {
-        Ok(bytes) => parts.tasks.add_html(id, path, bytes as u64),
+        Ok(bytes) => parts.tasks.add_html(id, path, bytes as u64, tag),
         Err(error) => {
             if let Some(task) = parts.tasks.change_output(id) {
                 let loss = format!("[HTML for the dashboard could not be kept: {error}]");

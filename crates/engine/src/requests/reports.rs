@@ -47,10 +47,13 @@ impl Observer for Listener {
                     output::write(&shared, id, bytes);
                 }
             }
-            Report::Image { task, png } => {
+            Report::Image { task, png, tag } => {
                 if let Some(id) = task_for(task) {
-                    output::add_image(&shared, id, png);
+                    output::add_tagged_image(&shared, id, png, tag);
                 }
+            }
+            Report::Block { task, block } => {
+                flow::output::begin_block(&mut shared.lock(), name, task, block);
             }
             Report::FreshLine(task) => flow::output::fresh_line(&mut shared.lock(), name, task),
             Report::Ready { pid, program } => hear_ready(&shared, name, pid, program),
@@ -93,10 +96,10 @@ impl Listener {
                 let stack = mask(&stack);
                 hear_blocked(&mut shared.lock(), name, task, stack);
             }
-            Signal::Html { task, html } => {
+            Signal::Html { task, html, tag } => {
                 let id = flow::output::task_for(&mut shared.lock(), name, task);
                 if let Some(id) = id {
-                    output::add_html(&shared, id, || mask(&html));
+                    output::add_html(&shared, id, tag, || mask(&html));
                 }
             }
             Signal::Traceback { task, short, full } => {

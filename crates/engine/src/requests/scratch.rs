@@ -52,7 +52,9 @@ struct ScratchListener {
 impl Observer for ScratchListener {
     fn report(&self, report: Report<'_>) {
         match report {
-            Report::Output { task, .. } | Report::FreshLine(task) | Report::Image { task, .. }
+            Report::Output { task, .. }
+            | Report::Block { task, .. }
+            | Report::Image { task, .. }
                 if task == self.task =>
             {
                 self.session.report(report);

@@ -1,6 +1,7 @@
 //! All tasks, and how long they are kept.
 
 mod code;
+mod pieces;
 mod prompt;
 mod task;
 #[cfg(test)]
@@ -195,9 +196,9 @@ impl Tasks {
         Some(self.folder.join(format!("{id}-{number}.png")))
     }
 
-    pub fn add_image(&mut self, id: TaskId, path: PathBuf, bytes: u64) {
+    pub fn add_image(&mut self, id: TaskId, path: PathBuf, bytes: u64, tag: Option<u32>) {
         let unwanted = match self.change_output(id) {
-            Some(task) => task.transcript_mut().add_image(path, bytes),
+            Some(task) => task.transcript_mut().add_image(path, bytes, tag),
             None => Some(path),
         };
         self.remove_later(unwanted, bytes);
@@ -209,9 +210,9 @@ impl Tasks {
         Some(self.folder.join(format!("{id}-{number}.html")))
     }
 
-    pub fn add_html(&mut self, id: TaskId, path: PathBuf, bytes: u64) {
+    pub fn add_html(&mut self, id: TaskId, path: PathBuf, bytes: u64, tag: u32) {
         let unwanted = match self.change_output(id) {
-            Some(task) => task.transcript_mut().add_html(path, bytes),
+            Some(task) => task.transcript_mut().add_html(path, bytes, tag),
             None => Some(path),
         };
         self.remove_later(unwanted, bytes);

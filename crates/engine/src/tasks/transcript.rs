@@ -5,8 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use repld_output::{Mark, Output, Secrets, Unseen};
+use repld_session::Block;
 
+use super::pieces::Pieces;
 use super::traceback::Traceback;
+use crate::api::Piece;
 use crate::clients::ReaderId;
 use crate::folders::remove_file;
 
@@ -54,6 +57,7 @@ pub struct Transcript {
     has_late_output: bool,
     images: Files,
     html: Files,
+    pieces: Pieces,
     traceback: Option<Arc<Traceback>>,
     /// How many of the last images no reply has shown.
     unshown_images: usize,
@@ -70,6 +74,7 @@ impl Transcript {
             has_late_output: false,
             images: Files::default(),
             html: Files::default(),
+            pieces: Pieces::default(),
             traceback: None,
             unshown_images: 0,
             has_masked: false,
@@ -93,6 +98,18 @@ impl Transcript {
     pub fn say(&mut self, line: &str) {
         self.output.fresh_line();
         self.output.write(format!("{line}\n").as_bytes());
+    }
+
+    pub fn begin_block(&mut self, block: Block) {
+        if block.lines > 0 {
+            self.output.fresh_line();
+        }
+        self.pieces.add(block, self.output.lines_after(0));
+    }
+
+    /// In the order of the output.
+    pub fn pieces(&self) -> Vec<Piece> {
+        self.pieces.to_vec()
     }
 
     /// Whether a secret was masked in the output.
@@ -156,9 +173,17 @@ impl Transcript {
     }
 
     /// Returns the image that made way for it, if one did.
-    pub(super) fn add_image(&mut self, path: PathBuf, bytes: u64) -> Option<PathBuf> {
+    pub(super) fn add_image(
+        &mut self,
+        path: PathBuf,
+        bytes: u64,
+        tag: Option<u32>,
+    ) -> Option<PathBuf> {
         self.unshown_images += 1;
-        self.images.add(path, bytes)
+        let end = self.output.lines_after(0);
+        self.pieces.for_file(tag, end).image = Some(path.clone());
+        let oldest = self.images.add(path, bytes);
+        oldest.inspect(|oldest| self.pieces.forget_file(oldest))
     }
 
     pub fn images(&self) -> Vec<PathBuf> {
@@ -177,8 +202,11 @@ impl Transcript {
         self.html.begin()
     }
 
-    pub(super) fn add_html(&mut self, path: PathBuf, bytes: u64) -> Option<PathBuf> {
-        self.html.add(path, bytes)
+    pub(super) fn add_html(&mut self, path: PathBuf, bytes: u64, tag: u32) -> Option<PathBuf> {
+        let end = self.output.lines_after(0);
+        self.pieces.for_file(Some(tag), end).html = Some(path.clone());
+        let oldest = self.html.add(path, bytes);
+        oldest.inspect(|oldest| self.pieces.forget_file(oldest))
     }
 
     /// For people only. No reply to an agent has it.

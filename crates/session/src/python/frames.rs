@@ -1,20 +1,22 @@
 //! Sorts the bytes of the output pipe by task.
 //!
 //! A frame is the session's magic, a task number (u64), a length (u16) and that many bytes,
-//! little-endian. Bytes outside frames belong to the task in front. Two lengths have no bytes after
-//! them: 0 asks for a fresh line, and 0xffff brings the task to the front.
+//! little-endian. Bytes outside frames belong to the task in front. Two lengths have a meaning of
+//! their own. 0xffff brings the task to the front, and has no bytes after it. 0 begins a [`Block`],
+//! and has its kind (u8), its number of lines (u32) and its tag (u32).
 
 use memchr::memmem::Finder;
 
-use crate::{Report, TaskId};
+use crate::{Block, PieceKind, Report, TaskId};
 
 pub const MAGIC_LENGTH: usize = 6;
 const HEADER_LENGTH: usize = MAGIC_LENGTH + 10;
+const BLOCK_LENGTH: usize = 9;
 const TO_FRONT: u16 = u16::MAX;
 
 enum Frame<'a> {
     Output(&'a [u8]),
-    FreshLine,
+    Block(Block),
     ToFront,
 }
 
@@ -91,7 +93,10 @@ impl Frames {
                         batch.add(task, payload);
                         rest = &rest[payload.len()..];
                     }
-                    Frame::FreshLine => batch.report(Report::FreshLine(task)),
+                    Frame::Block(block) => {
+                        batch.report(Report::Block { task, block });
+                        rest = &rest[BLOCK_LENGTH..];
+                    }
                     Frame::ToFront => self.front = task,
                 }
                 continue;
@@ -115,7 +120,7 @@ impl Frames {
         let (task, rest) = bytes.strip_prefix(self.magic())?.split_first_chunk()?;
         let (length, rest) = rest.split_first_chunk()?;
         let frame = match u16::from_le_bytes(*length) {
-            0 => Frame::FreshLine,
+            0 => Frame::Block(block_at(rest)?),
             TO_FRONT => Frame::ToFront,
             length => Frame::Output(rest.get(..usize::from(length))?),
         };
@@ -131,6 +136,20 @@ impl Frames {
             .or_else(cut_off)
             .unwrap_or(bytes.len())
     }
+}
+
+fn block_at(bytes: &[u8]) -> Option<Block> {
+    let (kind, rest) = bytes.split_first()?;
+    let (lines, rest) = rest.split_first_chunk()?;
+    Some(Block {
+        kind: match kind {
+            b'r' => PieceKind::Repr,
+            b'v' => PieceKind::Rendering,
+            _ => PieceKind::Note,
+        },
+        lines: u32::from_le_bytes(*lines),
+        tag: u32::from_le_bytes(*rest.first_chunk()?),
+    })
 }
 
 #[cfg(test)]

@@ -18,6 +18,7 @@ pub enum Message {
         task: TaskId,
         #[serde(deserialize_with = "from_base64")]
         png: Vec<u8>,
+        tag: Option<u32>,
     },
     Answer {
         id: u64,

@@ -24,8 +24,8 @@ use crate::processes::{self, Moment, interrupt_signal};
 use crate::socket::Writer;
 use crate::tree::Tree;
 use crate::{
-    Command, CopyReply, Error, Exit, Input, Lane, Observer, Outcome, Query, Report, Signal, Source,
-    TaskId, aside, aside_if_large,
+    Block, Command, CopyReply, Error, Exit, Input, Lane, Observer, Outcome, PieceKind, Query,
+    Report, Signal, Source, TaskId, aside, aside_if_large,
 };
 
 /// The worker needs its interpreter lock to free them, and C code may be holding that.
@@ -389,7 +389,9 @@ impl<'a> Worker<'a> {
                 self.send_tasks();
                 self.observer.report(Report::Ready { pid, program });
             }
-            Message::Image { task, png } => self.observer.report(Report::Image { task, png }),
+            Message::Image { task, png, tag } => {
+                self.observer.report(Report::Image { task, png, tag });
+            }
             Message::HoldsResults {} => self.results = Results::Held,
             Message::FreedResults {} => {
                 self.results = Results::None;
@@ -404,17 +406,26 @@ impl<'a> Worker<'a> {
                 result,
             } => {
                 if let Some(result) = result {
-                    self.observer.report(Report::FreshLine(task));
-                    self.observer.report(Report::Output {
-                        task,
-                        bytes: (result + "\n").as_bytes(),
-                    });
+                    self.show_result(task, result);
                 }
                 self.end(task, outcome);
             }
             Message::Signal(signal) => self.observer.report(Report::Signal(signal)),
         }
         None
+    }
+
+    fn show_result(&self, task: TaskId, text: String) {
+        let block = Block {
+            kind: PieceKind::Repr,
+            lines: text.split('\n').count() as u32,
+            tag: 0,
+        };
+        self.observer.report(Report::Block { task, block });
+        self.observer.report(Report::Output {
+            task,
+            bytes: (text + "\n").as_bytes(),
+        });
     }
 
     fn say_in_front(&self, text: &str) {

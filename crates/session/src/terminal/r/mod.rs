@@ -91,6 +91,7 @@ impl R {
                     Ok(png) => reading.observer.report(Report::Image {
                         task: reading.task,
                         png,
+                        tag: None,
                     }),
                     Err(_) => {
                         reading.remark("a plot was lost: other output got mixed into it".into())

@@ -9,30 +9,32 @@ import os
 from typing import Any
 
 from repld.adapters import display
-from repld.core import advice, streams, tasks
+from repld.core import advice
 
 
 def is_chart(value: object) -> bool:
     return hasattr(type(value), "to_image") or hasattr(type(value), "to_html")
 
 
-def present(chart: Any) -> str | None:
-    """Sends its image. If it cannot, returns a line on how to get one."""
+def present(chart: Any) -> None:
+    """Sends its image, or else a line on how to get one."""
     is_of_plotly = hasattr(type(chart), "to_image")
     library = "plotly" if is_of_plotly else "altair"
     exporter = "kaleido" if is_of_plotly else "vl_convert"
     if is_of_plotly:
-        display.send_html(chart.to_html(include_plotlyjs="cdn", full_html=False))
+        html = chart.to_html(include_plotlyjs="cdn", full_html=False)
     else:
-        display.send_html(chart.to_html(fullhtml=False))
+        html = chart.to_html(fullhtml=False)
     if not importlib.util.find_spec(exporter):
         command = advice.install_command("kaleido" if is_of_plotly else "vl-convert-python")
-        return f"[a chart of {library}; to see it as an image, run: {command}]"
+        note = f"[a chart of {library}; to see it as an image, run: {command}]"
+        return display.send_text(note, html)
     try:
-        display.send_png(chart.to_image(format="png") if is_of_plotly else _png_of_altair(chart))
+        png = chart.to_image(format="png") if is_of_plotly else _png_of_altair(chart)
     except Exception as error:
-        return f"[a chart of {library}, which {exporter} could not draw: {_in_a_line(error)}]"
-    return None
+        note = f"[a chart of {library}, which {exporter} could not draw: {_in_a_line(error)}]"
+        return display.send_text(note, html)
+    display.send_png(png, html)
 
 
 def _png_of_altair(chart: Any) -> bytes:
@@ -50,9 +52,7 @@ def adapt_plotly_io__renderers(module: Any) -> None:
 
     class Renderer(module.ExternalRenderer):  # type: ignore[misc]
         def render(self, figure: dict[str, object]) -> None:
-            chart = importlib.import_module("plotly.graph_objects").Figure(figure)
-            if note := present(chart):
-                streams.emit_block(tasks.current(), note)
+            present(importlib.import_module("plotly.graph_objects").Figure(figure))
 
     if "PLOTLY_RENDERER" not in os.environ:
         module.renderers["repld"] = Renderer()

@@ -1,13 +1,14 @@
 """Shows a value as a notebook would, by IPython's display protocol.
 
-The agent gets an image where there is one, and otherwise text. HTML goes beside the output, for the
-dashboard and for export.
+The agent gets an image where there is one, and otherwise text. HTML is kept with its place in the
+output, for the dashboard and for export.
 """
 
 from __future__ import annotations
 
 import binascii
 import functools
+import itertools
 import os
 import re
 import sys
@@ -29,6 +30,8 @@ _MOST_COLUMNS = 100
 # What `object` and IPython's own classes give, which says nothing.
 _EMPTY_REPR = re.compile(r"<[\w.<>]+( object)?( at 0x[0-9a-f]+)?>")
 
+_tags = itertools.count(1)
+
 Bundle = dict[str, Any]
 
 
@@ -36,30 +39,30 @@ def display(*objects: object, raw: bool = False, **options: object) -> None:
     """Shows each object as a notebook would: a figure or picture as an image, the rest as text."""
     for value in objects:
         if raw and isinstance(value, dict):
-            text = _present_bundle(value, str(value.get("text/plain", "")))
+            _present_bundle(value, "")
+        elif type(value) is str:
+            send_text(value)
         else:
-            text = value if type(value) is str else present(value)
-        if text is not None:
-            streams.emit_block(tasks.current(), text)
+            present(value)
 
 
-def present(value: Any) -> str | None:
-    """Sends what is not text, and returns the text, if that is still wanted."""
+def present(value: Any) -> None:
     kind = type(value)
     if not cells.has_rich_form(value):
-        return repr(value)
+        return send_text(repr(value), kind=streams.REPR)
     if kind.__module__.startswith(("plotly.", "altair.")):
         from repld.adapters import charts
 
         if charts.is_chart(value):
             return charts.present(value)
     if send_if_picture(value):
-        return None
+        return
     # Such a method draws by calling IPython's `display`, which we have made ours.
     if hasattr(kind, "_ipython_display_") and "IPython" in sys.modules:
         value._ipython_display_()
-        return None
-    return _present_bundle(_bundle_of(value), _plain_text(value))
+        return
+    is_repr = not hasattr(kind, "_repr_pretty_")
+    _present_bundle(_bundle_of(value), _plain_text(value), is_repr)
 
 
 def send_if_picture(value: Any) -> bool:
@@ -116,21 +119,22 @@ def _plain_text(value: Any) -> str:
     return repr(value)
 
 
-def _present_bundle(bundle: Bundle, plain: str) -> str | None:
-    if html := bundle.get("text/html"):
-        send_html(str(html))
-    if png := bundle.get("image/png"):
-        send_png(png)
-        return None
+def _present_bundle(bundle: Bundle, plain: str, is_repr: bool = False) -> None:
+    """`is_repr` says whether `plain` is the value's `repr`."""
+    html = str(bundle.get("text/html") or "")
+    png = bundle.get("image/png")
     no_picture = ""
-    if bundle.get("image/jpeg") or bundle.get("image/svg+xml"):
+    if not png and (bundle.get("image/jpeg") or bundle.get("image/svg+xml")):
         from repld.adapters import pictures
 
-        no_picture = pictures.send_converted(bundle)
-        if not no_picture:
-            return None
+        png, no_picture = pictures.converted(bundle)
+        html = html or ("" if png else pictures.svg_of(bundle))
+    if png:
+        return send_png(png, html)
     text = _best_text(bundle, str(bundle.get("text/plain", plain)))
-    return "\n".join(filter(None, [text, no_picture])) or None
+    text = "\n".join(filter(None, [text, no_picture]))
+    if text:
+        send_text(text, html, streams.REPR if is_repr and text == plain else streams.RENDERING)
 
 
 def _best_text(bundle: Bundle, plain: str) -> str:
@@ -151,20 +155,29 @@ def _best_text(bundle: Bundle, plain: str) -> str:
     return "" if bundle.keys() & {"image/jpeg", "image/svg+xml"} else plain
 
 
-def send_png(png: bytes | str) -> None:
-    """As bytes, or as Base64."""
+def send_text(text: str, html: str = "", kind: bytes = streams.RENDERING) -> None:
+    """People are shown `html` in its place."""
+    tag = next(_tags)
+    streams.emit_block(tasks.current(), text, kind, tag)
+    _send_html(html, tag)
+
+
+def send_png(png: bytes | str, html: str = "") -> None:
+    """As bytes, or as Base64. `html` is another form of the same value."""
     if isinstance(png, str):
         encoded = "".join(png.split())
     else:
         encoded = binascii.b2a_base64(png, newline=False).decode()
-    streams.flush()
-    wire.send("image", task=tasks.current().number, png=encoded)
+    tag = next(_tags)
+    streams.begin_block(tasks.current(), streams.RENDERING, 0, tag)
+    wire.send("image", task=tasks.current().number, png=encoded, tag=tag)
+    _send_html(html, tag)
 
 
-def send_html(html: str) -> None:
-    if len(html) > _MOST_HTML:
-        html = f"<p>This HTML was not kept, as it has over {_MOST_HTML:,} characters.</p>"
-    wire.send("html", task=tasks.current().number, html=html)
+def _send_html(html: str, tag: int) -> None:
+    # Past the limit, people see the text or the image, as the agent does.
+    if 0 < len(html) <= _MOST_HTML:
+        wire.send("html", task=tasks.current().number, html=html, tag=tag)
 
 
 def adapt_ipython_core_display_functions(module: Any) -> None:

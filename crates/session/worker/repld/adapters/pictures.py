@@ -31,31 +31,31 @@ def fit_for_png(image: Any) -> Any:
     return image
 
 
-def send_converted(bundle: display.Bundle) -> str:
-    """Sends its JPEG or SVG. If it cannot, returns a line on how to get the picture."""
+def converted(bundle: display.Bundle) -> tuple[bytes, str]:
+    """Its JPEG or SVG as a PNG, or else a line on how to get the picture."""
     try:
         if jpeg := bundle.get("image/jpeg"):
-            return _send_jpeg(binascii.a2b_base64(jpeg) if isinstance(jpeg, str) else jpeg)
-        svg = bundle["image/svg+xml"]
-        return _send_svg(svg if isinstance(svg, str) else svg.decode())
+            return _from_jpeg(binascii.a2b_base64(jpeg) if isinstance(jpeg, str) else jpeg)
+        return _from_svg(svg_of(bundle))
     except Exception as error:
-        return f"[no picture: {error!r}]"
+        return b"", f"[no picture: {error!r}]"
 
 
-def _send_jpeg(jpeg: bytes) -> str:
+def svg_of(bundle: display.Bundle) -> str:
+    svg = bundle.get("image/svg+xml") or ""
+    return svg.decode(errors="replace") if isinstance(svg, bytes) else str(svg)
+
+
+def _from_jpeg(jpeg: bytes) -> tuple[bytes, str]:
     if not importlib.util.find_spec("PIL"):
-        return f"[a JPEG; to see it, run: {advice.install_command('pillow')}]"
+        return b"", f"[a JPEG; to see it, run: {advice.install_command('pillow')}]"
     image = importlib.import_module("PIL.Image").open(io.BytesIO(jpeg))
-    display.send_png(fit_for_png(image)._repr_png_())
-    return ""
+    return fit_for_png(image)._repr_png_(), ""
 
 
-def _send_svg(svg: str) -> str:
+def _from_svg(svg: str) -> tuple[bytes, str]:
     if importlib.util.find_spec("vl_convert"):
-        display.send_png(importlib.import_module("vl_convert").svg_to_png(svg))
-    elif importlib.util.find_spec("cairosvg"):
-        display.send_png(importlib.import_module("cairosvg").svg2png(svg.encode()))
-    else:
-        display.send_html(svg)
-        return f"[an SVG; to see it, run: {advice.install_command('vl-convert-python')}]"
-    return ""
+        return importlib.import_module("vl_convert").svg_to_png(svg), ""
+    if importlib.util.find_spec("cairosvg"):
+        return importlib.import_module("cairosvg").svg2png(svg.encode()), ""
+    return b"", f"[an SVG; to see it, run: {advice.install_command('vl-convert-python')}]"

@@ -115,15 +115,12 @@ class Cell:
 def show_value(task: Task, value: object) -> None:
     if value is None:
         return
-    text: str | None
     if type(value).__module__ != "builtins" and has_rich_form(value):
         from repld.adapters import display
 
-        text = display.present(value)
+        display.present(value)
     else:
-        text = repr(value)
-    if text is not None:
-        streams.emit_result(task, text)
+        streams.emit_result(task, repr(value))
 
 
 def has_rich_form(value: object) -> bool:

@@ -20,8 +20,10 @@ if TYPE_CHECKING:
 # interleave.
 MAX_PAYLOAD = (4096 if sys.platform == "linux" else 512) - 32
 # Two lengths have a meaning of their own.
-_FRESH_LINE = b"\0\0"
+_BLOCK = b"\0\0"
 _TO_FRONT = b"\xff\xff"
+# The kinds of block: our own words, a value's `repr`, and a value in any other form.
+NOTE, REPR, RENDERING = b"n", b"r", b"v"
 # Our own copy of descriptor 1, which still works after the user closes or redirects that.
 pipe = os.dup(1)
 # By descriptor. A buffer is kept apart, as the user may detach it from its text stream.
@@ -35,11 +37,18 @@ def emit(task: tasks.Task, data: bytes) -> None:
         os.write(pipe, task.frame_prefix + len(payload).to_bytes(2, "little") + payload)
 
 
-def emit_block(task: tasks.Task, text: str) -> None:
+def emit_block(task: tasks.Task, text: str, kind: bytes = NOTE, tag: int = 0) -> None:
     """Writes text on lines of its own, whatever `sys.stdout` has become."""
+    text = text.removesuffix("\n") + "\n"
+    begin_block(task, kind, text.count("\n"), tag)
+    emit(task, text.encode(errors="backslashreplace"))
+
+
+def begin_block(task: tasks.Task, kind: bytes, lines: int, tag: int) -> None:
+    """Marks this place in the output. An image or HTML that is sent with `tag` belongs here."""
     flush()
-    os.write(pipe, task.frame_prefix + _FRESH_LINE)
-    emit(task, (text.removesuffix("\n") + "\n").encode(errors="backslashreplace"))
+    numbers = lines.to_bytes(4, "little") + tag.to_bytes(4, "little")
+    os.write(pipe, task.frame_prefix + _BLOCK + kind + numbers)
 
 
 def emit_result(task: tasks.Task, text: str) -> None:
@@ -47,7 +56,7 @@ def emit_result(task: tasks.Task, text: str) -> None:
     if len(text) < MAX_PAYLOAD:
         task.result = text.removesuffix("\n")
     else:
-        emit_block(task, text)
+        emit_block(task, text, REPR)
 
 
 def bring_to_front(task: tasks.Task) -> None:

@@ -96,7 +96,8 @@ fn each_cells_plot_is_a_new_figure_and_none_is_lost() {
     let saved = mcp.ok("plt.figure(1); plt.savefig('oldest.png'); len(look())");
     assert_eq!(saved, "22");
     mcp.ok("plt.close('all'); plt.plot([1, 2]); plt.show()");
-    mcp.ok("plt.savefig('shown.png')");
+    mcp.ok("plt.gca().set_title('d'); plt.savefig('shown.png')");
+    assert_eq!(mcp.ok("look()"), "[('d', 1)]");
     for name in ["labelled.png", "oldest.png", "shown.png"] {
         let picture = image::open(project.root.join(name)).unwrap().to_luma8();
         assert!(picture.pixels().any(|pixel| pixel.0[0] < 128), "{name}");

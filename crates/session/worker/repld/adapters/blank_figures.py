@@ -8,6 +8,7 @@ with nothing drawn on it, they are made again on the figure before it, which is 
 from __future__ import annotations
 
 import functools
+import sys
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -16,6 +17,10 @@ from typing import Any
 _LABELLING = """autoscale axis box figlegend grid legend locator_params margins minorticks_off
     minorticks_on subplots_adjust suptitle tick_params ticklabel_format tight_layout title xlabel
     xlim xscale xticks ylabel ylim yscale yticks""".split()  # noqa: SIM905
+# The same for an axes, as `plt.gca()` gives it.
+_LABELLING_AXES = """autoscale axis grid invert_xaxis invert_yaxis legend margins set set_aspect
+    set_axis_off set_facecolor set_title set_xlabel set_xlim set_xscale set_xticklabels set_xticks
+    set_ylabel set_ylim set_yscale set_yticklabels set_yticks tick_params""".split()  # noqa: SIM905
 _DRAWN = ("artists", "images", "lines", "patches")
 _DRAWN_ON_A_FIGURE = (*_DRAWN, "subfigs")
 _DRAWN_ON_AXES = (*_DRAWN, "child_axes", "collections", "tables", "texts")
@@ -65,6 +70,19 @@ def _noting(label: Callable[..., Any], current: Callable[[], Any]) -> Callable[.
     return label_and_note
 
 
+def _noting_on_axes(label: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(label)
+    def label_and_note(axes: Any, *args: Any, **kwargs: Any) -> Any:
+        result = label(axes, *args, **kwargs)
+        # matplotlib calls these too, as it makes the axes and for pyplot's functions.
+        is_users = not sys._getframe(1).f_globals.get("__name__", "").startswith("matplotlib")
+        if is_users and stands_for_another(axes.figure):
+            _followers[axes.figure][1].append(lambda: label(being_labelled.gca(), *args, **kwargs))
+        return result
+
+    return label_and_note
+
+
 def adapt(pyplot: Any, current: Callable[[], Any]) -> None:
     """`current` gives the current figure or `None`."""
     save = pyplot.Figure.savefig
@@ -81,3 +99,5 @@ def adapt(pyplot: Any, current: Callable[[], Any]) -> None:
     for name in _LABELLING:
         if label := getattr(pyplot, name, None):
             setattr(pyplot, name, _noting(label, current))
+    for name in _LABELLING_AXES:
+        setattr(pyplot.Axes, name, _noting_on_axes(getattr(pyplot.Axes, name)))

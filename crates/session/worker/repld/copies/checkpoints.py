@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from repld.copies import finalizers, journal, notes, resting
+from repld.copies import journal, notes, resting
 from repld.copies.making import Copy
 from repld.core import cells, handover, wire, worker
 
@@ -19,8 +19,7 @@ def take(number: int) -> None:
         losses = {"connections": copy.files.connections(), notes.CHILDREN: copy.children.names}
         cells.finish_with_text(number, notes.sentence("A rollback will not bring back", losses))
     elif copy.is_fork():
-        finalizers.spare_inherited()
-        worker.on_arrival = copy.left_to_parent()
+        copy.settle_as_fork()
     else:
         ended = [trigger.register_again() for trigger in copy.triggers]
         worker.on_arrival = _not_rolled_back(copy, journal_start) + "".join(ended)

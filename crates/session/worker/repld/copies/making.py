@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Collection
 
-from repld.copies import copier, files, notes, parents_work, processes, resting
+from repld.copies import copier, files, finalizers, notes, parents_work, processes, resting
 from repld.core import calls, cells, children, handover, streams, tasks, wire, worker
 from repld.current.heap import Heap
 
@@ -79,7 +79,7 @@ class Copy:
             self._unopened = self.files.follow_rotations()
             self.children.disown(keeps_trackers=not self.is_fork())
             if self.is_fork():
-                parents_work.leave(self.running)
+                parents_work.leave(self.running, self.triggers)
                 self.files.leave_deletion_to_parent()
             while wire.awaited_responses:
                 cut = {"class": "RuntimeError", "message": "this wait was not copied"}
@@ -99,6 +99,10 @@ class Copy:
     def closed_files(self, mapped: list[str]) -> list[str]:
         """A mapping goes on without its descriptor."""
         return [path for path in self.lost("closed") + self._unopened if path not in mapped]
+
+    def settle_as_fork(self) -> None:
+        finalizers.spare_inherited()
+        worker.on_arrival = self.left_to_parent()
 
     def left_to_parent(self) -> str:
         mapped = notes.mapped_files()

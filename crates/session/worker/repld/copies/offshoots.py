@@ -53,8 +53,7 @@ def _make(purpose: int, tag: int) -> bool:
             handover.refuse(order, error)
             return False
     if copy.is_here and purpose == handover.FORK:
-        finalizers.spare_inherited()
-        worker.on_arrival = copy.left_to_parent()
+        copy.settle_as_fork()
     elif copy.is_here:
         finalizers.spare_all_variables()
         cells.after_task.append(_flush_files)

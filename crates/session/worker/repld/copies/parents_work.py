@@ -65,14 +65,14 @@ def _is_waiting_to_be_asked(frame: FrameType) -> bool:
     return not is_users or (code.co_name == "wait" and frame.f_locals.get("timeout") is None)
 
 
-def leave(running: list[tasks.Task]) -> None:
+def leave(running: list[tasks.Task], triggers: list[Any]) -> None:
     for task in running:
         task.is_the_parents = True
         task.interrupt = None
         tasks.running.pop(task.number, None)
-    if triggers := sys.modules.get("repld.api.trigger"):
-        finalizers.keep_for_ever(list(triggers.live.values()))
-        triggers.live.clear()
+    if triggers:
+        finalizers.keep_for_ever(triggers)
+        sys.modules["repld.api.trigger"].live.clear()
     if worker.runner and running:
         finalizers.keep_for_ever(list(sys.modules["asyncio"].all_tasks(worker.runner.loop)))
         worker.runner.tell_tasks_apart(True)

@@ -3,6 +3,8 @@
 //! The `vte` crate hides whether it is inside a sequence, which both the bulk path and giving up on
 //! an unterminated string need to know.
 
+use wide::u8x16;
+
 use crate::screen::Screen;
 
 /// An OSC or DCS string longer than this has lost its terminator.
@@ -188,19 +190,28 @@ impl Cleaner {
 /// How many leading bytes can be printed as they are.
 fn plain_len(bytes: &[u8]) -> usize {
     const BLOCK: usize = 16;
-    // 0xc2 starts the C1 controls. No short-circuiting, so that a block compiles to vector
-    // instructions.
-    let special = |byte: u8| {
-        (byte < b' ') & (byte != b'\n') & (byte != b'\t') | (byte == 0x7f) | (byte == 0xc2)
-    };
-    let (blocks, _) = bytes.as_chunks::<BLOCK>();
-    let plain = BLOCK
-        * blocks
-            .iter()
-            .take_while(|block| !block.iter().fold(false, |any, &b| any | special(b)))
-            .count();
-    bytes[plain..]
-        .iter()
-        .position(|&byte| special(byte))
-        .map_or(bytes.len(), |index| plain + index)
+    let (blocks, rest) = bytes.as_chunks::<BLOCK>();
+    // Padded with a control, at which the search ends.
+    let last = || std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0));
+    let mut length = 0;
+    for block in blocks {
+        if let Some(place) = first_special(*block) {
+            return length + place;
+        }
+        length += BLOCK;
+    }
+    length + first_special(last()).unwrap_or(rest.len())
+}
+
+/// With explicit vectors, as a build for size does not make them of a loop.
+fn first_special(block: [u8; 16]) -> Option<usize> {
+    let block = u8x16::from_array(block);
+    let is = |byte: u8| block.simd_eq(u8x16::splat(byte));
+    let is_control = block.min(u8x16::splat(0x1f)).simd_eq(block);
+    // 0xc2 starts the C1 controls.
+    let special = (is_control & !(is(b'\n') | is(b'\t'))) | is(0x7f) | is(0xc2);
+    special
+        .to_bitmask()
+        .lowest_one()
+        .map(|place| place as usize)
 }

@@ -34,7 +34,8 @@ const MOST_ENDS_OF_FILE: u8 = 5;
 /// This many small reads, each within `STREAM_GAP` of the last, are a stream.
 const READS_BEFORE_NAP: u32 = 16;
 const STREAM_GAP: Duration = Duration::from_micros(200);
-const BUFFER_SIZE: usize = 64 << 10;
+/// One turn of a flood. Each read of 4 KB can wait for the kernel, and other sessions with it.
+const BUFFER_SIZE: usize = 16 << 10;
 /// The kernel hands over about this much at a time when the program has more to write.
 const FULL_READ: usize = 4000;
 

@@ -83,6 +83,18 @@ agent_clients() {
     fi
 }
 
+# node_packages NAME PACKAGE...: installs them in $envs/NAME, and again when the arguments change.
+node_packages() {
+    local dir=$envs/$1
+    shift
+    if [[ ! -f $dir/node-recipe || $(<"$dir/node-recipe") != "$*" ]]; then
+        require_node
+        npm install --loglevel error --prefix "$dir" --ignore-scripts \
+            --no-audit --no-fund --no-update-notifier "$@" >&2
+        echo "$*" >"$dir/node-recipe"
+    fi
+}
+
 require_node() {
     if ! node -e "process.exit(parseInt(process.versions.node) < $oldest_node ? 1 : 0)"; then
         echo "Install Node.js $oldest_node or newer, with npm, then try again." >&2

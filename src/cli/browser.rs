@@ -54,10 +54,12 @@ fn grammar(tool: &Operation) -> Command {
                 argument.required(true).allow_hyphen_values(true)
             } else if property["type"] == "boolean" {
                 argument.long(flag).action(ArgAction::SetTrue)
+            } else if property["type"] == "array" {
+                argument.long(flag).num_args(1..).action(ArgAction::Append)
             } else if ["target", "pattern"].contains(&name.as_str()) {
                 argument
             } else {
-                argument.long(flag)
+                argument.long(flag).allow_negative_numbers(true)
             },
         );
     }
@@ -75,8 +77,14 @@ fn arguments(tool: &Operation, given: &ArgMatches) -> Result<JsonObject> {
         };
         let kind = &property["type"];
         let value = match kind.as_str() {
-            Some("boolean" | "integer" | "object") => serde_json::from_str(text)
+            Some("boolean" | "integer" | "number" | "object") => serde_json::from_str(text)
                 .with_context(|| format!("{name} must be a JSON {kind}"))?,
+            Some("array") => given
+                .get_many::<String>(name)
+                .into_iter()
+                .flatten()
+                .cloned()
+                .collect(),
             _ => text.into(),
         };
         arguments.insert(name.clone(), value);

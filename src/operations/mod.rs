@@ -102,8 +102,7 @@ pub const OPERATIONS: &[Operation] = &[
     browser_tool(
         "browser_attach",
         Changes,
-        "Capture the traffic and console of tabs in the person's Chrome whose URL matches a glob, \
-         now and as they appear.",
+        "Capture the traffic and console of tabs whose URL matches a glob, now and later.",
     ),
     browser_tool(
         "browser_detach",
@@ -113,7 +112,7 @@ pub const OPERATIONS: &[Operation] = &[
     browser_tool(
         "browser_clear",
         Changes,
-        "Forget captured traffic and console messages, of one tab or all.",
+        "Forget what was captured, of one tab or all.",
     ),
     browser_tool(
         "browser_tabs",
@@ -124,14 +123,10 @@ pub const OPERATIONS: &[Operation] = &[
     browser_tool(
         "browser_open",
         Changes,
-        "Open and attach a new tab, launching Chrome if none can be reached.",
+        "Open a tab, launching Chrome if need be.",
     ),
     browser_tool("browser_navigate", Changes, "Load a URL in a tab."),
-    browser_tool(
-        "browser_js",
-        Changes,
-        "Evaluate JavaScript in the page. Top-level await works.",
-    ),
+    browser_tool("browser_js", Changes, "Evaluate JavaScript; await works."),
     browser_tool(
         "browser_network",
         Reads,
@@ -140,29 +135,28 @@ pub const OPERATIONS: &[Operation] = &[
     browser_tool(
         "browser_request",
         Reads,
-        "A captured request's headers and post data. `reveal` unmasks credentials.",
+        "A request's headers and post data. `reveal` unmasks credentials.",
     ),
     browser_tool(
         "browser_body",
         Reads,
-        "A captured response's body, or a WebSocket's frames.",
+        "A response's body, or a WebSocket's frames.",
     ),
     browser_tool(
         "browser_fetch",
         Changes,
-        "Make a request from the page, with its cookies. A body that is not a string goes as JSON.",
+        "Make a request with the page's cookies. A non-string body goes as JSON.",
     ),
     browser_tool(
         "browser_click",
         Changes,
-        "Click an element and report what changed. Selectors: CSS, text=Save, \
-         role=button[name=\"Save\"], label=, placeholder=, testid=, CSS:has-text('x'), or ref= \
-         from browser_tree.",
+        "Click, and report what changed. Selectors: ref= from browser_tree, CSS, text=Save, \
+         role=button[name=Save], label=, CSS:has-text('x'), at=X,Y, A >> B, A >> nth=0.",
     ),
     browser_tool(
         "browser_type",
         Changes,
-        "Replace a field's text, and report what changed.",
+        "Set a field, select, slider, date or code editor.",
     ),
     browser_tool(
         "browser_key",
@@ -172,24 +166,20 @@ pub const OPERATIONS: &[Operation] = &[
     browser_tool(
         "browser_tree",
         Reads,
-        "The page's text and controls, with a ref for each control.",
+        "The page's text, and its controls with refs.",
     ),
     browser_tool("browser_screenshot", Reads, "A picture of the tab."),
     browser_tool(
         "browser_console",
         Reads,
-        "Console messages and uncaught errors, newest first.",
+        "Console messages and errors, newest first.",
     ),
     browser_tool(
         "browser_dialog",
         Changes,
         "Answer the open alert, confirm or prompt.",
     ),
-    browser_tool(
-        "browser_cdp",
-        Changes,
-        "Send a raw DevTools Protocol command to the tab.",
-    ),
+    browser_tool("browser_cdp", Changes, "Send a DevTools Protocol command."),
 ];
 
 pub struct Operation {

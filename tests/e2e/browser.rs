@@ -38,6 +38,21 @@ impl Visit {
         )
     }
 
+    pub fn type_text(&mut self, selector: &str, text: &str) -> String {
+        self.tool("type", json!({"selector": selector, "text": text}))
+    }
+
+    pub fn js(&mut self, code: &str) -> String {
+        self.tool("js", json!({"code": code}))
+    }
+
+    /// With the numbers of its refs left out.
+    pub fn tree(&mut self, arguments: Value) -> String {
+        let tree = self.tool("tree", arguments);
+        let refs = regex::Regex::new(r" ref=\d+e\d+\]").unwrap();
+        refs.replace_all(&tree, "]").into()
+    }
+
     pub fn click(&mut self, selector: &str) -> String {
         self.tool("click", json!({"selector": selector}))
     }
@@ -346,7 +361,10 @@ fn downloads_and_empty_responses_are_not_failures() {
     ] {
         assert_has!(reply, "Downloaded \"report.txt\"", "-> 200 Download");
     }
-    assert_has!(visit.click("text=Save"), "Downloaded \"named.json\"");
+    let reply = visit.click("text=Save");
+    let (_, rest) = reply.split_once("Downloaded \"named.json\" to ").unwrap();
+    let saved = std::fs::read_to_string(rest.lines().next().unwrap()).unwrap();
+    assert_has!(saved, "logged_in");
     for reply in [
         visit.click("text=Ping"),
         visit.tool("navigate", json!({"url": "/empty"})),
@@ -379,14 +397,14 @@ fn a_wrong_move_is_told_the_right_one() {
         "<select><option>a</select><label>Photo <input type=file></label>",
     )]);
     assert_has!(
-        visit.click("input"),
+        visit.tool("type", json!({"selector": "input", "text": "a"})),
         "ERROR [file \"Photo\"",
-        "tab.set_files"
+        "`files`"
     );
     assert_has!(
-        visit.tool("type", json!({"selector": "select", "text": "a"})),
+        visit.tool("type", json!({"selector": "select", "text": "b"})),
         "ERROR",
-        "tab.select"
+        "options=[\"a\"]"
     );
     assert_has!(
         visit

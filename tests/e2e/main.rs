@@ -2,7 +2,9 @@
 
 mod bgcmd;
 mod browser;
+mod browser_actions;
 mod browser_chrome;
+mod browser_trees;
 mod cancel;
 mod checkpoints;
 mod children;

@@ -1,6 +1,7 @@
 //! Every operation, defined once for MCP, the command line and Python.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -22,14 +23,20 @@ pub enum Operation {
     Pages {},
     Open {
         url: String,
+        /// A selector.
+        wait_for: Option<String>,
     },
     Navigate {
         target: String,
         url: String,
+        /// A selector.
+        wait_for: Option<String>,
     },
     Js {
         target: String,
         code: String,
+        #[schemars(skip)]
+        await_promise: Option<bool>,
     },
     Network {
         target: String,
@@ -75,6 +82,15 @@ pub enum Operation {
     Click {
         target: String,
         selector: String,
+        button: Option<Button>,
+        /// 2 double-clicks, 0 hovers.
+        count: Option<u8>,
+        /// A selector.
+        drag_to: Option<String>,
+        /// Paths for its file chooser.
+        files: Option<Vec<PathBuf>>,
+        /// Instead, scroll this many px down.
+        scroll: Option<f64>,
     },
     Type {
         target: String,
@@ -89,6 +105,9 @@ pub enum Operation {
     },
     Tree {
         target: String,
+        selector: Option<String>,
+        /// A regex for lines.
+        grep: Option<String>,
     },
     Screenshot {
         target: String,
@@ -133,7 +152,13 @@ pub enum Operation {
     SetFiles {
         target: String,
         selector: String,
-        paths: Vec<String>,
+        paths: Vec<PathBuf>,
+    },
+    Scroll {
+        target: String,
+        selector: Option<String>,
+        dx: f64,
+        dy: f64,
     },
     WaitFor {
         target: String,
@@ -152,6 +177,30 @@ pub enum Operation {
     Close {
         target: String,
     },
+}
+
+impl Operation {
+    /// Makes its paths absolute, as they would be for a caller in `folder`.
+    pub fn resolve_paths(&mut self, folder: &Path) {
+        if let Self::Click {
+            files: Some(paths), ..
+        }
+        | Self::SetFiles { paths, .. } = self
+        {
+            for path in paths {
+                *path = folder.join(&path);
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Button {
+    #[default]
+    Left,
+    Right,
+    Middle,
 }
 
 fn get() -> String {

@@ -29,6 +29,7 @@ use answer::Result;
 pub use answer::{Answer, Error};
 pub use cdp::chrome::{Flags, Settings, has_desktop};
 use dispatch::Visit;
+pub use page::tree::preview as preview_of_tree;
 use repld_session::aside;
 use tabs::Shared;
 pub use tabs::{matches, origin};

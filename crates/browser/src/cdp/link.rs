@@ -182,7 +182,7 @@ impl Link {
 }
 
 /// Chrome writes half a surrogate pair as it is, which is not JSON.
-pub fn parse(bytes: &[u8]) -> Value {
+fn parse(bytes: &[u8]) -> Value {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?i-u)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)")
             .expect("the pattern is valid")

@@ -4,4 +4,4 @@ pub mod chrome;
 mod link;
 pub mod objects;
 
-pub use link::{DEADLINE, Event, Link, parse};
+pub use link::{DEADLINE, Event, Link};

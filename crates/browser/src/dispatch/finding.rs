@@ -44,6 +44,8 @@ impl Visit {
             )),
             _ => error,
         })?;
+        let unchanged = json!({"behavior": "default", "eventsEnabled": true});
+        link.tell("", "Browser.setDownloadBehavior", unchanged);
         let state = &mut *self.shared.lock();
         for tab in &mut state.tabs {
             tab.is_wanted &= state.targets.contains_key(&tab.id);
@@ -251,7 +253,7 @@ impl Visit {
         Ok(Answer::new("", tab.ok_or(Error::TabGone("closed"))?.data()))
     }
 
-    pub(super) async fn open(&self, url: &str) -> Result<Answer> {
+    pub(super) async fn open(&self, url: &str, wait_for: Option<&str>) -> Result<Answer> {
         let link = self.link(true).await?;
         // Blank at first, so that capture is on before anything loads.
         let blank = json!({"url": "about:blank"});
@@ -262,10 +264,13 @@ impl Visit {
         // On a busy machine a new tab confirms late, and what it loaded before would be missed.
         let loading = async {
             page.call(CONFIRM, json!({})).await?;
-            page.load(Some(url)).await
+            page.load(Some(url), wait_for).await
         };
-        let mut answer = loading.await.inspect_err(|_| {
-            link.tell("", "Target.closeTarget", made);
+        let mut answer = loading.await.inspect_err(|error| {
+            // A page that loaded without what was waited for stays, to be looked at.
+            if wait_for.is_none() || !matches!(error, Error::Timeout(_)) {
+                link.tell("", "Target.closeTarget", made);
+            }
         })?;
         let description = page.tab(|tab| tab.describe())?;
         if !answer.text.contains(&description) {

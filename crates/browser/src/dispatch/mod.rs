@@ -1,5 +1,6 @@
 //! Carries out one operation: connects, finds the tab, and hands over.
 
+mod actions;
 mod finding;
 mod traffic;
 
@@ -11,7 +12,6 @@ use serde_json::{Value, json};
 use crate::answer::{Answer, Error, Result};
 use crate::api::Operation;
 use crate::cdp::chrome::Settings;
-use crate::page::Page;
 use crate::tabs::Shared;
 
 /// One caller's use of the browser, for one operation.
@@ -71,19 +71,23 @@ impl Visit {
                 page.tab(|tab| Answer::new(tab.describe(), tab.data()))
             }
             Info { target } => self.info(&target).await,
-            Open { url } => self.open(&url).await,
+            Open { url, wait_for } => self.open(&url, wait_for.as_deref()).await,
             Close { target } => {
                 self.page(&target).await?.close().await?;
                 Ok(Answer::default())
             }
-            Navigate { target, url } => {
+            Navigate {
+                target,
+                url,
+                wait_for,
+            } => {
                 let page = self.page(&target).await?;
                 if let Some(dialog) = page.tab(|tab| tab.dialog.clone())? {
                     return Err(Error::Dialog(dialog));
                 }
-                page.load(Some(&url)).await
+                page.load(Some(&url), wait_for.as_deref()).await
             }
-            Reload { target } => self.page(&target).await?.load(None).await,
+            Reload { target } => self.page(&target).await?.load(None, None).await,
             other => self.read_page(other).await,
         }
     }
@@ -91,7 +95,14 @@ impl Visit {
     async fn read_page(&self, operation: Operation) -> Result<Answer> {
         use Operation::*;
         match operation {
-            Js { target, code } => self.page(&target).await?.evaluate(&code).await,
+            Js {
+                target,
+                code,
+                await_promise,
+            } => {
+                let page = self.page(&target).await?;
+                page.evaluate(&code, await_promise.unwrap_or(true)).await
+            }
             Fetch {
                 target,
                 url,
@@ -112,16 +123,18 @@ impl Visit {
             Screenshot { target, full_page } => {
                 self.page(&target).await?.screenshot(full_page).await
             }
-            Tree { target } => {
-                let mut text = self.page(&target).await?.outline().await?.join("\n");
+            Tree {
+                target,
+                selector,
+                grep,
+            } => {
+                let page = self.page(&target).await?;
+                let text = page.tree(selector.as_deref(), grep.as_deref()).await?;
                 let data = if self.for_code {
                     text.as_str().into()
                 } else {
                     Value::Null
                 };
-                if text.is_empty() {
-                    text = "(the page shows no text)".into();
-                }
                 Ok(Answer::new(text, data))
             }
             Cookies { target } => {
@@ -149,89 +162,5 @@ impl Visit {
             }
             other => self.act_on_page(other).await,
         }
-    }
-
-    async fn act_on_page(&self, operation: Operation) -> Result<Answer> {
-        use Operation::*;
-        match operation {
-            Dialog {
-                target,
-                accept,
-                text,
-            } => {
-                let page = self.page(&target).await?;
-                page.answer_dialog(accept, &text.unwrap_or_default()).await
-            }
-            Click { target, selector } => {
-                let click = async |page: &Page| {
-                    let element = page.point_at(&selector, true).await?;
-                    Ok(format!("Clicked {element}."))
-                };
-                self.act(&target, click).await
-            }
-            Hover { target, selector } => {
-                let hover = async |page: &Page| {
-                    let element = page.point_at(&selector, false).await?;
-                    Ok(format!("Hovering over {element}."))
-                };
-                self.act(&target, hover).await
-            }
-            Type {
-                target,
-                selector,
-                text,
-                press_enter,
-            } => {
-                let type_text = async |page: &Page| {
-                    let field = page.type_into(&selector, &text).await?;
-                    if !press_enter {
-                        return Ok(format!("Typed into {field}."));
-                    }
-                    page.press("Enter").await?;
-                    Ok(format!("Typed into {field}, and pressed Enter."))
-                };
-                self.act(&target, type_text).await
-            }
-            Key { target, key } => {
-                let press = async |page: &Page| {
-                    page.press(&key).await?;
-                    Ok(format!("Pressed {key}."))
-                };
-                self.act(&target, press).await
-            }
-            Select {
-                target,
-                selector,
-                options,
-            } => {
-                let select = async |page: &Page| {
-                    let element = page.select(&selector, options).await?;
-                    Ok(format!("Selected in {element}."))
-                };
-                self.act(&target, select).await
-            }
-            SetFiles {
-                target,
-                selector,
-                paths,
-            } => {
-                let set_files = async |page: &Page| {
-                    let element = page.set_files(&selector, paths).await?;
-                    Ok(format!("Set the files of {element}."))
-                };
-                self.act(&target, set_files).await
-            }
-            other => self.read_traffic(other).await,
-        }
-    }
-
-    /// `action` says what it did, and the answer adds what came of it.
-    async fn act(
-        &self,
-        target: &str,
-        action: impl AsyncFnOnce(&Page) -> Result<String>,
-    ) -> Result<Answer> {
-        let page = self.page(target).await?;
-        page.act(action(&page)).await
     }
 }

@@ -3,27 +3,31 @@
 use std::time::{Duration, Instant};
 
 use rusqlite::params;
-use serde_json::json;
 
-use super::Page;
 use super::diff::{difference, is_only_input};
+use super::outline::{Cues, Outline};
+use super::{Page, tree};
 use crate::answer::{Answer, Error, Result};
 use crate::capture::queries::request_line;
 use crate::tabs::Tab;
 use crate::util::{shorten, text};
 
-/// Long enough for a handler's timers and frames, once the network is idle.
+/// One answer often leads to the next request.
 const QUIET: Duration = Duration::from_millis(35);
-/// A page that has shown no reaction gets this long, as it may be debouncing.
+/// The same after a load, whose end is a better sign.
+const QUIET_AFTER_LOAD: Duration = Duration::from_millis(5);
+/// A page that has shown no reaction gets this long, as it may be debouncing. So does an animation.
 const TIME_TO_REACT: Duration = Duration::from_millis(500);
 const TIME_FOR_REQUESTS: Duration = Duration::from_secs(4);
-const TIME_TO_LOAD: Duration = Duration::from_secs(15);
+pub const TIME_TO_LOAD: Duration = Duration::from_secs(15);
+const LOOK_EVERY: Duration = Duration::from_millis(2);
 const LISTED: usize = 10;
-const LISTED_LINES: usize = 25;
+/// Bytes of the page's lines in a reply, which leaves room for the rest of it.
+const LISTED_BYTES: usize = 2500;
 
 /// How things stood.
 pub struct Before {
-    outline: Option<Vec<String>>,
+    outline: Option<Outline>,
     hop: i64,
     log: i64,
     documents: u64,
@@ -32,15 +36,27 @@ pub struct Before {
     time: Instant,
 }
 
+#[derive(Default)]
 struct Changes {
     lines: Vec<String>,
     /// A field that holds what was put into it is no reaction.
     has_reacted: bool,
+    cues: Option<Cues>,
+}
+
+impl Changes {
+    fn only(line: String) -> Self {
+        Self {
+            lines: vec![line],
+            has_reacted: true,
+            cues: None,
+        }
+    }
 }
 
 impl Page {
     /// Without `outline`, changes to the page's text go unreported.
-    pub fn before(&self, outline: Option<Vec<String>>) -> Result<Before> {
+    pub fn before(&self, outline: Option<Outline>) -> Result<Before> {
         let (documents, url) = self.tab(|tab| (tab.documents, tab.url.clone()))?;
         let state = self.shared.lock();
         let tabs = state.tabs.iter().map(|tab| tab.id.clone()).collect();
@@ -59,99 +75,135 @@ impl Page {
     pub async fn act(&self, action: impl Future<Output = Result<String>>) -> Result<Answer> {
         self.show().await?;
         let before = self.before(Some(self.outline().await?))?;
+        let _choosers = self.intercept_file_choosers();
         let done = action.await?;
         self.report(done, before).await
     }
 
-    async fn settle(&self, before: &Before, quiet: Duration) {
-        let started = Instant::now();
+    /// Whether what began after `before` is still going on, and may still be waited for.
+    fn is_busy(&self, before: &Before, waited: Duration) -> bool {
+        let mut state = self.shared.lock();
+        let is_waiting = state.capture.is_waiting(&self.id, before.hop);
+        let Some(tab) = state.tab(&self.id) else {
+            return false;
+        };
+        if tab.session.is_none() || tab.dialog.is_some() {
+            return false;
+        }
+        if tab.loading.destination().is_some() || tab.loading.is_worth_awaiting(before.time) {
+            return waited < TIME_TO_LOAD;
+        }
+        let quiet = if before.outline.is_some() {
+            QUIET
+        } else {
+            QUIET_AFTER_LOAD
+        };
+        let is_stirring = tab.last_activity > before.time && tab.last_activity.elapsed() < quiet;
+        let is_saving = tab
+            .downloads
+            .since(before.time)
+            .any(|file| !file.has_ended());
+        !tab.has_crashed && waited < TIME_FOR_REQUESTS && (is_waiting || is_saving || is_stirring)
+    }
+
+    /// Differs whenever something has begun that a reply should wait for.
+    fn progress(&self, before: &Before) -> Option<impl PartialEq + use<>> {
+        let is_waiting = self.shared.lock().capture.is_waiting(&self.id, before.hop);
+        let marks = |tab: &mut Tab| {
+            let downloads = tab.downloads.since(before.time).count();
+            (
+                tab.documents,
+                tab.loading.is_going_on(),
+                downloads,
+                is_waiting,
+            )
+        };
+        self.tab(marks).ok()
+    }
+
+    /// Lets the page draw, and end its animations. Each call shortens the time for those.
+    async fn let_calm(&self, before: &Before, waited: Duration) {
+        if before.outline.is_none() {
+            return tokio::time::sleep(QUIET_AFTER_LOAD).await;
+        }
+        let limit = TIME_TO_REACT.saturating_sub(waited).max(QUIET).as_millis() as u64;
+        let (frame, arguments) = (self.main_frame(), [limit.into()]);
+        if let Some(Err(error)) = self
+            .unless_leaving(self.script(&frame, "calm", &arguments))
+            .await
+        {
+            tracing::debug!(%error, "a page stopped or went while it calmed down");
+        }
+    }
+
+    /// `None` if the page was left or replaced while it was read.
+    async fn settled_changes(&self, before: &Before, started: Instant) -> Result<Option<Changes>> {
         loop {
-            let is_settled = {
-                let mut state = self.shared.lock();
-                let is_waiting = state.capture.is_waiting(&self.id, before.hop);
-                state.tab(&self.id).is_none_or(|tab| match tab {
-                    Tab { session: None, .. }
-                    | Tab {
-                        dialog: Some(_), ..
-                    }
-                    | Tab {
-                        has_crashed: true,
-                        is_loading: false,
-                        ..
-                    } => true,
-                    Tab {
-                        is_loading: true, ..
-                    } => started.elapsed() > TIME_TO_LOAD,
-                    _ => {
-                        let is_saving = tab
-                            .downloads
-                            .iter()
-                            .any(|file| file.started > before.time && !file.has_ended());
-                        started.elapsed() > TIME_FOR_REQUESTS
-                            || (!is_waiting
-                                && !is_saving
-                                && tab.last_activity.max(started).elapsed() >= quiet)
-                    }
-                })
-            };
-            if is_settled {
-                return;
+            self.let_calm(before, started.elapsed()).await;
+            if !self.is_busy(before, started.elapsed()) {
+                break;
             }
-            tokio::time::sleep(Duration::from_millis(2)).await;
+            while self.is_busy(before, started.elapsed()) {
+                tokio::time::sleep(LOOK_EVERY).await;
+            }
+        }
+        let settled_at = self.progress(before);
+        let may_wait = started.elapsed() < TIME_TO_LOAD;
+        match self.changes(before).await {
+            Err(Error::Refused { .. } | Error::Dialog(_)) if may_wait => Ok(None),
+            Ok(_) if may_wait && self.progress(before) != settled_at => Ok(None),
+            result => result.map(Some),
         }
     }
 
     pub async fn report(&self, done: String, before: Before) -> Result<Answer> {
         let started = Instant::now();
-        let lines = loop {
-            self.settle(
-                &before,
-                if before.outline.is_some() {
-                    QUIET
-                } else {
-                    QUIET / 7
-                },
-            )
-            .await;
-            let progress = || {
-                let is_waiting = self.shared.lock().capture.is_waiting(&self.id, before.hop);
-                let is_waiting = is_waiting && started.elapsed() < TIME_FOR_REQUESTS;
-                let last_download = |tab: &Tab| tab.downloads.first().map(|file| file.started);
-                self.tab(|tab| {
-                    (
-                        tab.documents,
-                        tab.is_loading,
-                        is_waiting,
-                        last_download(tab),
-                    )
-                })
-                .ok()
-            };
-            let settled_at = progress();
-            match self.changes(&before).await {
-                // The document was replaced while we read it.
-                Err(Error::Refused { .. }) if started.elapsed() < TIME_TO_LOAD => {}
-                Ok(_) if progress() != settled_at && started.elapsed() < TIME_TO_LOAD => {}
-                Ok(Changes {
-                    has_reacted: false, ..
-                }) if before.outline.is_some() && started.elapsed() < TIME_TO_REACT => {}
-                Ok(Changes { lines, .. }) if lines.is_empty() && before.outline.is_some() => {
-                    break vec![format!("Nothing changed in {TIME_TO_REACT:?}.")];
-                }
-                result => break result?.lines,
+        let mut changes = loop {
+            let may_react = before.outline.is_some() && started.elapsed() < TIME_TO_REACT;
+            match self.settled_changes(&before, started).await? {
+                Some(changes) if changes.has_reacted || !may_react => break changes,
+                _ => {}
             }
         };
-        let text = [done]
-            .into_iter()
-            .chain(lines)
-            .filter(|line| !line.is_empty())
-            .collect::<Vec<_>>()
-            .join("\n");
-        Ok(Answer {
-            data: text.as_str().into(),
-            text,
-            png: None,
-        })
+        if let Some(old) = before.outline.filter(|_| changes.lines.is_empty()) {
+            changes.lines = self
+                .slight_changes(old.cues.zip(changes.cues), &done)
+                .await?;
+        }
+        Ok(answer(done, changes.lines))
+    }
+
+    /// Like `report`, but waits for nothing.
+    pub async fn report_now(&self, done: String, before: Before) -> Result<Answer> {
+        Ok(answer(done, self.changes(&before).await?.lines))
+    }
+
+    /// For when the text and the controls are as they were.
+    async fn slight_changes(&self, cues: Option<(Cues, Cues)>, done: &str) -> Result<Vec<String>> {
+        let mut lines = Vec::new();
+        if let Some((old, new)) = cues {
+            if let Some(focus) = new.focus.filter(|focus| Some(focus) != old.focus.as_ref())
+                && !done.contains(&format!("ref={focus}]"))
+            {
+                let element = self
+                    .script(&self.main_frame(), "describe", &[focus.into()])
+                    .await?;
+                lines.push(format!("The focus is on {}.", text(&element, "")));
+            }
+            if new.scroll != old.scroll {
+                lines.push(format!("The page is scrolled to {} px.", new.scroll));
+            }
+            if new.restyles != old.restyles {
+                let hint = "Styles or attributes changed, but no text or control did; \
+                            browser_screenshot shows the page.";
+                return Ok([lines, vec![hint.into()]].concat());
+            }
+        }
+        lines.push(match lines.len() {
+            0 => format!("Nothing changed in the text or controls in {TIME_TO_REACT:?}."),
+            _ => "The text and controls are as they were.".into(),
+        });
+        Ok(lines)
     }
 
     async fn changes(&self, before: &Before) -> Result<Changes> {
@@ -159,20 +211,18 @@ impl Page {
             if self.shared.lock().link.is_none() {
                 return Err(Error::Disconnected);
             }
-            return Ok(Changes {
-                lines: vec!["The tab has closed.".into()],
-                has_reacted: true,
-            });
+            return Ok(Changes::only("The tab has closed.".into()));
         }
         let mut changes = match self.tab(|tab| tab.dialog.clone())? {
             Some(dialog) => {
-                self.tab(|tab| tab.outline = before.outline.clone())?;
-                Changes {
-                    lines: vec![Error::Dialog(dialog).to_string()],
-                    has_reacted: true,
-                }
+                let lines = before.outline.as_ref().map(|old| old.lines.clone());
+                self.tab(|tab| tab.outline = lines)?;
+                Changes::only(Error::Dialog(dialog).to_string())
             }
-            None => self.changes_in_page(before).await?,
+            None => match self.unless_leaving(self.changes_in_page(before)).await {
+                Some(changes) => changes?,
+                None => Changes::only(self.holdup().unwrap_or_default()),
+            },
         };
         let around = self.changes_around_page(before)?;
         changes.has_reacted |= !around.is_empty();
@@ -183,38 +233,43 @@ impl Page {
     /// Its address and its text.
     async fn changes_in_page(&self, before: &Before) -> Result<Changes> {
         let is_new = self.tab(|tab| tab.documents != before.documents)?;
-        let is_loading = self.tab(|tab| tab.is_loading)?;
-        let mut lines = Vec::new();
+        let mut changes = Changes::default();
         if is_new || self.tab(|tab| tab.url != before.url)? {
-            let params = json!({"expression": "document.title"});
-            let title = self.call("Runtime.evaluate", params).await?;
-            self.tab(|tab| tab.title = text(&title, "/result/value").into())?;
-            let loading = if is_loading { " (still loading)" } else { "" };
-            lines.push(format!(
-                "Now at {}{loading}",
-                self.tab(|tab| tab.describe())?
-            ));
+            let title = self.script(&self.main_frame(), "title", &[]).await?;
+            changes = Changes::only(self.tab(|tab| {
+                tab.title = text(&title, "").into();
+                let loading = if tab.loading.is_going_on() {
+                    " (still loading)"
+                } else {
+                    ""
+                };
+                format!("Now at {}{loading}", tab.describe())
+            })?);
         }
-        let mut has_reacted = !lines.is_empty();
         if let Some(old) = &before.outline {
             let new = self.outline().await?;
-            let is_echo = is_only_input(old, &new);
-            let changed = if is_new { new } else { difference(old, &new) };
-            has_reacted |= !is_echo && !changed.is_empty();
-            lines.extend(listed(changed, LISTED_LINES, "lines: browser_tree"));
+            let is_echo = is_only_input(&old.lines, &new.lines);
+            let changed = if is_new {
+                new.lines
+            } else {
+                difference(&old.lines, &new.lines)
+            };
+            changes.has_reacted |= !is_echo && !changed.is_empty();
+            changes.lines.extend(tree::start_of(&changed, LISTED_BYTES));
+            changes.cues = new.cues;
         }
-        Ok(Changes { lines, has_reacted })
+        Ok(changes)
     }
 
-    /// Downloads, requests, errors in the console, and new tabs.
+    /// File choosers, downloads, requests, errors in the console, and new tabs.
     fn changes_around_page(&self, before: &Before) -> Result<Vec<String>> {
         let name = self.tab(|tab| tab.name.clone())?;
         let mut lines: Vec<String> = self.tab(|tab| {
-            let begun = tab
-                .downloads
-                .iter()
-                .filter(|file| file.started > before.time);
-            begun.map(|file| file.describe()).collect()
+            let chooser = tab.file_chooser.as_ref().map(|_| {
+                "A file chooser opened. To answer it, click again with `files`.".to_owned()
+            });
+            let begun = tab.downloads.since(before.time).map(|file| file.describe());
+            chooser.into_iter().chain(begun).collect()
         })?;
         let state = self.shared.lock();
 
@@ -242,6 +297,13 @@ impl Page {
         }
         Ok(lines)
     }
+}
+
+fn answer(done: String, mut lines: Vec<String>) -> Answer {
+    lines.insert(0, done);
+    lines.retain(|line| !line.is_empty());
+    let text = lines.join("\n");
+    Answer::new(&text, text.as_str().into())
 }
 
 fn listed(mut lines: Vec<String>, most: usize, where_else: &str) -> Vec<String> {

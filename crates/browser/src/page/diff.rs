@@ -1,10 +1,12 @@
 //! Compares two outlines of a page.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
-use regex::Regex;
+use regex::{Captures, Regex};
+use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 /// A longer line is shown only around its change.
 const LONG_LINE: usize = 160;
@@ -12,25 +14,25 @@ const LONG_LINE: usize = 160;
 const CONTEXT: usize = 50;
 /// Lines after these are not shown, so they are not worth pairing.
 const MAX_PAIRED: usize = 50;
+/// After this, lines that have stayed may be listed among those that have changed.
+const TIME_TO_COMPARE: Duration = Duration::from_millis(500);
 
-static REF: LazyLock<Regex> = LazyLock::new(|| compile("ref=[0-9a-z]*"));
-static CHARACTER_OR_REF: LazyLock<Regex> = LazyLock::new(|| compile("ref=[0-9a-z]*|."));
-static FIELD_VALUE: LazyLock<Regex> = LazyLock::new(|| {
-    compile(r#"(?: = "(?:[^"\\]|\\.)*"| = \(hidden\)| checked)((?: [a-z]+)* ref=)"#)
-});
+static REF: LazyLock<Regex> = LazyLock::new(|| compile("ref=[0-9]+e[0-9]+"));
+static CHARACTER_OR_REF: LazyLock<Regex> = LazyLock::new(|| compile("ref=[0-9]+e[0-9]+|."));
+static FIELD_VALUE: LazyLock<Regex> =
+    LazyLock::new(|| compile(r#" = "(?:[^"\\]|\\.)*"| = \(hidden\)| checked\b"#));
 
 fn compile(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is valid")
 }
 
-/// An element that was only built again has a new ref, but has not changed.
 fn without_refs(line: &str) -> Cow<'_, str> {
     REF.replace_all(line.trim(), "")
 }
 
 /// Whether they differ in nothing but what fields hold.
 pub fn is_only_input(old: &[String], new: &[String]) -> bool {
-    let bare = |line: &str| without_refs(&FIELD_VALUE.replace_all(line, "$1")).into_owned();
+    let bare = |line: &str| without_refs(&FIELD_VALUE.replace_all(line, "")).into_owned();
     old.len() == new.len()
         && old
             .iter()
@@ -38,40 +40,42 @@ pub fn is_only_input(old: &[String], new: &[String]) -> bool {
             .all(|(old, new)| old == new || bare(old) == bare(new))
 }
 
-/// What is new, then what has gone.
-pub fn difference(old: &[String], new: &[String]) -> Vec<String> {
-    let added = only_in(new, old);
-    let removed = only_in(old, new);
-    let changed = [marked("+", &added, &removed), marked("-", &removed, &added)].concat();
-    let first_moved = old
-        .iter()
-        .zip(new)
-        .position(|(old, new)| without_refs(old) != without_refs(new));
-    match first_moved.filter(|_| changed.is_empty()) {
-        Some(first) => ["The same lines are in a new order:".into()]
-            .into_iter()
-            .chain(new[first..].iter().cloned())
-            .collect(),
-        None => changed,
-    }
-}
-
-fn only_in<'a>(lines: &'a [String], others: &'a [String]) -> Vec<&'a str> {
-    let mut left: HashMap<Cow<'_, str>, usize> = HashMap::new();
-    for line in others {
-        *left.entry(without_refs(line)).or_default() += 1;
-    }
-    let is_extra = |line: &&String| {
-        left.get_mut(&*without_refs(line))
-            .filter(|count| **count > 0)
-            .map(|count| *count -= 1)
-            .is_none()
-    };
+/// Lines are compared by these. An element that is in both outlines keeps its ref, which tells it
+/// from others that look the same. One that was only built again has not changed.
+fn keys<'a>(lines: &'a [String], others: &[String]) -> Vec<Cow<'a, str>> {
+    let refs = others.iter().flat_map(|line| REF.find_iter(line));
+    let lasting: HashSet<&str> = refs.map(|found| found.as_str()).collect();
+    let keep = |found: &Captures<'_>| lasting.get(&found[0]).copied().unwrap_or_default();
     lines
         .iter()
-        .filter(is_extra)
-        .map(|line| line.trim())
+        .map(|line| REF.replace_all(line.trim(), keep))
         .collect()
+}
+
+/// What is new, then what has gone.
+pub fn difference(old: &[String], new: &[String]) -> Vec<String> {
+    if old == new {
+        return Vec::new();
+    }
+    let (mut old_keys, mut new_keys) = (keys(old, new), keys(new, old));
+    let deadline = Some(Instant::now() + TIME_TO_COMPARE);
+    let mut edits = capture_diff_slices_deadline(Algorithm::Myers, &old_keys, &new_keys, deadline);
+    edits.retain(|edit| edit.tag() != DiffTag::Equal);
+    let Some(first) = edits.first() else {
+        return Vec::new();
+    };
+    old_keys.sort_unstable();
+    new_keys.sort_unstable();
+    if old_keys == new_keys {
+        let end = edits.last().unwrap_or(first).new_range().end;
+        let moved = &new[first.new_range().start..end];
+        return [&["The same lines are in a new order:".into()], moved].concat();
+    }
+    let added = edits.iter().flat_map(|edit| &new[edit.new_range()]);
+    let added: Vec<&str> = added.map(|line| line.trim()).collect();
+    let removed = edits.iter().flat_map(|edit| &old[edit.old_range()]);
+    let removed: Vec<&str> = removed.map(|line| line.trim()).collect();
+    [marked("+", &added, &removed), marked("-", &removed, &added)].concat()
 }
 
 fn marked(sign: &str, lines: &[&str], others: &[&str]) -> Vec<String> {

@@ -1,15 +1,34 @@
 //! A tab's frames, and our script in each.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use super::Page;
-use crate::answer::Result;
-use crate::cdp::DEADLINE;
+use crate::answer::{Error, Result};
 use crate::cdp::objects::outcome;
-use crate::util::{shorten, text};
+use crate::cdp::{DEADLINE, Link};
+use crate::util::text;
 
+const SCRIPT: &str = concat!(
+    "function install(world) {\n",
+    include_str!("script/dom.js"),
+    include_str!("script/watch.js"),
+    include_str!("script/names.js"),
+    include_str!("script/states.js"),
+    include_str!("script/sight.js"),
+    include_str!("script/tokens.js"),
+    include_str!("script/layout.js"),
+    include_str!("script/controls.js"),
+    include_str!("script/outline.js"),
+    include_str!("script/find.js"),
+    include_str!("script/pointer.js"),
+    include_str!("script/fields.js"),
+    include_str!("script/fetch.js"),
+    "}"
+);
 /// One frame that hangs must not take the page with it.
 const SUBFRAME_DEADLINE: Duration = Duration::from_secs(1);
 
@@ -22,7 +41,11 @@ pub struct Frame {
 }
 
 impl Frame {
-    fn deadline(&self) -> Duration {
+    pub fn is_in(&self, other: &Self) -> bool {
+        self.parent.as_ref() == Some(&other.id)
+    }
+
+    pub fn deadline(&self) -> Duration {
         if self.parent.is_some() {
             SUBFRAME_DEADLINE
         } else {
@@ -86,6 +109,11 @@ impl Page {
                 );
             }
         }
+        self.tab(|tab| {
+            tab.frames
+                .extend(frames.iter().map(|frame| frame.id.clone()))
+        })?;
+        self.introduce(&frames).await?;
         Ok(frames)
     }
 
@@ -116,7 +144,7 @@ impl Page {
             .await?;
         let world = made["executionContextId"].as_u64().unwrap_or_default();
         let install = json!({
-            "functionDeclaration": include_str!("page.js"),
+            "functionDeclaration": SCRIPT,
             "executionContextId": world,
             "arguments": [{"value": number}],
         });
@@ -137,7 +165,8 @@ impl Page {
         Ok(world)
     }
 
-    /// Calls a method of `page.js`, and returns the remote object. Arguments are in CDP's form.
+    /// Calls a function that our script offers, and returns the remote object. Arguments are in
+    /// CDP's form.
     pub async fn invoke(
         &self,
         frame: &Frame,
@@ -174,64 +203,94 @@ impl Page {
             .take())
     }
 
-    /// From a point in a frame to the same point in the window. Anything in the way gives a
-    /// `problem` instead.
-    pub async fn to_window<'a>(
-        &self,
-        frames: &'a [Frame],
-        mut frame: &'a Frame,
-        mut point: Value,
-    ) -> Result<Value> {
-        while let Some(parent) = frames
-            .iter()
-            .find(|other| Some(&other.id) == frame.parent.as_ref())
-            .filter(|_| point["problem"].is_null())
-        {
-            let owner = self
-                .call_in(
-                    &parent.session,
-                    DEADLINE,
-                    "DOM.getFrameOwner",
-                    json!({"frameId": frame.id}),
-                )
-                .await?;
-            let node = json!({
-                "backendNodeId": owner["backendNodeId"],
-                "executionContextId": self.world(parent).await?,
-            });
-            let element = self
-                .call_in(&parent.session, DEADLINE, "DOM.resolveNode", node)
-                .await?;
-            let arguments = vec![
-                json!({"objectId": element["object"]["objectId"]}),
-                json!({"value": point}),
-            ];
-            point = self
-                .invoke(parent, DEADLINE, "leaveFrame", arguments, true)
-                .await?["value"]
-                .take();
-            frame = parent;
+    /// Tells each frame's script which of its elements holds which frame.
+    async fn introduce(&self, frames: &[Frame]) -> Result<()> {
+        for parent in frames {
+            let children = frames.iter().filter(|frame| frame.is_in(parent));
+            let ids: Vec<&str> = children.map(|frame| frame.id.as_str()).collect();
+            if ids.is_empty() {
+                continue;
+            }
+            match self.introduce_to(parent, &ids).await {
+                Err(error @ Error::Dialog(_)) => return Err(error),
+                Err(error) => tracing::debug!(%error, "a frame went, or does not answer"),
+                Ok(()) => {}
+            }
         }
-        Ok(point)
+        Ok(())
     }
 
-    /// The text and controls of every frame.
-    pub async fn outline(&self) -> Result<Vec<String>> {
-        let mut lines = Vec::new();
-        for frame in self.frames().await? {
-            let found = self.script(&frame, "outline", &[]).await;
-            let own: Vec<String> = match (found, &frame.parent) {
-                (Ok(found), _) => serde_json::from_value(found).unwrap_or_default(),
-                (Err(error), None) => return Err(error),
-                (Err(_), Some(_)) => vec!["(does not answer)".into()],
-            };
-            let indent = if frame.parent.is_some() { "  " } else { "" };
-            lines.extend(
-                (frame.parent.is_some() && !own.is_empty())
-                    .then(|| format!("frame {}:", shorten(&frame.url, 100))),
-            );
-            lines.extend(own.into_iter().map(|line| format!("{indent}{line}")));
-        }
-        Ok(lines)
+    async fn introduce_to(&self, parent: &Frame, ids: &[&str]) -> Result<()> {
+        let unknown = self.script(parent, "unknownFrames", &[json!(ids)]).await?;
+        let meet = async |id: &Value| {
+            let params = json!({"frameId": id});
+            let owner = self.call_on(parent, "DOM.getFrameOwner", params).await?;
+            let element = self.resolve(parent, &owner["backendNodeId"]).await?;
+            let arguments = vec![json!({"value": id}), element.argument()];
+            self.invoke(parent, parent.deadline(), "meetFrame", arguments, true)
+                .await
+        };
+        let met = join_all(unknown.as_array().into_iter().flatten().map(meet)).await;
+        met.into_iter().try_for_each(|result| result.map(drop))
+    }
+
+    pub async fn call_on(&self, frame: &Frame, method: &str, params: Value) -> Result<Value> {
+        self.call_in(&frame.session, frame.deadline(), method, params)
+            .await
+    }
+
+    /// The node that Chrome knows by `id`, as our script in the frame sees it.
+    pub async fn resolve(&self, frame: &Frame, id: &Value) -> Result<Handle> {
+        let params = json!({"backendNodeId": id, "executionContextId": self.world(frame).await?});
+        let found = self.call_on(frame, "DOM.resolveNode", params).await?;
+        let gone = || Error::Failed("The element has left the page.".into());
+        self.hold(&frame.session, &found["object"]).ok_or_else(gone)
+    }
+
+    /// Like `script`, for a function that returns a node or null.
+    pub async fn node(
+        &self,
+        frame: &Frame,
+        method: &str,
+        argument: Value,
+    ) -> Result<Option<Handle>> {
+        let arguments = vec![json!({"value": argument})];
+        let object = self
+            .invoke(frame, frame.deadline(), method, arguments, false)
+            .await?;
+        Ok(self.hold(&frame.session, &object))
+    }
+
+    /// `None` if the remote object is a primitive.
+    pub fn hold(&self, session: &str, object: &Value) -> Option<Handle> {
+        Some(Handle {
+            link: self.link.clone(),
+            session: session.into(),
+            id: object["objectId"].as_str()?.into(),
+        })
+    }
+}
+
+/// An object in a page, which Chrome keeps alive until this is dropped.
+pub struct Handle {
+    link: Arc<Link>,
+    session: String,
+    id: String,
+}
+
+impl Handle {
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub fn argument(&self) -> Value {
+        json!({"objectId": self.id})
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        self.link
+            .tell(&self.session, "Runtime.releaseObject", self.argument());
     }
 }

@@ -7,7 +7,7 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use super::bodies::Copier;
-use super::{Session, Shared, State, downloads, matches};
+use super::{FileChooser, Loading, Session, Shared, State, matches};
 use crate::answer::Error;
 use crate::capture::{Source, console};
 use crate::cdp::{Event, Link};
@@ -50,7 +50,8 @@ impl State {
             "Runtime.consoleAPICalled" | "Runtime.exceptionThrown" | "Log.entryAdded" => {
                 self.note_console(link, &event)
             }
-            "Page.downloadWillBegin" | "Page.downloadProgress" => self.note_download(&event),
+            "Browser.downloadWillBegin" => self.begin_download(params),
+            "Browser.downloadProgress" => self.follow_download(params),
             "Page.frameNavigated" => {
                 if let Some(session) = self.sessions.get(session) {
                     let frame = &params["frame"];
@@ -71,6 +72,9 @@ impl State {
         let method = &event.method["Network.".len()..];
         if ["requestWillBeSent", "loadingFinished", "loadingFailed"].contains(&method) {
             tab.last_activity = Instant::now();
+        }
+        if method == "loadingFailed" {
+            tab.loading.give_up(text(event.params, "/requestId"));
         }
         let source = Source {
             tab: &tab.id.clone(),
@@ -106,20 +110,6 @@ impl State {
         console::record(&mut self.store, &target, event);
     }
 
-    fn note_download(&mut self, event: &Event<'_>) {
-        let Some(tab) = self.tab_of(event.session) else {
-            return;
-        };
-        if event.method == "Page.downloadProgress" {
-            return downloads::progress(&mut tab.downloads, event.params);
-        }
-        downloads::begin(&mut tab.downloads, event.params);
-        if let Some(hop) = self.capture.take_download(text(event.params, "/frameId")) {
-            let statement = "update hop set type = 'Download', error = null where id = ?";
-            self.store.write(statement, [hop], 0);
-        }
-    }
-
     fn disconnect(&mut self) {
         self.link = None;
         self.targets.clear();
@@ -129,7 +119,7 @@ impl State {
             tab.session = None;
             tab.plain_session = None;
             tab.dialog = None;
-            tab.is_loading = false;
+            tab.loading = Loading::default();
         }
     }
 
@@ -241,9 +231,25 @@ impl State {
         let Some(tab) = self.tab_of(session) else {
             return;
         };
-        let is_main_frame = params["frameId"] == tab.id || params["frame"]["id"] == tab.id;
+        let is_main_frame = params["frameId"] == tab.id
+            || params["frame"]["id"] == tab.id
+            || *method == "Page.domContentEventFired" && tab.session.as_deref() == Some(session);
         tab.last_activity = Instant::now();
+        if is_main_frame {
+            tab.loading.hear(method, params);
+        }
         match *method {
+            "Page.frameAttached" => drop(tab.frames.insert(text(params, "/frameId").into())),
+            "Page.frameDetached" if params["reason"] == "remove" => {
+                tab.frames.remove(text(params, "/frameId"));
+            }
+            "Page.fileChooserOpened" => {
+                tab.file_chooser = Some(FileChooser {
+                    session: session.to_string(),
+                    input: params["backendNodeId"].as_u64(),
+                    takes_several: params["mode"] == "selectMultiple",
+                })
+            }
             "Page.javascriptDialogOpening" => {
                 tab.dialog = Some(format!(
                     "the {} dialog {:?}",
@@ -252,9 +258,6 @@ impl State {
                 ))
             }
             "Page.javascriptDialogClosed" => tab.dialog = None,
-            "Page.frameStartedLoading" | "Page.frameStoppedLoading" if is_main_frame => {
-                tab.is_loading = method.contains("Started")
-            }
             "Page.frameNavigated" if is_main_frame => {
                 tab.url = format!(
                     "{}{}",

@@ -3,12 +3,14 @@
 mod bodies;
 mod downloads;
 mod events;
+mod loading;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Instant;
 
-use downloads::Download;
+use downloads::Downloads;
+use loading::Loading;
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
@@ -93,11 +95,21 @@ pub struct Tab {
     /// The page before the last action, to compare with once a dialog that it opened is answered.
     pub outline: Option<Vec<String>>,
     pub has_crashed: bool,
-    pub is_loading: bool,
+    pub loading: Loading,
     pub documents: u64,
-    /// Newest first.
-    pub downloads: Vec<Download>,
+    /// The ids of its frames. Chrome says only which frame a download is of.
+    pub frames: HashSet<String>,
+    pub downloads: Downloads,
+    /// One that the running action has opened, and that has not been given files.
+    pub file_chooser: Option<FileChooser>,
     pub last_activity: Instant,
+}
+
+pub struct FileChooser {
+    pub session: String,
+    /// Chrome's id of its `<input>`, if it has one.
+    pub input: Option<u64>,
+    pub takes_several: bool,
 }
 
 pub struct Session {
@@ -255,9 +267,11 @@ impl State {
             dialog: None,
             outline: None,
             has_crashed: false,
-            is_loading: false,
+            loading: Loading::default(),
             documents: 0,
-            downloads: Vec::new(),
+            frames: HashSet::new(),
+            downloads: Downloads::default(),
+            file_chooser: None,
             last_activity: Instant::now(),
         });
         link.tell(

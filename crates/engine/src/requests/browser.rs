@@ -20,7 +20,7 @@ const NOT_A_SESSION: &str = "(browser)";
 pub async fn run(
     shared: &Shared,
     hello: &Hello,
-    operation: Operation,
+    mut operation: Operation,
     as_data: bool,
 ) -> Result<Answer, Error> {
     if shared.policy.is_some() {
@@ -31,6 +31,7 @@ pub async fn run(
         environment: hello.environment.clone(),
         profile: shared.folders.state.join("chrome"),
     };
+    operation.resolve_paths(&hello.folder);
     let browser = shared.browser.get()?;
     Ok(browser.run(operation, settings, as_data).await?)
 }
@@ -41,13 +42,37 @@ pub async fn for_data(call: &Call, operation: Operation) -> Result<Reply, Error>
 }
 
 pub async fn for_tool(call: &Call, operation: Operation) -> Result<Reply, Error> {
+    let is_tree = matches!(operation, Operation::Tree { .. });
     let answer = run(&call.shared, call.caller.hello(), operation, false).await?;
+    if is_tree {
+        return Ok(as_tree(call, answer));
+    }
     // A person's page takes any length, and asks again and again.
     let is_whole = answer.text.len() <= PREVIEW || call.caller.front().is_person();
     if is_whole && answer.png.is_none() {
         return Ok(Reply::text(repld_output::clean(answer.text.as_bytes())));
     }
     Ok(as_task(call, answer))
+}
+
+/// A head and a tail would hide the controls between them, so a tree is cut in its own way.
+fn as_tree(call: &Call, answer: Answer) -> Reply {
+    let wants_preview =
+        call.caller.hello().detail == Detail::Preview && !call.caller.front().is_person();
+    let preview = wants_preview.then(|| repld_browser::preview_of_tree(&answer.text));
+    let Some(preview) = preview.flatten() else {
+        return Reply::text(answer.text);
+    };
+    let mut reply = as_task(call, answer);
+    reply.output = preview;
+    if let Some(path) = reply
+        .task
+        .as_ref()
+        .and_then(|task| task.spill_path.as_ref())
+    {
+        reply.output += &format!("\nThe whole tree is in {}", path.display());
+    }
+    reply
 }
 
 /// As a task, an answer has a preview, a file and `get_task`, like any other output.

@@ -195,8 +195,8 @@ class Browser:
         """Attaches a tab whose URL matches, waiting up to `timeout` seconds for one."""
         return Tab((await _await("get", glob=glob, timeout=timeout))["target_id"])
 
-    async def open(self, url: str) -> Tab:
-        return Tab((await _await("open", url=url))["target_id"])
+    async def open(self, url: str, wait_for: str | None = None) -> Tab:
+        return Tab((await _await("open", url=url, wait_for=wait_for))["target_id"])
 
     async def watch(self, pattern: str) -> list[Tab]:
         """Attaches matching tabs, now and as they appear."""

@@ -4,23 +4,22 @@ from __future__ import annotations
 
 import base64
 import builtins
-import inspect
 import json
 import os
 import time
 import types
+import weakref
 from collections.abc import Callable
-from typing import Any, Optional
+from typing import Any
 from urllib.parse import parse_qsl
 
-from repld.api import background
+from repld.api import background, namesakes
 from repld.api.headers import Headers
 from repld.api.trigger import Call, Trigger, live
 from repld.core import wire
 
 Function = Callable[..., Any]
-_Namesakes = list[tuple[Trigger, Optional[types.CodeType]]]
-_by_name: dict[object, _Namesakes] = {}
+_webhooks: weakref.WeakValueDictionary[str, Trigger] = weakref.WeakValueDictionary()
 
 
 class Request:
@@ -56,67 +55,25 @@ def fire(query: int, task: int, payload: Any) -> None:
     trigger.fire(Call(argument, answer))
 
 
-def _unwrapped(function: Function) -> Any:
-    """The function inside a `partial` and decorators."""
-    return inspect.unwrap(getattr(function, "func", function))
-
-
-def _code(function: Function) -> types.CodeType | None:
-    return getattr(_unwrapped(function), "__code__", None)
-
-
-def _is_redefinition(old: Trigger, new: Trigger) -> bool:
-    """Whether `new` replaces `old`, whose function has the same name.
-
-    A loop or a factory reuses one piece of code, and so makes many triggers.
-    """
-    if old.function is new.function:
-        return (old.kind, old.label) == (new.kind, new.label)
-    old_code = _code(old.function)
-    new_code = _code(new.function)
-    if old_code is new_code or old_code is None or new_code is None:
-        return False
-    if new_code.co_name == "<lambda>":
-        return old.label == new.label and all(
-            getattr(old_code, part) == getattr(new_code, part)
-            for part in ("co_code", "co_consts", "co_names")
-        )
-    return True
-
-
 def _register(
     kind: str, label: str, function: Function, source: dict[str, object]
 ) -> tuple[Trigger, Any]:
     if not callable(function):
         raise TypeError(f"a trigger needs a function, not {type(function).__name__}")
     trigger = Trigger(kind, label, function, source)
-    named = _unwrapped(function)
-    name = (getattr(named, "__module__", ""), getattr(named, "__qualname__", ""))
-    namesakes = _by_name.setdefault(name, [])
-    code = _code(function)
-    for old, old_code in list(namesakes):
-        # A factory makes thousands with one piece of code, so those are passed over cheaply.
-        is_sibling = old_code is code and old.function is not function
-        if not is_sibling and _is_redefinition(old, trigger):
-            old.cancel()
-    namesakes[:] = [(old, old_code) for old, old_code in namesakes if old.task.number in live]
-    namesakes.append((trigger, code))
-
-    vars(trigger.handle)["cancel"] = _Cancel(function, namesakes)
+    vars(trigger.handle)["cancel"] = _Cancel(namesakes.add(trigger))
     return trigger, trigger.handle
 
 
 class _Cancel:
     """Stops every trigger of one function."""
 
-    def __init__(self, function: Function, namesakes: _Namesakes) -> None:
-        self._function = function
-        self._namesakes = namesakes
+    def __init__(self, triggers: dict[tuple[str, str], Trigger]) -> None:
+        self._triggers = triggers
 
     def __call__(self) -> None:
-        for trigger, _ in list(self._namesakes):
-            if trigger.function is self._function:
-                trigger.cancel()
+        for trigger in list(self._triggers.values()):
+            trigger.cancel()
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         """A function that is pickled by value leaves its trigger behind."""
@@ -186,12 +143,10 @@ def webhook(name: str) -> Callable[[Function], Any]:
         raise TypeError('write @webhook("NAME")')
 
     def decorate(function: Function) -> Any:
-        replaced = [
-            old for old in list(live.values()) if (old.kind, old.label) == ("webhook", name)
-        ]
         trigger, handle = _register("webhook", name, function, {"webhook": name})
-        for old in replaced:
+        if (old := _webhooks.get(name)) and old.task.number in live:
             old.cancel()
+        _webhooks[name] = trigger
         trigger.start()
         return handle
 

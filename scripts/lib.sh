@@ -7,6 +7,7 @@ newest_python=3.15
 # For tools and benchmark peers, whose wheels lag behind the newest Python.
 tools_python=3.13
 oldest_node=26
+test_libraries=(pandas matplotlib pillow tqdm fastapi uvicorn httpx nbformat 'dask[distributed]')
 
 # programs PROGRAM:DEBIAN_PACKAGE...
 programs() {
@@ -64,6 +65,19 @@ venv() {
         run_uv pip install --quiet --compile-bytecode --python "$dir/bin/python" "$@"
     fi
     echo "$recipe" >"$dir/recipe"
+}
+
+# unpack_sdist VENV NAME==VERSION: puts that package's source in VENV/sources/NAME.
+unpack_sdist() {
+    local name=${2%==*} download
+    [[ -d $1/sources/$name ]] && return
+    download=$(mktemp -d)
+    "$1/bin/pip" download --quiet --disable-pip-version-check --no-deps --no-binary "$name" \
+        --dest "$download" "$2" >&2
+    mkdir -p "$download/source" "$1/sources"
+    tar -xf "$download"/*.tar.gz -C "$download/source" --strip-components 1
+    mv "$download/source" "$1/sources/$name"
+    rm -r "$download"
 }
 
 # The agent clients that tests/agents drives, and the tests' own Python.

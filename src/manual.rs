@@ -20,6 +20,7 @@ pub const PAGES: &[(&str, &str)] = pages![
     "gists",
     "checkpoints",
     "dashboard",
+    "export",
     "remote",
     "repld-tool",
     "sandbox",

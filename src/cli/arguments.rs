@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use clap::error::ErrorKind;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
-use repld_engine::api::MAIN;
 
+use super::layout;
 use crate::agents::hook;
 use crate::mcp::BridgeFlags;
 use crate::operations::{self, Intent};
@@ -18,7 +18,8 @@ use crate::settings::Settings;
     name = "repld",
     version,
     disable_help_subcommand = true,
-    after_help = "`repld help` lists the manual's topics."
+    after_help = "`repld COMMAND -h` explains a command, and `--help` adds the rarer flags.\n\
+                  `repld help` lists the manual's topics."
 )]
 pub struct Arguments {
     #[command(subcommand)]
@@ -40,9 +41,9 @@ impl Arguments {
     /// With only the command that `first` names, if any. Copying the global flags into every
     /// command takes longer than a call to the daemon.
     pub fn grammar_for(first: Option<&OsString>) -> clap::Command {
-        let whole = Self::command();
+        let whole = Self::command().mut_args(layout::hide_if_rare);
         let Some(named) = first.and_then(|name| whole.find_subcommand(name)) else {
-            return whole;
+            return layout::with_groups(whole);
         };
         clap::Command::new("repld")
             .disable_help_subcommand(true)
@@ -86,15 +87,8 @@ pub enum Command {
         #[arg(long, short)]
         follow: bool,
     },
-    /// Write a session as .ipynb, .py, .R or .md
-    Export {
-        file: PathBuf,
-        #[arg(long, short, value_name = "NAME", default_value = MAIN)]
-        session: String,
-        /// Replace the file if it exists
-        #[arg(long)]
-        force: bool,
-    },
+    /// Write a session as .ipynb, .qmd, .py, .R or .md
+    Export(super::export::Flags),
     /// Open a live page of sessions, cells and plots
     Dashboard,
     /// Print a shell's completion script

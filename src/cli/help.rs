@@ -1,7 +1,5 @@
-//! `repld help` and `repld completions`.
+//! `repld help`.
 
-use anyhow::Result;
-use clap::CommandFactory;
 use repld_engine::api::Reply;
 
 use super::arguments::{Arguments, usage_error};
@@ -9,7 +7,7 @@ use crate::manual;
 
 /// A page of the manual, a command's help, or without a topic the list of both.
 pub fn page(topic: Option<&str>) -> Reply {
-    let mut grammar = Arguments::command();
+    let mut grammar = Arguments::grammar_for(None);
     grammar.build();
     let Some(topic) = topic else {
         let commands = grammar.after_help(None::<&str>).render_help();
@@ -26,10 +24,4 @@ pub fn page(topic: Option<&str>) -> Reply {
             manual::index()
         )),
     }
-}
-
-pub fn completions(shell: clap_complete::Shell) -> Result<Reply> {
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Arguments::command(), "repld", &mut script);
-    Ok(Reply::text(String::from_utf8(script)?))
 }

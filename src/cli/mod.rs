@@ -3,6 +3,7 @@
 mod arguments;
 mod attach;
 mod browser;
+mod completions;
 mod daemons;
 mod dashboard;
 mod doctor;
@@ -10,6 +11,7 @@ mod export;
 mod gist;
 mod help;
 mod init;
+mod layout;
 mod link;
 mod print;
 mod run;
@@ -50,6 +52,7 @@ struct Invocation {
 }
 
 pub fn main(arguments: Vec<OsString>) -> Result<ExitCode> {
+    completions::answer_if_asked();
     let matches = Arguments::grammar_for(arguments.get(1)).get_matches_from(arguments);
     let Arguments {
         command,
@@ -159,16 +162,12 @@ impl Invocation {
                 _ => block_on(self.shell().list_gists()),
             },
             Command::Attach { name } => block_on(self.shell_as(Front::Console).attach(name)),
-            Command::Export {
-                file,
-                session,
-                force,
-            } => block_on(self.shell().export(file, session, force)),
+            Command::Export(flags) => block_on(self.shell().export(flags)),
             Command::Dashboard => block_on(self.shell().dashboard()),
             Command::Doctor => printer.reply(&doctor::run(&self.places, &self.hello(Front::Cli))),
             Command::Link { dir } => printer.reply(&link::make(&dir)?),
             Command::Help { topic } => printer.reply(&help::page(topic.as_deref())),
-            Command::Completions { shell } => printer.reply(&help::completions(shell)?),
+            Command::Completions { shell } => printer.reply(&completions::script(shell)?),
             Command::Bgcmd | Command::McpRepl => {
                 usage_error("a stand-in's name must be the first argument")
             }

@@ -158,7 +158,40 @@ fn an_init_file_runs_from_an_accented_path_in_an_ascii_locale() {
 }
 
 #[test]
-fn completions_offer_the_commands() {
-    let script = "source <(repld completions bash); COMP_WORDS=(repld roll) COMP_CWORD=1; _repld repld roll repld; echo $COMPREPLY";
-    assert_eq!(Project::new().shell(script).out, "rollback\n");
+fn completions_offer_commands_sessions_and_topics() {
+    let project = Project::new();
+    let offered = |line: &str| {
+        let script = format!(
+            "source <(repld completions bash); COMP_WORDS=(repld {line}); \
+             COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); \
+             $(complete -p repld | grep -o '_clap\\w*') repld ${{COMP_WORDS[-1]}}; echo $COMPREPLY"
+        );
+        project.shell(&script).out
+    };
+    assert_eq!(offered("roll"), "rollback\n");
+    assert_eq!(offered("help checkp"), "checkpoints\n");
+    assert_eq!(offered("stop an"), "\n");
+    assert!(project.status()["pid"].is_null());
+    project.ok(&["start", "analysis"]);
+    for line in [
+        "stop an",
+        "exec -s an",
+        "export x.py --session an",
+        "fork b --from an",
+    ] {
+        assert_eq!(offered(line), "analysis\n", "{line}");
+    }
+}
+
+#[test]
+fn help_groups_the_commands_and_keeps_rare_flags_back() {
+    let project = Project::new();
+    let long = project.ok(&["--help"]);
+    let first_screen = long.lines().take(24).collect::<Vec<_>>().join("\n");
+    assert_has!(first_screen, "Run code:\n  exec", "Sessions:\n  start");
+    assert_has!(long, "mcp-repl", "--keep-tasks");
+    for short in [project.ok(&["-h"]), project.ok(&["exec", "-h"])] {
+        assert_has!(short, "--python");
+        assert!(!short.contains("--keep-tasks"), "{short}");
+    }
 }

@@ -16,6 +16,7 @@ mod dashboard;
 mod events;
 mod examples;
 mod export;
+mod export_check;
 mod faults;
 mod forks;
 mod gates;
@@ -42,10 +43,15 @@ mod recordings;
 mod reload;
 mod remote;
 mod run;
+#[cfg(target_os = "linux")]
 mod sandbox;
+#[cfg(target_os = "linux")]
 mod sandbox_copies;
+#[cfg(target_os = "linux")]
 mod sandbox_home;
+#[cfg(target_os = "linux")]
 mod sandbox_ways_out;
+#[cfg(target_os = "linux")]
 mod sandbox_workspace;
 mod scratch;
 mod servers;

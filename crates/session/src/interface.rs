@@ -15,6 +15,8 @@ use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
 
+use crate::Fact;
+
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
@@ -247,6 +249,10 @@ pub enum Signal {
         task: TaskId,
         short: String,
         full: String,
+    },
+    Fact {
+        task: TaskId,
+        fact: Fact,
     },
     ExitStatus {
         task: TaskId,

@@ -10,6 +10,7 @@ use std::process::Stdio;
 
 use command_fds::{CommandFdExt, FdMapping};
 use repld_sandbox::{Cause, Guard, Network, Sandbox, Temp};
+use serde::{Deserialize, Serialize};
 use tokio::net::UnixStream;
 use tokio::process::{Child, Command};
 use tokio_util::task::AbortOnDropHandle;
@@ -17,7 +18,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::{Error, descriptors, keeper, orphans, processes};
 
 /// Where and how a program runs.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Launch {
     pub folder: PathBuf,
     pub environment: BTreeMap<String, String>,

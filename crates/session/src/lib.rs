@@ -8,6 +8,7 @@
 mod aside;
 mod commands;
 mod descriptors;
+mod facts;
 mod family;
 mod interface;
 pub mod keeper;
@@ -30,6 +31,7 @@ use std::sync::Arc;
 pub use aside::{aside, aside_if_large};
 pub use commands::Commands;
 pub use descriptors::{raise_descriptor_limit, restore_descriptor_limit};
+pub use facts::{Fact, FailedCall, FigureUse, Place, Stop};
 use futures_util::FutureExt;
 pub use interface::*;
 pub use launch::Launch;

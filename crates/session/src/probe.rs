@@ -3,10 +3,12 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
+use std::time::Duration;
 
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 
+use crate::socket::Writer;
 use crate::tree::Tree;
 use crate::{Error, Exit, Launch};
 
@@ -40,6 +42,36 @@ impl Launch {
             exit,
             output: output?,
             errors: errors?,
+        })
+    }
+
+    /// As [`probe`](Self::probe), for a command that reads `input`. Both its streams are in the
+    /// answer's `output`, in order. After `patience` it is [stopped](Exit::Stopped).
+    pub async fn probe_with_input(
+        &self,
+        command: &[OsString],
+        input: Vec<u8>,
+        patience: Duration,
+    ) -> Result<Answer, Error> {
+        let (output, output_end) = io::pipe()?;
+        let (input_end, feed) = io::pipe()?;
+        let descriptors = vec![
+            input_end.into(),
+            output_end.try_clone()?.into(),
+            output_end.into(),
+        ];
+        let mut tree = Tree::spawn(command, self, descriptors)?;
+        Writer::new(feed.into())?.send_bytes(input);
+        let ending = async {
+            let exit = tokio::time::timeout(patience, tree.ending()).await;
+            tree.kill().await;
+            exit.unwrap_or(Exit::Stopped)
+        };
+        let (exit, output) = tokio::join!(ending, read_all(output));
+        Ok(Answer {
+            exit,
+            output: output?,
+            errors: String::new(),
         })
     }
 }

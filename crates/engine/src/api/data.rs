@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::gates::Gate;
-use super::pieces::Piece;
+use super::history::History;
 use super::pushes::Activity;
 use super::task_state::TaskState;
 
@@ -17,7 +17,7 @@ pub enum Data {
     Status(Status),
     Variables(Vec<Variable>),
     Gates(Vec<Gate>),
-    History(History),
+    History(Box<History>),
     Timeline(Timeline),
     Log(Vec<Activity>),
     Completions(Vec<String>),
@@ -130,31 +130,6 @@ pub struct CheckpointStatus {
     pub label: String,
     pub pid: i32,
     pub bytes: u64,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct History {
-    pub language: Language,
-    pub cells: Vec<PastCell>,
-    /// No cell has been forgotten.
-    pub is_whole: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Language {
-    Python,
-    R,
-    /// That of a terminal program, which we do not know.
-    Other,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct PastCell {
-    pub code: String,
-    pub is_tool_call: bool,
-    pub succeeded: bool,
-    pub output: String,
-    pub pieces: Vec<Piece>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use repld_session::{Asking, Command, TaskId};
 
 use super::{news, scheduling};
+use crate::api::PastAnswer;
 use crate::clients::Caller;
 use crate::components::Components;
 use crate::tasks::{Deed, End};
@@ -53,13 +54,22 @@ pub fn facing(parts: &Components, name: &str, sender: &Caller) -> Option<TaskId>
     Some(task.id())
 }
 
-/// The answer is never echoed or kept, as any answer may be a password.
+/// The answer is never echoed or logged, as any answer may be a password. Unless it is known to be
+/// one, it is kept in memory for an export, which judges it again.
 pub fn answer(parts: &mut Components, id: TaskId, text: String, sender: &Arc<Caller>) {
     let Some(task) = parts.tasks.change(id) else {
         return;
     };
     let name = task.session().to_owned();
     let is_secret = task.prompt().is_some_and(|prompt| prompt.wants_secret());
+    if let Some(prompt) = task.prompt() {
+        let answer = PastAnswer {
+            prompt: prompt.text().into(),
+            text: (!is_secret).then(|| text.clone()),
+            is_code: prompt.asking() == Asking::Continuation,
+        };
+        task.replay_mut().add_answer(answer);
+    }
     task.take_input_from(sender);
     task.transcript_mut().output_mut().fresh_line();
     if task.is_owned_by(sender) {

@@ -34,6 +34,9 @@ pub fn submit(
     }
     if is_parallel && session.life().is_running() {
         session.start_beside(id, input);
+        if let Some(task) = parts.tasks.get_mut(id) {
+            task.replay_mut().mark_parallel();
+        }
         mark_started(parts, id);
         return Ok(id);
     }

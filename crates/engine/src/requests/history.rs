@@ -1,16 +1,17 @@
 //! The cells that a session's state came of, for export.
 
 use std::path::Path;
+use std::time::Instant;
 
-use repld_output::Mark;
-use repld_session::{TaskId, aside};
+use repld_output::{Mark, Secrets};
+use repld_session::{Fact, TaskId, aside};
 
 use super::call::Call;
-use crate::api::{Data, History, PastCell, Reply, TaskState};
+use crate::api::{Data, History, PastCell, PastRun, Reply, TaskState};
 use crate::error::Error;
 use crate::flow::heritage;
-use crate::sessions::Heritage;
 use crate::shared::Shared;
+use crate::tasks::Task;
 
 /// Of each cell. More than this makes a notebook that no editor opens.
 const EXPORTED_OUTPUT: usize = 256 << 10;
@@ -18,45 +19,63 @@ const EXPORTED_OUTPUT: usize = 256 << 10;
 pub fn history(call: &Call, name: &str) -> Result<Reply, Error> {
     let parts = call.shared.read();
     let session = parts.sessions.find(name)?;
-    let Heritage {
-        cells: ids,
-        has_gaps,
-    } = heritage::of(&parts, name, None);
+    let heritage = heritage::of(&parts, name, None);
+    let secrets = session.secrets().clone();
     let mut history = History {
         language: session.abilities().language,
         cells: Vec::new(),
-        is_whole: !has_gaps,
+        is_whole: !heritage.has_gaps,
+        program: session.spec().program.executable().into(),
+        launch: session.spec().launch.clone(),
     };
     drop(parts);
 
+    let now = Instant::now();
     aside(|| {
-        for id in ids {
-            match read_cell(&call.shared, id)? {
-                Some(cell) => history.cells.push(cell),
+        for id in heritage.cells {
+            match read_cell(&call.shared, id, now)? {
+                Some(cell) if cell.run.state == TaskState::Queued => {}
+                Some(cell) => history.cells.push(masked(cell, &secrets)),
                 None => history.is_whole = false,
             }
         }
-        Ok(Reply::default().with_data(Data::History(history)))
+        let start = |cell: &PastCell| cell.run.time.start;
+        history
+            .cells
+            .sort_by(|one, other| start(one).total_cmp(&start(other)));
+        Ok(Reply::default().with_data(Data::History(Box::new(history))))
     })
 }
 
 /// `None` if the task has been forgotten meanwhile.
-fn read_cell(shared: &Shared, id: TaskId) -> Result<Option<PastCell>, Error> {
+fn read_cell(shared: &Shared, id: TaskId, now: Instant) -> Result<Option<PastCell>, Error> {
     let mut parts = shared.lock();
-    let Some(task) = parts.tasks.get_mut(id) else {
+    let output = parts
+        .tasks
+        .get_mut(id)
+        .map(|task| task.transcript_mut().output_mut());
+    let excerpt = output.map(|output| output.excerpt(&Mark::default(), EXPORTED_OUTPUT));
+    let Some((task, excerpt)) = parts.tasks.get(id).zip(excerpt) else {
         return Ok(None);
     };
-    let excerpt = task
-        .transcript_mut()
-        .output_mut()
-        .excerpt(&Mark::default(), EXPORTED_OUTPUT);
     let file = task.code().file().map(Path::to_owned);
+    let replay = task.replay();
+    let deferred = replay.facts().iter().filter_map(|fact| match fact {
+        Fact::Deferred(id) => parts.tasks.get(*id),
+        _ => None,
+    });
     let mut cell = PastCell {
+        run: run_of(task, now),
         code: task.code().text().into(),
         is_tool_call: task.code().is_tool_call(),
-        succeeded: task.state() == TaskState::Done,
+        is_parallel: replay.is_parallel(),
+        has_awaited: task.is_suspended(),
         output: String::new(),
+        output_lines: task.transcript().output().lines_after(0),
         pieces: task.transcript().pieces(),
+        facts: replay.facts().into(),
+        answers: replay.answers().into(),
+        deferred: deferred.map(|task| run_of(task, now)).collect(),
     };
     drop(parts);
 
@@ -70,4 +89,34 @@ fn read_cell(shared: &Shared, id: TaskId) -> Result<Option<PastCell>, Error> {
         cell.code = String::from_utf8_lossy(&whole).into();
     }
     Ok(Some(cell))
+}
+
+fn run_of(task: &Task, now: Instant) -> PastRun {
+    let start = -now.saturating_duration_since(task.started()).as_secs_f64();
+    PastRun {
+        id: task.id(),
+        state: task.state(),
+        time: start..start + task.elapsed().as_secs_f64(),
+    }
+}
+
+/// A text may have been typed as a password only after it was kept.
+fn masked(mut cell: PastCell, secrets: &Secrets) -> PastCell {
+    let has_secret = |text: &mut String| secrets.mask(text) != text.as_str();
+    cell.code = secrets.mask(&cell.code).into();
+    cell.output = secrets.mask(&cell.output).into();
+    for answer in &mut cell.answers {
+        answer.text.take_if(has_secret);
+    }
+    for fact in &mut cell.facts {
+        let values = match fact {
+            Fact::Pulled(value) => vec![value],
+            Fact::Stopped(stop) => stop.variables.values_mut().collect(),
+            _ => Vec::new(),
+        };
+        for value in values {
+            value.take_if(has_secret);
+        }
+    }
+    cell
 }

@@ -177,6 +177,7 @@ fn hear_change(parts: &mut Components, name: &str, signal: Signal) {
         | Signal::WantsInput { task, .. }
         | Signal::Resumed { task }
         | Signal::Remark { task, .. }
+        | Signal::Fact { task, .. }
         | Signal::ExitStatus { task, .. }
         | Signal::Done { task, .. }
             if !session.is_working_on(task) => {}
@@ -201,6 +202,11 @@ fn hear_change(parts: &mut Components, name: &str, signal: Signal) {
         Signal::Remark { task, text } => {
             if let Some(task) = parts.tasks.get_mut(task) {
                 task.add_remark(session.secrets().mask(&text).into());
+            }
+        }
+        Signal::Fact { task, fact } => {
+            if let Some(task) = parts.tasks.get_mut(task) {
+                task.replay_mut().add_fact(fact);
             }
         }
         Signal::ExitStatus { task, status } => {

@@ -3,6 +3,7 @@
 mod code;
 mod pieces;
 mod prompt;
+mod replay;
 mod task;
 #[cfg(test)]
 mod tests;

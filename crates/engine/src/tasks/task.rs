@@ -10,6 +10,7 @@ use tokio::sync::futures::OwnedNotified;
 
 use super::code::Code;
 use super::prompt::Prompt;
+use super::replay::Replay;
 use super::transcript::Transcript;
 use crate::api::{TaskState, TaskSummary};
 use crate::clients::{Caller, ReaderId, Receipt};
@@ -81,6 +82,7 @@ pub struct Task {
     phase: Phase,
     started: Instant,
     transcript: Transcript,
+    replay: Replay,
     /// What the driver said of the task, that no reply has passed on yet.
     remarks: Vec<String>,
     deeds: Vec<(Deed, Arc<Caller>)>,
@@ -109,6 +111,7 @@ impl Task {
             phase: Phase::Queued,
             started: Instant::now(),
             transcript,
+            replay: Replay::default(),
             remarks: Vec::new(),
             deeds: Vec::new(),
             exit_status: None,
@@ -170,8 +173,16 @@ impl Task {
         &mut self.transcript
     }
 
+    pub fn replay(&self) -> &Replay {
+        &self.replay
+    }
+
+    pub fn replay_mut(&mut self) -> &mut Replay {
+        &mut self.replay
+    }
+
     pub(super) fn disk_bytes(&self) -> u64 {
-        self.transcript.disk_bytes() + self.code.disk_bytes()
+        self.transcript.disk_bytes() + self.code.disk_bytes() + self.replay.bytes()
     }
 
     pub(super) fn delete(self) {
@@ -226,6 +237,10 @@ impl Task {
             Phase::Asking(prompt) => Some(prompt),
             _ => None,
         }
+    }
+
+    pub fn started(&self) -> Instant {
+        self.started
     }
 
     pub fn elapsed(&self) -> Duration {
@@ -307,6 +322,10 @@ impl Task {
 
     pub fn suspend(&mut self) {
         self.is_suspended = true;
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        self.is_suspended
     }
 
     pub fn mark_overdue(&mut self) {

@@ -45,7 +45,7 @@ pub fn project_interpreter(
 
 /// Makes `pip`, `pytest` and `python` in the session's subprocesses those of the session's
 /// virtualenv.
-pub(crate) fn activate(interpreter: &Path, environment: &mut BTreeMap<String, String>) {
+pub fn activate(interpreter: &Path, environment: &mut BTreeMap<String, String>) {
     // Output of child interpreters then arrives as it is printed.
     environment
         .entry("PYTHONUNBUFFERED".into())

@@ -11,6 +11,8 @@ pub struct Task {
     pub id: TaskId,
     /// Yet to be typed.
     pub lines: VecDeque<String>,
+    /// How many an error or a cancel has kept from being typed.
+    pub untyped: usize,
     /// Whether any of its lines, or an answer, was typed.
     pub has_begun: bool,
     /// Whether anything was typed that sets an exit status.
@@ -61,7 +63,7 @@ impl Task {
 
     pub fn interrupt(&mut self) {
         self.is_interrupted |= !self.lines.is_empty();
-        self.lines.clear();
+        self.untyped += std::mem::take(&mut self.lines).len();
         self.owes_ctrl_c = true;
         self.needs_empty_line = false;
     }

@@ -122,6 +122,7 @@ impl Conversation<'_> {
         }
         task.has_failed = true;
         let unsent = std::mem::take(&mut task.lines).len();
+        task.untyped += unsent;
         if unsent > 0 {
             let text = format!("the {unsent} line(s) after the error did not run");
             self.reading.remark(text);

@@ -2,7 +2,7 @@
 
 use super::Conversation;
 use crate::terminal::readiness::Ready;
-use crate::{Asking, Report, Signal};
+use crate::{Asking, Fact, Report, Signal};
 
 impl Conversation<'_> {
     /// Types the task's next line, or reports where it stands.
@@ -56,6 +56,11 @@ impl Conversation<'_> {
                 self.reading.observer.report(Report::FreshLine(task.id));
                 if let Some(remark) = self.dialect.remark_on_answer(&prompt.text) {
                     self.reading.remark(remark);
+                    let fact = Fact::AnswerLine(task.lines.len());
+                    self.reading.signal(Signal::Fact {
+                        task: task.id,
+                        fact,
+                    });
                 }
             }
             self.type_for_task(text);
@@ -109,6 +114,13 @@ impl Conversation<'_> {
         if let Some(status) = status {
             let task = task.id;
             self.reading.signal(Signal::ExitStatus { task, status });
+        }
+        if task.untyped > 0 {
+            let fact = Fact::UntypedLines(task.untyped);
+            self.reading.signal(Signal::Fact {
+                task: task.id,
+                fact,
+            });
         }
         Some(Signal::Done {
             task: task.id,

@@ -212,6 +212,7 @@ def adapt_pandas(module: Any) -> None:
     """pandas takes us for a terminal of 80 columns, and would leave out most of a frame."""
     module.set_option("display.max_columns", _MOST_COLUMNS)
     module.set_option("display.expand_frame_repr", False)
+    tasks.current().record(widened="pandas")
 
 
 def adapt_polars(module: Any) -> None:
@@ -227,3 +228,4 @@ def adapt_polars(module: Any) -> None:
             return narrow_text(frame)
 
     module.DataFrame.__str__ = whole_text
+    tasks.current().record(widened="polars")

@@ -33,13 +33,38 @@ _last_sent: weakref.WeakKeyDictionary[Any, tuple[int, int]] = weakref.WeakKeyDic
 _drawn: weakref.WeakSet[Any] = weakref.WeakSet()
 # The figures that an ended cell left with data on them, and that no later one has chosen.
 _finished: weakref.WeakSet[Any] = weakref.WeakSet()
+# Those that were open as a cell ended, and that a notebook would have closed then.
+_left_open: weakref.WeakSet[Any] = weakref.WeakSet()
 _last_shown: Any = None
+_recorded: set[tuple[int, str]] = set()
+
+
+def _record(use: str) -> None:
+    """Once for each task: an export must do there what we do."""
+    task = tasks.current()
+    if (task.number, use) not in _recorded:
+        _recorded.add((task.number, use))
+        task.record(figures=use)
+
+
+def _record_if_left_open(figure: Any) -> None:
+    if figure in _left_open:
+        _record("kept_open")
+
+
+def _record_new_figure() -> None:
+    from repld.core import progress
+
+    if place := progress.present_place(tasks.current()):
+        tasks.current().record(new_figure=place)
 
 
 def send_if_figure(value: Any) -> bool:
     figure = getattr(value, "figure", value)
     if not isinstance(figure, sys.modules["matplotlib.figure"].Figure):
         return False
+    if figure is value and figure in _open_figures():
+        _record("kept_open")
     _send(figure, asked=True)
     return True
 
@@ -63,6 +88,7 @@ def _send(figure: Any, asked: bool) -> None:
     last_picture, last_task = _last_sent[figure]
     if picture != last_picture or (asked and task != last_task):
         _last_sent[figure] = (picture, task)
+        _record_if_left_open(figure)
         display.send_png(stream.getvalue())
         if last_task not in (0, task) and picture != last_picture:
             streams.emit_block(tasks.current(), f"[drawn on the figure of t{last_task}]")
@@ -74,6 +100,8 @@ def _managers() -> Any:
 
 def _open_figures() -> list[Any]:
     """In the order in which they were made."""
+    if "matplotlib._pylab_helpers" not in sys.modules:
+        return []
     managers = sorted(_managers().get_all_fig_managers(), key=lambda manager: manager.num)
     return [manager.canvas.figure for manager in managers]
 
@@ -98,8 +126,10 @@ def _send_changed(task: tasks.Task) -> None:
     for figure in _open_figures():
         if _has_changed(figure) and _has_content(figure):
             _send(figure, asked=False)
+        _left_open.add(figure)
         if figure not in _finished and any(axes.has_data() for axes in figure.axes):
             _finished.add(figure)
+    _recorded.clear()
 
 
 def _entry_point(caller: FrameType) -> tuple[str, FrameType | None]:
@@ -142,17 +172,25 @@ def adapt_matplotlib_pyplot(pyplot: Any) -> None:
     @functools.wraps(gcf)
     def current_or_new_figure() -> Any:
         if blank_figures.being_labelled:
+            _record("saved_earlier")
             return blank_figures.being_labelled
         current = _current_figure()
         if current and current not in _finished:
+            _record_if_left_open(current)
             return gcf()
         name, caller = _entry_point(sys._getframe(1))
         begins_a_plot = _begins_a_plot(name, caller)
         if current and not begins_a_plot:
+            _record_if_left_open(current)
             return gcf()
         is_saving = name == "gcf" and caller and "savefig" in caller.f_code.co_names
         if _last_shown and is_saving and not begins_a_plot:
+            _record("saved_earlier")
             return _last_shown
+        if current:
+            _record_new_figure()
+        elif _last_shown and name == "savefig":
+            _record("saved_earlier")
         figure = pyplot.figure()
         if (earlier := current or _last_shown) and name not in _PLOTTING:
             blank_figures.follow(figure, earlier)
@@ -160,12 +198,14 @@ def adapt_matplotlib_pyplot(pyplot: Any) -> None:
 
     @functools.wraps(set_active)
     def choose_figure(cls: Any, manager: Any) -> None:
+        _record_if_left_open(manager.canvas.figure)
         _finished.discard(manager.canvas.figure)
         set_active(cls, manager)
 
     @functools.wraps(pyplot.show)
     def show(*args: object, **kwargs: object) -> None:
         global _last_shown
+        _record("shown")
         current = _current_figure()
         if current and not blank_figures.stands_for_another(current):
             _last_shown = current

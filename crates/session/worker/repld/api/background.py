@@ -37,6 +37,7 @@ def defer(work: Awaitable[object] | Callable[[], object], label: str | None = No
             "did you call the function?"
         )
     task = tasks.begin(calls.call("defer", label=str(label or name_of(work))), has_stdin=False)
+    tasks.current().record(deferred=task.number)
 
     async def finish_awaiting(awaitable: Awaitable[object]) -> None:
         cells.show_value(task, await awaitable)

@@ -8,7 +8,7 @@ import pickle
 import traceback
 from typing import Any, BinaryIO
 
-from repld.core import calls, cells, handover, wire
+from repld.core import calls, cells, handover, literals, tasks, wire
 
 
 def pull(session: str, expression: str) -> Any:
@@ -24,7 +24,10 @@ def pull(session: str, expression: str) -> Any:
         parts = [bytearray(size) for size in said.get("sizes", ())]
         if not parts or any(pipe.readinto(part) < len(part) for part in parts):
             raise RuntimeError(f"session {session} was stopped before it had given the value")
-    return pickle.loads(parts[0], buffers=parts[1:])
+    value = pickle.loads(parts[0], buffers=parts[1:])
+    code = literals.of(expression, value) or literals.of_pickle(expression, parts)
+    tasks.current().record(pulled=code)
+    return value
 
 
 class Giving(cells.Cell):

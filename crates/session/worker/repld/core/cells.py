@@ -37,6 +37,8 @@ after_failure: list[Callable[[Task], object]] = []
 underscores: dict[str, object] = {}
 _count = 0
 _numbered: list[str] = []
+# For each of those names and the underscores, the task whose result it is.
+_producers: dict[str, int] = {}
 
 
 def offered(name: str) -> Any:
@@ -77,6 +79,8 @@ class Cell:
         self.task.code = sources.with_inner_code(parts)
         if names := self.task.names():
             provide_for(self.task.code, names)
+            if not _producers.keys().isdisjoint(names):
+                _record_results(self.task, names)
         for prepare in before_cell:
             prepare(self.task)
         return parts
@@ -108,7 +112,7 @@ class Cell:
 
     def show(self, value: object) -> None:
         if value is not None:
-            _remember(value, f"_{self.count}")
+            _remember(value, f"_{self.count}", self.task.number)
         show_value(self.task, value)
 
 
@@ -130,7 +134,18 @@ def has_rich_form(value: object) -> bool:
     return may_have_figure or any(hasattr(kind, name) for name in _DISPLAY_METHODS)
 
 
-def _remember(value: Any, numbered: str) -> None:
+def _record_results(task: Task, names: set[str]) -> None:
+    def is_result(name: str) -> bool:
+        return name not in underscores or namespace.get(name) is underscores[name]
+
+    results = {name: _producers[name] for name in _producers.keys() & names if is_result(name)}
+    task.record(results=results)
+
+
+def _remember(value: Any, numbered: str, task: int) -> None:
+    earlier = {"___": _producers.get("__", 0), "__": _producers.get("_", 0)}
+    _producers.update(earlier, _=task)
+    _producers[numbered] = task
     values = (value, underscores.get("_"), underscores.get("__"))
     for name, result in zip(("_", "__", "___"), values):
         # A variable of that name, such as gettext's, stays the user's.
@@ -141,7 +156,9 @@ def _remember(value: Any, numbered: str) -> None:
     _numbered.append(numbered)
     namespace[numbered] = value
     if len(_numbered) > _HISTORY:
-        namespace.pop(_numbered.pop(0), None)
+        oldest = _numbered.pop(0)
+        namespace.pop(oldest, None)
+        _producers.pop(oldest, None)
     if type(value) not in (int, float, bool, str) or sys.getsizeof(value) > _SMALL:
         from repld.core import results
 

@@ -10,6 +10,8 @@ from repld.core import cells, streams, tasks
 
 def wrap_up(task: tasks.Task, error: BaseException | None) -> str:
     """Sends the task's figures and its traceback, and returns its outcome."""
+    if error is not None and task.code and os.getpid() == cells.worker_pid:
+        _report_stop(task, error)
     if isinstance(error, SystemExit) and not task.cancelled:
         error = _exit_as_a_script(task, error)
     if os.getpid() == cells.worker_pid:
@@ -39,6 +41,16 @@ def wrap_up(task: tasks.Task, error: BaseException | None) -> str:
     for step in cells.after_failure:
         step(task)
     return "cancelled" if stopped else "error"
+
+
+def _report_stop(task: tasks.Task, error: BaseException) -> None:
+    try:
+        from repld.core import progress
+
+        progress.report_stop(task, error)
+    except Exception:
+        # The cell may have broken imports. An export then takes it for one that did not run.
+        return
 
 
 def _exit_as_a_script(task: tasks.Task, leaving: SystemExit) -> SystemExit | None:

@@ -55,6 +55,10 @@ class Task:
         self.code: list[CodeType] = []
         self.on_end: list[Callable[[Task], object]] = []
 
+    def record(self, **fact: object) -> None:
+        """Tells the daemon one thing that an export of this cell needs to know."""
+        wire.send("fact", task=self.number, fact=fact)
+
     def names(self) -> set[str]:
         """The globals and attributes that its cell mentions."""
         return {name for code in self.code for name in code.co_names}

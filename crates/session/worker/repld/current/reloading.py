@@ -35,6 +35,7 @@ def catch_up_for(task: tasks.Task, is_asked: bool = False) -> None:
     catch_up(is_asked)
     if _untold:
         each = [f"{name} ({_some(names)})" if names else name for name, names in _untold.items()]
+        task.record(reloaded=list(_untold))
         _untold.clear()
         wire.send("remark", task=task.number, text=f"reloaded {_some(each)}")
 

@@ -1,0 +1,63 @@
+//! What it takes to run a cell again, beside its code.
+
+use repld_session::Fact;
+
+use crate::api::PastAnswer;
+
+/// A loop may ask or pull without end. Past this, an export asks again or says what it lacks.
+const MAX_BYTES: u64 = 1 << 20;
+
+#[derive(Default)]
+pub struct Replay {
+    is_parallel: bool,
+    facts: Vec<Fact>,
+    answers: Vec<PastAnswer>,
+    bytes: u64,
+}
+
+impl Replay {
+    pub fn mark_parallel(&mut self) {
+        self.is_parallel = true;
+    }
+
+    pub fn is_parallel(&self) -> bool {
+        self.is_parallel
+    }
+
+    pub fn add_fact(&mut self, fact: Fact) {
+        let size = serde_json::to_string(&fact).map_or(0, |json| json.len());
+        // It comes last, and without it the cell's other facts are of no use.
+        let is_first_stop = is_stop(&fact) && !self.facts.iter().any(is_stop);
+        if self.make_room(size) || is_first_stop {
+            self.facts.push(fact);
+        }
+    }
+
+    pub fn facts(&self) -> &[Fact] {
+        &self.facts
+    }
+
+    pub fn add_answer(&mut self, answer: PastAnswer) {
+        if self.make_room(answer.prompt.len() + answer.text.as_ref().map_or(0, String::len)) {
+            self.answers.push(answer);
+        }
+    }
+
+    pub fn answers(&self) -> &[PastAnswer] {
+        &self.answers
+    }
+
+    pub(super) fn bytes(&self) -> u64 {
+        self.bytes.min(MAX_BYTES)
+    }
+
+    /// Once one thing has been refused all later ones are, so that none takes another's place.
+    fn make_room(&mut self, size: usize) -> bool {
+        self.bytes += (size + size_of::<Fact>()) as u64;
+        self.bytes <= MAX_BYTES
+    }
+}
+
+fn is_stop(fact: &Fact) -> bool {
+    matches!(fact, Fact::Stopped(_) | Fact::UntypedLines(_))
+}

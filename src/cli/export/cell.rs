@@ -1,0 +1,137 @@
+//! What an export is made from, and what it is made of.
+
+use std::collections::HashSet;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use repld_engine::api::{History, Notes, PastCell, TaskState};
+
+/// A note names this many things, and counts the rest.
+const MOST_NAMED: usize = 8;
+
+pub struct Source<'a> {
+    pub history: &'a History,
+    /// Those of its cells that were asked for.
+    pub chosen: Vec<&'a PastCell>,
+    /// Where the export goes, as an absolute path.
+    pub file: PathBuf,
+    pub project: &'a Path,
+}
+
+/// What will run the code.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Target {
+    Script,
+    /// A Jupyter kernel.
+    Notebook,
+}
+
+pub struct Cell<'a> {
+    pub code: String,
+    pub role: Role<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Role<'a> {
+    /// Stands in for what a session offers. It comes first.
+    Setup,
+    /// Our own code between the session's cells.
+    Link,
+    /// It has only comments.
+    Prose(&'a PastCell),
+    Whole(&'a PastCell),
+    /// As much of a cell as can be repeated.
+    Part(&'a PastCell),
+}
+
+impl<'a> Role<'a> {
+    /// For a cell that ran to its end.
+    pub fn of_whole(past: &'a PastCell) -> Self {
+        let is_comment = |line: &str| line.trim().is_empty() || line.trim().starts_with('#');
+        if past.code.lines().all(is_comment) {
+            Self::Prose(past)
+        } else {
+            Self::Whole(past)
+        }
+    }
+}
+
+impl<'a> Cell<'a> {
+    pub fn past(&self) -> Option<&'a PastCell> {
+        match self.role {
+            Role::Setup | Role::Link => None,
+            Role::Prose(past) | Role::Whole(past) | Role::Part(past) => Some(past),
+        }
+    }
+}
+
+impl Source<'_> {
+    /// The export's own.
+    pub fn folder(&self) -> &Path {
+        self.file.parent().unwrap_or(&self.file)
+    }
+
+    pub fn note_omissions(&self, cells: &[Cell<'_>], notes: &mut Notes) {
+        let kept = cells.iter().filter_map(Cell::past).map(|past| past.run.id);
+        let kept: HashSet<_> = kept.collect();
+        let mut failed = Vec::new();
+        let mut looks = Vec::new();
+        let mut tool_calls = Vec::new();
+        let mut unfinished = Vec::new();
+        for past in self
+            .chosen
+            .iter()
+            .filter(|past| !past.code.trim().is_empty())
+        {
+            let list = match (kept.contains(&past.run.id), past.run.state) {
+                (false, _) if past.is_tool_call => &mut tool_calls,
+                (false, TaskState::Failed) => &mut failed,
+                (false, _) => &mut looks,
+                (true, TaskState::Done | TaskState::Failed) => continue,
+                (true, _) => &mut unfinished,
+            };
+            list.push(past.run.id);
+        }
+        for (ids, what) in [
+            (failed, "left out, as they failed and changed nothing"),
+            (looks, "left out, as they only looked"),
+            (tool_calls, "left out, as they were calls of tools"),
+            (unfinished, "commented out from where they did not finish"),
+        ] {
+            if !ids.is_empty() {
+                notes.say(format!("{what}: {}", some_of(ids)));
+            }
+        }
+    }
+}
+
+/// The rest of a cell that did not finish, in a form that does not run.
+pub fn commented_out(past: &PastCell, rest: &str) -> String {
+    let why = match past.run.state {
+        TaskState::Cancelled => "was cancelled here",
+        TaskState::Running | TaskState::Asking => "was still running",
+        TaskState::Undone => "was ended by a rollback",
+        _ => "ended with its session",
+    };
+    let mut text = format!("# {} {why}, so this does not run:\n", past.run.id);
+    for line in rest.trim_end().split(['\n', '\r']) {
+        text += format!("# {line}").trim_end();
+        text.push('\n');
+    }
+    text
+}
+
+/// A string, as both Python and R read it.
+pub fn quoted(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}
+
+pub fn some_of(items: impl IntoIterator<Item = impl Display>) -> String {
+    let mut items = items.into_iter();
+    let named = items.by_ref().take(MOST_NAMED).map(|item| item.to_string());
+    let named = named.collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 => named,
+        more => format!("{named} and {more} more"),
+    }
+}

@@ -1,0 +1,86 @@
+//! What the whole session's code shows, for deciding what a single cell did.
+
+use std::collections::{BTreeSet, HashSet};
+
+use repld_engine::api::PastCell;
+use repld_session::Fact;
+use ruff_python_ast::Stmt;
+
+use super::magics;
+use super::syntax::{self, Uses};
+
+/// Calls of these change nothing.
+const LOOKING: &str = "abs all any bool dict dir display enumerate float format get getattr \
+    hasattr int isinstance items join keys len list max min print range repr round set sorted str \
+    sum tuple type values vars zip";
+
+#[derive(Default)]
+pub struct Survey {
+    /// The names that some cell takes from another.
+    needed: BTreeSet<String>,
+    /// The cells' functions that change something outside themselves.
+    changing: HashSet<String>,
+    /// When modules were last reloaded.
+    last_reload: Option<f64>,
+}
+
+impl Survey {
+    pub fn of(cells: &[&PastCell]) -> Self {
+        let mut survey = Self::default();
+        for past in cells {
+            let statements = syntax::parse(&magics::to_python(&syntax::as_compiled(&past.code)));
+            survey.needed.extend(Uses::of(&statements).needs);
+            survey.note_functions(&statements);
+            if past
+                .facts
+                .iter()
+                .any(|fact| matches!(fact, Fact::Reloaded(_)))
+            {
+                survey.last_reload = Some(past.run.time.start);
+            }
+        }
+        survey
+    }
+
+    fn note_functions(&mut self, statements: &[Stmt]) {
+        for statement in statements {
+            match statement {
+                Stmt::ClassDef(class) => self.note_functions(&class.body),
+                Stmt::FunctionDef(function) if self.changes_things(&Uses::of(&function.body)) => {
+                    self.changing.insert(function.name.to_string());
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub fn is_needed(&self, name: &str) -> bool {
+        self.needed.contains(name)
+    }
+
+    pub fn is_changing(&self, function: &str) -> bool {
+        syntax::is_changing(function) || self.changing.contains(function)
+    }
+
+    /// Other than by setting variables.
+    pub fn changes_things(&self, uses: &Uses) -> bool {
+        let is_changing = |call: &String| !is_looking(call) && self.is_changing(call);
+        !uses.changes.is_empty() || uses.calls.iter().any(is_changing)
+    }
+
+    /// Whether the session would be just the same without this code.
+    pub fn is_surely_idle(&self, uses: &Uses) -> bool {
+        uses.changes.is_empty()
+            && uses.calls.iter().all(|call| is_looking(call))
+            && !uses.binds.iter().any(|name| self.is_needed(name))
+    }
+
+    pub fn has_reloaded_since(&self, past: &PastCell) -> bool {
+        self.last_reload
+            .is_some_and(|time| time > past.run.time.start)
+    }
+}
+
+fn is_looking(function: &str) -> bool {
+    LOOKING.split(' ').any(|looking| looking == function)
+}

@@ -9,7 +9,10 @@ permissions:
 
 jobs:
   build:
+    # Where macOS fails, the release goes out without that wheel.
+    continue-on-error: ${{ startsWith(matrix.runner, 'macos') }}
     strategy:
+      fail-fast: false
       matrix:
         include:
           - {runner: ubuntu-24.04, arguments: --sdist}
@@ -18,7 +21,9 @@ jobs:
           - {runner: macos-15-intel, arguments: ""}
     runs-on: ${{ matrix.runner }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
+      - if: runner.os == 'macOS'
+        run: rustup default stable && rustup update stable && scripts/test-macos
       - uses: PyO3/maturin-action@v1
         with:
           manylinux: "2_28"

@@ -111,8 +111,9 @@ def merged(outputs: list[nbformat.NotebookNode]) -> list[nbformat.NotebookNode]:
 
 def compare(binary: str, original: Path, folder: Path) -> tuple[int, list[str]]:
     """Returns the number of cells, and what differs."""
-    for module in original.parent.glob("*.py"):
-        shutil.copy(module, folder)
+    for neighbour in original.parent.iterdir():
+        if neighbour.suffix in (".py", ".png"):
+            shutil.copy(neighbour, folder)
     cells = nbformat.read(original, 4).cells
     sources = [SEED, *(cell.source for cell in cells if cell.cell_type == "code")]
     sources = [source for source in sources if source.strip()]

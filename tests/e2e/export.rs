@@ -87,7 +87,11 @@ fn a_failed_cell_keeps_what_it_changed_and_no_more() {
         "%time xs.append('t')\nxs.pop(0).typo",
         "w = await asyncio.sleep(0, 7); absent",
         "import sys; x += 1; sys.exit(); x = 'never'",
+        "import random; random.seed(1); random.random().typo",
+        "def draw(): return random.random() / 0",
+        "draw()",
         "xs.append(dropped)",
+        "str(x).upper().dropped",
         "pure() + dropped",
         "for dropped_too in xs: print(dropped_too.typo)",
         "import dropped",
@@ -95,8 +99,8 @@ fn a_failed_cell_keeps_what_it_changed_and_no_more() {
     ] {
         mcp.exec(failing);
     }
-    let printed = mcp.ok("print(x, y, w, xs)");
-    assert_eq!(printed, r"43 \d 7 ['a\na\n', 'f', 't']");
+    let printed = mcp.ok("print(x, y, w, xs, round(random.random(), 2))");
+    assert_eq!(printed, r"43 \d 7 ['a\na\n', 'f', 't'] 0.76");
     assert_eq!(run_script(&project, &["--check"]).trim(), printed);
     assert_lacks!(project.read("s.py"), "dropped");
 }

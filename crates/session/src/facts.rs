@@ -55,6 +55,7 @@ pub struct Stop {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FailedCall {
+    pub name: String,
     /// The function is a module's, not a cell's.
     pub is_in_file: bool,
     /// It assigns to a global, an attribute or an item.

@@ -55,7 +55,11 @@ pub fn add(cells: &mut Vec<Cell<'_>>, source: &Source<'_>, target: Target, notes
     if wanted.contains("asyncio") {
         parts.push("import asyncio".into());
     }
-    parts.extend(definitions(wanted));
+    let definitions = definitions(wanted);
+    if definitions.iter().any(|text| text.contains("Any")) {
+        parts.push("from typing import Any".into());
+    }
+    parts.extend(definitions);
     parts.extend(Some(calls).filter(|calls| !calls.is_empty()));
     if !parts.is_empty() {
         let code = parts.join("\n\n\n");

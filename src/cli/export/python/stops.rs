@@ -11,6 +11,21 @@ use super::survey::Survey;
 use super::syntax::{self, Uses, span};
 use crate::cli::export::cell::{commented_out, quoted, some_of};
 
+/// Errors that depend on more than the code.
+const FROM_OUTSIDE: [&str; 11] = [
+    "ConnectionError",
+    "ConnectionRefusedError",
+    "FileNotFoundError",
+    "HTTPError",
+    "ImportError",
+    "ModuleNotFoundError",
+    "OSError",
+    "OperationalError",
+    "PermissionError",
+    "TimeoutError",
+    "URLError",
+];
+
 /// A cell in two parts.
 pub struct Split<'a> {
     /// The statements that ran to their end.
@@ -104,12 +119,22 @@ fn may_have_changed_things(past: &PastCell, stop: &Stop, statement: &str, survey
     }
     let parsed = syntax::parse(&magics::to_python(statement));
     let uses = Uses::of(&parsed);
-    let has_changed_inside = stop
-        .calls
-        .iter()
-        .any(|call| call.stores || call.names.iter().any(|name| survey.is_changing(name)));
+    // In doubt it runs again, and fails again. But what was missing then may be there now, so
+    // after such an error it takes a sign of a change.
+    let may_succeed_now = FROM_OUTSIDE.contains(&stop.error.as_str());
+    let may_change = |call: &str| {
+        if may_succeed_now {
+            survey.is_changing(call)
+        } else {
+            !survey.is_idle(call)
+        }
+    };
+    let has_changed_inside = stop.calls.iter().any(|call| {
+        let has_sign = call.stores || call.names.iter().any(|name| survey.is_changing(name));
+        has_sign || may_change(&call.name)
+    });
     let value = match parsed.first() {
-        _ if has_changed_inside => return true,
+        _ if has_changed_inside || statement.contains(":=") => return true,
         _ if stop.is_in_body => return !survey.is_surely_idle(&uses),
         Some(Stmt::Import(import)) => return import.names.len() > 1,
         Some(Stmt::ImportFrom(import)) => return import.names.len() > 1,
@@ -126,7 +151,7 @@ fn may_have_changed_things(past: &PastCell, stop: &Stop, statement: &str, survey
                 .is_some_and(|it| it.value.is_call_expr())
     };
     let mut inner_calls = uses.calls.iter().skip(usize::from(is_call(value)));
-    inner_calls.any(|call| stop.error == "SystemExit" || survey.is_changing(call))
+    inner_calls.any(|call| stop.error == "SystemExit" || may_change(call))
 }
 
 /// Sets what a cancelled statement had set, as far as other cells use it.

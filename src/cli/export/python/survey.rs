@@ -9,10 +9,12 @@ use ruff_python_ast::Stmt;
 use super::magics;
 use super::syntax::{self, Uses};
 
-/// Calls of these change nothing.
-const LOOKING: &str = "abs all any bool dict dir display enumerate float format get getattr \
-    hasattr int isinstance items join keys len list max min print range repr round set sorted str \
-    sum tuple type values vars zip";
+/// Calls of these change nothing: built-in functions, and methods of texts, frames and arrays.
+const LOOKING: &str = "abs all any bool dict dir display enumerate float format getattr hasattr \
+    int isinstance len list max min print range repr round set sorted str sum tuple type vars zip \
+    copy count endswith get index items join keys loads lower replace split startswith strip upper \
+    values agg array astype corr describe groupby head info isna mean median nunique read_csv \
+    reshape sort_values std tail tolist unique value_counts";
 
 #[derive(Default)]
 pub struct Survey {
@@ -20,6 +22,10 @@ pub struct Survey {
     needed: BTreeSet<String>,
     /// The cells' functions that change something outside themselves.
     changing: HashSet<String>,
+    /// Those that surely change nothing.
+    idle: HashSet<String>,
+    /// Those that call something which may.
+    unknown: HashSet<String>,
     /// When modules were last reloaded.
     last_reload: Option<f64>,
 }
@@ -46,8 +52,16 @@ impl Survey {
         for statement in statements {
             match statement {
                 Stmt::ClassDef(class) => self.note_functions(&class.body),
-                Stmt::FunctionDef(function) if self.changes_things(&Uses::of(&function.body)) => {
-                    self.changing.insert(function.name.to_string());
+                Stmt::FunctionDef(function) => {
+                    let uses = Uses::of(&function.body);
+                    let list = if self.changes_things(&uses) {
+                        &mut self.changing
+                    } else if uses.calls.iter().all(|call| self.is_idle(call)) {
+                        &mut self.idle
+                    } else {
+                        &mut self.unknown
+                    };
+                    list.insert(function.name.to_string());
                 }
                 _ => {}
             }
@@ -62,6 +76,14 @@ impl Survey {
         syntax::is_changing(function) || self.changing.contains(function)
     }
 
+    /// Whether a call of that name surely changes nothing. A name may have had several functions.
+    pub fn is_idle(&self, function: &str) -> bool {
+        let is_exception = function.ends_with("Error") || function == "Exception";
+        (is_looking(function) || is_exception || self.idle.contains(function))
+            && !self.changing.contains(function)
+            && !self.unknown.contains(function)
+    }
+
     /// Other than by setting variables.
     pub fn changes_things(&self, uses: &Uses) -> bool {
         let is_changing = |call: &String| !is_looking(call) && self.is_changing(call);
@@ -71,7 +93,7 @@ impl Survey {
     /// Whether the session would be just the same without this code.
     pub fn is_surely_idle(&self, uses: &Uses) -> bool {
         uses.changes.is_empty()
-            && uses.calls.iter().all(|call| is_looking(call))
+            && uses.calls.iter().all(|call| self.is_idle(call))
             && !uses.binds.iter().any(|name| self.is_needed(name))
     }
 

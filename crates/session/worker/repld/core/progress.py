@@ -115,12 +115,13 @@ def _users_calls(trace: TracebackType | None) -> list[dict[str, object]]:
     functions = dict.fromkeys(frame.f_code for frame, _ in frames)
     return [
         {
+            "name": code.co_name,
             "is_in_file": not code.co_filename.startswith("<cell"),
             "stores": not _STORES.isdisjoint(code.co_code[::2]),
             "names": code.co_names,
         }
         for code in functions
-        if stacks.is_users(code.co_filename) and code.co_name != "<module>"
+        if stacks.is_users(code.co_filename) and code.co_name.isidentifier()
     ][:_MOST_CALLS]
 
 

@@ -267,7 +267,8 @@ fn figures_are_saved_as_the_session_saved_them() {
         "import matplotlib.pyplot as plt; plt.rc('figure', dpi=20); plt.plot([1, 2]);",
         "plt.title('first'); plt.savefig('0.png')",
         "n = 3; plt.bar([0], [n]); plt.savefig('1.png')",
-        "plt.plot([5, 1]); plt.show(); plt.title('late'); plt.savefig('2.png')",
+        "plt.plot([5, 1]); plt.show(); plt.title('late')",
+        "plt.gca().set_xlabel('x'); plt.savefig('2.png')",
         "plt.plot([7, 9]); plt.savefig('3.png')",
         "async def two(): return 2\nassert asyncio.run(two()) == 2",
     ];

@@ -477,6 +477,7 @@ def _keep_figures_open() -> None:
 
 def _save_what_was_shown() -> None:
     """As in the session, `savefig` after `plt.show()` saves that figure, with any new labels."""
+    import sys
     from unittest import mock
 
     import matplotlib.pyplot as plt
@@ -491,9 +492,11 @@ def _save_what_was_shown() -> None:
         labels.clear()
         show_figures(*args, **options)
 
-    def noting(label: "Any") -> "Any":
-        def label_and_note(*args: object, **options: object) -> "Any":
-            labels.append((plt.gcf(), label, args, options))
+    def noting(label: "Any", is_of_axes: bool) -> "Any":
+        def label_and_note(*args: "Any", **options: object) -> "Any":
+            if not sys._getframe(1).f_globals.get("__name__", "").startswith("matplotlib"):
+                figure = args[0].figure if is_of_axes else plt.gcf()
+                labels.append((figure, label, is_of_axes, args[is_of_axes:], options))
             return label(*args, **options)
 
         return label_and_note
@@ -503,13 +506,20 @@ def _save_what_was_shown() -> None:
         if shown and not (is_drawn or figure.images) and figure is not shown[0]:
             plt.close(figure)
             with mock.patch.object(plt, "gcf", lambda: shown[0]):
-                for labelled, label, given, named in labels[:]:
+                for labelled, label, is_of_axes, given, named in labels[:]:
                     if labelled is figure:
-                        label(*given, **named)
+                        label(*[plt.gca()] * is_of_axes, *given, **named)
             figure = shown[0]
         return save(figure, *args, **options)
 
     plt.show, plt.Figure.savefig = show, savefig
-    names = "axis grid legend suptitle tight_layout title subplots_adjust tick_params"
-    for name in names.split() + [a + b for a in "xy" for b in ("label", "lim", "scale", "ticks")]:
-        setattr(plt, name, noting(getattr(plt, name)))
+    shared = "autoscale axis grid legend margins tick_params"
+    settings = "title xlabel xlim xscale xticks ylabel ylim yscale yticks"
+    of_pyplot = f"""{shared} {settings} box figlegend locator_params minorticks_off minorticks_on
+        subplots_adjust suptitle ticklabel_format tight_layout"""
+    more = "aspect axis_off facecolor xticklabels yticklabels"
+    setters = [f"set_{name}" for name in f"{settings} {more}".split()]
+    for name in of_pyplot.split():
+        setattr(plt, name, noting(getattr(plt, name), is_of_axes=False))
+    for name in [*shared.split(), *setters, "set", "invert_xaxis", "invert_yaxis"]:
+        setattr(plt.Axes, name, noting(getattr(plt.Axes, name), is_of_axes=True))

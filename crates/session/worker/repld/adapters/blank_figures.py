@@ -83,14 +83,15 @@ def _noting_on_axes(label: Callable[..., Any]) -> Callable[..., Any]:
     return label_and_note
 
 
-def adapt(pyplot: Any, current: Callable[[], Any]) -> None:
-    """`current` gives the current figure or `None`."""
+def adapt(pyplot: Any, current: Callable[[], Any], on_swap: Callable[[], object]) -> None:
+    """`current` gives the current figure or `None`. `on_swap` hears that another one is saved."""
     save = pyplot.Figure.savefig
 
     @functools.wraps(save)
     def save_what_was_meant(figure: Any, *args: Any, **kwargs: Any) -> Any:
         if not stands_for_another(figure):
             return save(figure, *args, **kwargs)
+        on_swap()
         earlier = _label_earlier(figure)
         pyplot.close(figure)
         return save(earlier, *args, **kwargs)

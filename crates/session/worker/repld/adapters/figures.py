@@ -172,7 +172,6 @@ def adapt_matplotlib_pyplot(pyplot: Any) -> None:
     @functools.wraps(gcf)
     def current_or_new_figure() -> Any:
         if blank_figures.being_labelled:
-            _record("saved_earlier")
             return blank_figures.being_labelled
         current = _current_figure()
         if current and current not in _finished:
@@ -189,8 +188,6 @@ def adapt_matplotlib_pyplot(pyplot: Any) -> None:
             return _last_shown
         if current:
             _record_new_figure()
-        elif _last_shown and name == "savefig":
-            _record("saved_earlier")
         figure = pyplot.figure()
         if (earlier := current or _last_shown) and name not in _PLOTTING:
             blank_figures.follow(figure, earlier)
@@ -216,7 +213,7 @@ def adapt_matplotlib_pyplot(pyplot: Any) -> None:
 
     pyplot.gcf = current_or_new_figure
     pyplot.show = show
-    blank_figures.adapt(pyplot, _current_figure)
+    blank_figures.adapt(pyplot, _current_figure, lambda: _record("saved_earlier"))
     _managers().set_active = classmethod(choose_figure)
     pyplot.Figure.show = lambda figure, warn=True: _send(figure, asked=True)
     if _send_changed not in cells.after_task:

@@ -121,14 +121,10 @@ asyncio.create_task(server.serve([listener]))
 fn process_pools_find_functions_from_cells() {
     let (_project, mut mcp) = session();
     mcp.ok("import multiprocessing, concurrent.futures\ndef square(n): return n * n");
-    assert_eq!(
-        mcp.ok("multiprocessing.Pool(2).map(square, [2, 3])"),
-        "[4, 9]"
-    );
-    // The pool's own thread may be the last to let go of it.
-    eventually("the unnamed pool ended", || {
-        mcp.ok("len(multiprocessing.active_children())") == "0"
-    });
+    // Left to the garbage collector, a pool can deadlock in its own thread, in a script too.
+    let pool = "with multiprocessing.Pool(2) as pool: print(pool.map(square, [2, 3]))";
+    assert_eq!(mcp.ok(pool), "[4, 9]");
+    assert_eq!(mcp.ok("multiprocessing.active_children()"), "[]");
     let executor = "with concurrent.futures.ProcessPoolExecutor(2) as pool: print(list(pool.map(square, [4])))";
     assert_eq!(mcp.ok(executor), "[16]");
 }

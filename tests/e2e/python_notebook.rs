@@ -95,9 +95,9 @@ fn each_cells_plot_is_a_new_figure_and_none_is_lost() {
     );
     let saved = mcp.ok("plt.figure(1); plt.savefig('oldest.png'); len(look())");
     assert_eq!(saved, "22");
-    mcp.ok("plt.close('all'); plt.plot([1, 2]); plt.show()");
+    mcp.ok("plt.close('all'); plt.plot([1, 2]); shown = plt.gca(); plt.show()");
     mcp.ok("plt.gca().set_title('d'); plt.savefig('shown.png')");
-    assert_eq!(mcp.ok("look()"), "[('d', 1)]");
+    assert_eq!(mcp.ok("shown.get_title(), look()"), "('d', [])");
     for name in ["labelled.png", "oldest.png", "shown.png"] {
         let picture = image::open(project.root.join(name)).unwrap().to_luma8();
         assert!(picture.pixels().any(|pixel| pixel.0[0] < 128), "{name}");

@@ -17,6 +17,7 @@ pub const PAGES: &[(&str, &str)] = pages![
     "servers",
     "r",
     "browser",
+    "traffic",
     "gists",
     "checkpoints",
     "dashboard",

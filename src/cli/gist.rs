@@ -10,6 +10,7 @@ use repld_gists::{Gist, Library, traffic};
 use serde_json::{Value, json};
 
 use super::shell::Shell;
+use super::traffic::Traffic;
 
 /// Prints those of its arguments that a session can import already. It runs none of them.
 const FIND_TAKEN: &str = "\
@@ -73,8 +74,17 @@ impl Shell {
         let path = self.free_path(&name, global).await?;
         let (text, advice) = match glob {
             Some(glob) => {
-                let (site, samples) = self.samples(&glob).await?;
-                let (text, endpoints) = traffic::client(&name, &site, &samples);
+                let Traffic {
+                    site,
+                    samples,
+                    context,
+                } = self.traffic(&glob).await?;
+                let (text, endpoints) = traffic::client(&name, &site, &samples, &context);
+                ensure!(
+                    endpoints > 0,
+                    "only pages and static files match {glob:?}. Use the site until it reads or \
+                     saves data, and try again"
+                );
                 let usage = format!("import {name}; api = await {name}.connect()");
                 (
                     text,

@@ -11,11 +11,23 @@ use super::shell::Shell;
 use crate::daemon::Connection;
 
 const MAX_SAMPLES: usize = 2000;
+/// Of the site's other requests, this many are searched for names.
+const MAX_CONTEXT: usize = 200;
 /// Bodies are fetched this many at a time.
-const BATCH: usize = 50;
-const API_CALLS: &str = "select request_id, target, url from requests \
-                         where type in ('XHR', 'Fetch') and method != 'OPTIONS' and status < 400 \
-                         order by started desc";
+const BATCH: usize = 25;
+const CALLS: &str = "select request_id, target, url, type from requests \
+    where type in ('XHR', 'Fetch', 'Document') and method != 'OPTIONS' and status < 400 \
+    order by started desc";
+const SAMPLE: &str = "select method, url, status, type as kind, page_headers, \
+    response_headers, post_data, substr(body, 1, 2000000) as body from requests";
+
+pub struct Traffic {
+    /// The origin of the tab.
+    pub site: String,
+    pub samples: Vec<Sample>,
+    /// Other requests to that site.
+    pub context: Vec<Sample>,
+}
 
 #[derive(Deserialize)]
 struct Tab {
@@ -28,12 +40,12 @@ struct Call {
     request_id: String,
     target: String,
     url: String,
+    r#type: String,
 }
 
 impl Shell {
-    /// The origin of the tab, and the API calls whose URL matches, or else those of a tab whose
-    /// URL does.
-    pub async fn samples(&self, glob: &str) -> Result<(String, Vec<Sample>)> {
+    /// The requests whose URL matches, or else those of a tab whose URL does.
+    pub async fn traffic(&self, glob: &str) -> Result<Traffic> {
         let nothing = format!(
             "no captured API request matches {glob:?}. Attach the tab with \
              `repld browser attach`, use the site, and try again"
@@ -45,7 +57,7 @@ impl Shell {
         let calls: Vec<Call> = rows(
             &connection,
             Operation::Sql {
-                query: API_CALLS.into(),
+                query: CALLS.into(),
             },
         )
         .await?;
@@ -56,35 +68,40 @@ impl Shell {
         };
         let matches = |url: &String| repld_browser::matches(glob, url);
 
-        let mut chosen: Vec<&Call> = calls.iter().filter(|call| matches(&call.url)).collect();
-        if chosen.is_empty() {
-            chosen.extend(
-                calls
-                    .iter()
-                    .filter(|call| page_of(call).is_some_and(matches)),
-            );
-        }
+        let is_call = |call: &Call| call.r#type != "Document";
+        let goes_by_url = calls.iter().any(|call| is_call(call) && matches(&call.url));
+        let (mut chosen, mut others): (Vec<&Call>, _) = calls.iter().partition(|call| {
+            matches(&call.url) || (!goes_by_url && page_of(call).is_some_and(matches))
+        });
         chosen.truncate(MAX_SAMPLES);
         let Some(latest) = chosen.first() else {
             bail!(nothing);
         };
-        let origin = repld_browser::origin(page_of(latest).unwrap_or(&latest.url));
-
-        let mut samples = Vec::new();
-        for batch in chosen.chunks(BATCH) {
-            let ids: Vec<String> = batch
-                .iter()
-                .map(|call| format!("'{}'", call.request_id))
-                .collect();
-            let query = format!(
-                "select method, url, request_headers, post_data, substr(body, 1, 500000) as body \
-                 from requests where request_id in ({})",
-                ids.join(",")
-            );
-            samples.extend(rows(&connection, Operation::Sql { query }).await?);
-        }
-        Ok((origin, samples))
+        let site = repld_browser::origin(page_of(latest).unwrap_or(&latest.url));
+        others.retain(|call| repld_browser::origin(&call.url) == site);
+        others.truncate(MAX_CONTEXT);
+        Ok(Traffic {
+            site,
+            samples: samples(&connection, &chosen).await?,
+            context: samples(&connection, &others).await?,
+        })
     }
+}
+
+async fn samples(connection: &Connection, calls: &[&Call]) -> Result<Vec<Sample>> {
+    let mut samples = Vec::new();
+    for batch in calls.chunks(BATCH) {
+        let ids: Vec<String> = batch
+            .iter()
+            .map(|call| format!("'{}'", call.request_id))
+            .collect();
+        let query = format!(
+            "{SAMPLE} where request_id in ({}) order by started desc",
+            ids.join(",")
+        );
+        samples.extend(rows(connection, Operation::Sql { query }).await?);
+    }
+    Ok(samples)
 }
 
 async fn rows<T: DeserializeOwned>(

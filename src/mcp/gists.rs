@@ -83,11 +83,20 @@ impl Gists {
             .borrow()
             .iter()
             .map(|tool| {
-                Tool::new(
+                let mut listed = Tool::new(
                     tool.name.clone(),
                     tool.description.clone(),
                     tool.schema.clone(),
-                )
+                );
+                if !tool.annotations.is_empty() {
+                    listed.annotations =
+                        serde_json::from_value(tool.annotations.clone().into()).ok();
+                    listed.title = listed
+                        .annotations
+                        .as_ref()
+                        .and_then(|all| all.title.clone());
+                }
+                listed
             })
             .collect()
     }

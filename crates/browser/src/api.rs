@@ -133,6 +133,23 @@ pub enum Operation {
     Get {
         glob: String,
         timeout: Option<f64>,
+        /// Passes over those that match already.
+        #[serde(default)]
+        fresh: bool,
+    },
+    Pin {
+        target: String,
+        reason: String,
+        guard_unload: bool,
+    },
+    Unpin {
+        target: String,
+    },
+    /// Waits until no request has been open for `quiet` seconds.
+    Idle {
+        target: String,
+        timeout: f64,
+        quiet: f64,
     },
     Info {
         target: String,
@@ -173,7 +190,15 @@ pub enum Operation {
     },
     Har {
         target: String,
+        #[serde(default)]
+        reveal: bool,
     },
+    /// The text without the credentials that have been seen.
+    Mask {
+        text: String,
+    },
+    /// Those credentials, in all their spellings.
+    Credentials {},
     Close {
         target: String,
     },

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use repld_output::Secrets;
 use repld_session::{Asking, TaskId};
 
 use crate::api::{Detail, TaskState};
@@ -24,10 +25,29 @@ pub struct Components {
     pub lookouts: Lookouts,
     pub gates: Gates,
     pub typed: Typed,
+    /// Those that the browser has seen, for the output of gists' tools.
+    pub credentials: Arc<Secrets>,
 }
 
 /// Questions that take both sessions and tasks to answer.
 impl Components {
+    /// What to mask in all that this task of this session says.
+    pub fn secrets_of(&self, session: &str, task: TaskId) -> Arc<Secrets> {
+        let session = self.sessions.get(session);
+        let typed = session.map(|session| session.secrets().clone());
+        if self.credentials.is_empty() || !self.is_tool_call(task) {
+            return typed.unwrap_or_default();
+        }
+        let mut all = Secrets::clone(&self.credentials);
+        all.add_all(&typed.unwrap_or_default());
+        all.into()
+    }
+
+    pub fn is_tool_call(&self, task: TaskId) -> bool {
+        let task = self.tasks.get(task);
+        task.is_some_and(|task| task.code().is_tool_call())
+    }
+
     /// The tasks of this session that wait for input, the oldest first.
     pub fn prompts(&self, session: &str) -> impl Iterator<Item = (&Task, &Prompt)> {
         let session = self.sessions.get(session);

@@ -70,6 +70,7 @@ impl Engine {
                 lookouts: Lookouts::default(),
                 gates: Gates::default(),
                 typed: Typed::default(),
+                credentials: Arc::default(),
             };
             Shared::new(components, folders, policy)
         });

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use ruff_python_ast::{Stmt, StmtFunctionDef};
+use ruff_python_ast::{Expr, Keyword, Stmt, StmtFunctionDef};
 use ruff_text_size::Ranged;
 use serde_json::{Map, Value, json};
 
@@ -29,6 +29,8 @@ pub struct Tool {
     pub function: String,
     /// The function takes one dict, not an argument for each property.
     pub takes_dict: bool,
+    /// What `@tool(…)` says of it, as MCP's annotations.
+    pub annotations: Map<String, Value>,
 }
 
 impl Module {
@@ -141,7 +143,9 @@ impl Module {
         }
         let mut is_list_unreadable = skipped.changes_list;
         match names.0.get(TOOL_LIST).map(|list| names.literal(list)) {
-            Some(Some(Value::Array(declared))) => self.declare_tools(&declared, &mut handlers),
+            Some(Some(Value::Array(declared))) => {
+                self.declare_tools(&declared, &mut handlers, names)
+            }
             Some(_) => is_list_unreadable = true,
             None => {}
         }
@@ -165,6 +169,7 @@ impl Module {
                 schema,
                 function: function.name.to_string(),
                 takes_dict: false,
+                annotations: annotations(function, names),
             });
         }
     }
@@ -194,6 +199,7 @@ impl Module {
         &mut self,
         declared: &[Value],
         handlers: &mut HashMap<&str, &StmtFunctionDef>,
+        names: &Names<'_>,
     ) {
         for entry in declared {
             let name = entry["name"].as_str().unwrap_or_default().to_owned();
@@ -216,12 +222,13 @@ impl Module {
                     "the tool {name:?} is not offered, as {kind} is not a JSON type; use string, \
                      integer, number, boolean, array, object or null"
                 )),
-                Some(_) => self.tools.push(Tool {
+                Some(handler) => self.tools.push(Tool {
                     name,
                     description: entry["description"].as_str().unwrap_or_default().into(),
                     schema,
                     function,
                     takes_dict: true,
+                    annotations: annotations(handler, names),
                 }),
                 None => self.problems.push(format!(
                     "__repld_tools__ names {name:?}, but there is no function {function}"
@@ -229,6 +236,34 @@ impl Module {
             }
         }
     }
+}
+
+fn annotations(function: &StmtFunctionDef, names: &Names<'_>) -> Map<String, Value> {
+    let is_ours = |callee: &Expr| match callee {
+        Expr::Name(name) => name.id.as_str() == "tool",
+        Expr::Attribute(attribute) => attribute.attr.as_str() == "tool",
+        _ => false,
+    };
+    let annotation = |keyword: &Keyword| {
+        let (name, value) = match (
+            keyword.arg.as_ref()?.as_str(),
+            names.literal(&keyword.value)?,
+        ) {
+            ("title", value @ Value::String(_)) => ("title", value),
+            ("read_only", value @ Value::Bool(_)) => ("readOnlyHint", value),
+            ("destructive", value @ Value::Bool(_)) => ("destructiveHint", value),
+            ("idempotent", value @ Value::Bool(_)) => ("idempotentHint", value),
+            ("open_world", value @ Value::Bool(_)) => ("openWorldHint", value),
+            _ => return None,
+        };
+        Some((name.into(), value))
+    };
+    let decorators = function.decorator_list.iter();
+    decorators
+        .filter_map(|decorator| decorator.expression.as_call_expr())
+        .filter(|call| is_ours(&call.func))
+        .flat_map(|call| call.arguments.keywords.iter().filter_map(annotation))
+        .collect()
 }
 
 fn outline(body: &[Stmt], source: &str, indent: &str, text: &mut String) {

@@ -15,6 +15,11 @@ pub struct Secrets {
 }
 
 impl Secrets {
+    /// For those whose spellings are known already.
+    pub fn spelled(spellings: Vec<String>) -> Self {
+        Self { spellings }
+    }
+
     /// Each line counts as a secret of its own.
     pub fn add(&mut self, typed: &str) {
         for secret in typed.lines().map(str::trim) {

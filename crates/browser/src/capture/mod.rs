@@ -3,15 +3,16 @@
 
 pub mod charset;
 pub mod console;
+pub mod credentials;
 pub mod har;
-mod mask;
 pub mod queries;
 mod request;
 mod store;
+mod views;
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
-use mask::Secrets;
+use credentials::Credentials;
 use request::Side;
 pub use request::{Chore, Request, Source};
 use serde_json::Value;
@@ -30,7 +31,7 @@ pub struct Capture {
     /// Last hops that have not ended, each with Chrome's id.
     open: BTreeMap<i64, String>,
     last_hop: i64,
-    secrets: Secrets,
+    credentials: Credentials,
 }
 
 impl Capture {
@@ -53,9 +54,8 @@ impl Capture {
         self.last_hop
     }
 
-    /// Hides the credentials that have been seen in traffic.
-    pub fn mask(&self, text: String) -> String {
-        self.secrets.mask(text)
+    pub fn credentials(&mut self) -> &mut Credentials {
+        &mut self.credentials
     }
 
     /// By Chrome's id.
@@ -145,8 +145,7 @@ impl Capture {
         method: &str,
         params: &Value,
     ) -> Vec<Chore> {
-        self.secrets.learn(&params["headers"]);
-        self.secrets.learn(&params["request"]["headers"]);
+        self.credentials.learn_from_event(params);
         let id = text(params, "/requestId");
         let next_hop = self.last_hop + 1;
         let request = self.request(id);

@@ -15,6 +15,11 @@ pub const LACKS_START: &str = "The start of this body is missing: it came before
     asked for it, or was dropped for room. An EventSource's events are also in the SQL view \
     `messages`.";
 
+/// All of a request. A body that is not text comes in hexadecimal too, as a row holds only text.
+const WHOLE: &str =
+    "select *, iif(typeof(post_data) = 'blob', hex(post_data), null) as post_data_hex
+    from hop join detail using (id)";
+
 pub struct Filter {
     pub url: Option<String>,
     pub method: Option<String>,
@@ -121,7 +126,7 @@ pub fn network(store: &Store, target: &str, filter: Filter, for_code: bool) -> R
     ];
     if for_code {
         let query = format!(
-            "select * from hop join detail using (id) where {FILTERED}
+            "{WHOLE} where {FILTERED}
             and (?8 is null or instr(lower(request_headers), lower(json_quote(?8)) || ':'))
             order by id desc limit coalesce(?9, -1)"
         );
@@ -152,8 +157,8 @@ pub fn network(store: &Store, target: &str, filter: Filter, for_code: bool) -> R
 }
 
 pub fn row(store: &Store, id: &RequestId) -> Result<Row> {
-    let query = "select * from hop join detail using (id) where id = ?";
-    store.rows(query, [id.number()])?.pop().ok_or_else(|| {
+    let query = format!("{WHOLE} where id = ?");
+    store.rows(&query, [id.number()])?.pop().ok_or_else(|| {
         Error::Failed(format!(
             "There is no request {}. browser_network lists those that are kept.",
             json!(id)
@@ -161,7 +166,24 @@ pub fn row(store: &Store, id: &RequestId) -> Result<Row> {
     })
 }
 
-pub fn request(row: Row) -> Answer {
+/// With `\xNN` for each byte that is not text.
+fn escaped(data: &[u8]) -> String {
+    let mut text = String::new();
+    for chunk in data.utf8_chunks() {
+        for character in chunk.valid().chars() {
+            if character.is_ascii_control() && !character.is_whitespace() {
+                text += &format!("\\x{:02x}", u32::from(character));
+            } else {
+                text.push(character);
+            }
+        }
+        text += &chunk.invalid().escape_ascii().to_string();
+    }
+    text
+}
+
+pub fn request(store: &Store, id: &RequestId) -> Result<Answer> {
+    let row = row(store, id)?;
     let header_lines = |side| {
         let mut lines = String::new();
         for (name, value) in headers(&row, side) {
@@ -173,8 +195,8 @@ pub fn request(row: Row) -> Answer {
     };
     let mut text = format!("{} {}\n", field(&row, "method"), field(&row, "url"));
     text += &header_lines("request");
-    if let Some(data) = row["post_data"].as_str() {
-        text += &format!("post data:\n{data}\n");
+    if let Some(data) = store.post_data(id.number().unwrap_or_default())? {
+        text += &format!("post data:\n{}\n", escaped(&data));
     }
     let outcome = format!(
         "response {} {}\n",
@@ -183,7 +205,7 @@ pub fn request(row: Row) -> Answer {
     );
     text += &outcome.replace(" \n", "\n");
     text += &header_lines("response");
-    Answer::new(text, json!(row))
+    Ok(Answer::new(text, json!(row)))
 }
 
 /// A WebSocket's frames, which stand for its body.

@@ -1,13 +1,16 @@
 //! Captured traffic, in a temporary SQLite database that has no name and so is no one else's to
 //! open.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
+use rusqlite::hooks::{AuthContext, Authorization};
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, Params, params};
+use rusqlite::{Connection, OptionalExtension, Params, params};
 use serde_json::{Map, Value};
 
+use super::credentials::Mask;
+use super::views;
 use crate::answer::{Error, Result};
 
 const MAX_ROWS: i64 = 50_000;
@@ -21,27 +24,13 @@ const SCHEMA: &str = "
     pragma journal_mode = off;
     create table hop(id integer primary key, target, url, method, status, type, is_asset, mime,
         size, started, time_ms, error, lacks_start);
-    create table detail(id integer primary key, request_headers, response_headers, post_data);
+    create table detail(id integer primary key, request_headers, response_headers, post_data,
+        page_headers);
     create table chunk(hop integer, place integer, data, primary key (hop, place));
     create table message(id integer primary key, hop integer, time, direction, data);
     create index message_of_hop on message(hop);
     create table log(id integer primary key, target, time, level, source, text, url, line);
     create table scope(target);
-    create view requests as
-        select 'r' || id as request_id, target, method, url, status, type, is_asset, mime, size,
-            started, time_ms, error, request_headers, response_headers, post_data,
-            lacks_start is true as lacks_start,
-            (select group_concat(cast(data as text), '')
-                from (select data from chunk where hop = hop.id order by place)) as body
-        from hop join detail using (id)
-        where target = coalesce((select target from scope), target);
-    create view messages as
-        select 'r' || hop as request_id, url, time, direction, data
-        from message join hop on hop.id = message.hop
-        where target = coalesce((select target from scope), target);
-    create view console as
-        select target, time, level, source, text, url, line from log
-        where target = coalesce((select target from scope), target);
 ";
 
 pub type Row = Map<String, Value>;
@@ -59,6 +48,8 @@ impl Store {
     pub fn open() -> Result<Self> {
         let database = Connection::open("")?;
         database.execute_batch(SCHEMA)?;
+        views::show_through(&database, None)?;
+        database.execute_batch(views::SCHEMA)?;
         database.set_limit(
             rusqlite::limits::Limit::SQLITE_LIMIT_LENGTH,
             SQL_BYTES as i32,
@@ -109,6 +100,22 @@ impl Store {
         self.write(insert, params![body, hop], body.len());
         let update = "update hop set size = ?, lacks_start = false where id = ?";
         self.write(update, [body.len() as i64, hop], 0);
+    }
+
+    /// It is kept as text if it is UTF-8, and else as a blob.
+    pub fn set_post_data(&mut self, hop: i64, data: &[u8]) {
+        let value = match str::from_utf8(data) {
+            Ok(_) => ValueRef::Text(data),
+            Err(_) => ValueRef::Blob(data),
+        };
+        let update = "update detail set post_data = ? where id = ?";
+        self.write(update, params![value, hop], data.len());
+    }
+
+    pub fn post_data(&self, hop: i64) -> Result<Option<Vec<u8>>> {
+        let query = "select cast(post_data as blob) from detail where id = ?";
+        let data = self.database.query_row(query, [hop], |row| row.get(0));
+        Ok(data.optional()?.flatten())
     }
 
     pub fn lacks_start(&self, hop: i64) -> Result<bool> {
@@ -198,21 +205,20 @@ impl Store {
 
     /// Someone else's query: it can only read, and only for a while. The views show just `target`,
     /// if there is one.
-    pub fn ask(&mut self, query: &str, target: Option<&str>) -> Result<Vec<Row>> {
+    pub fn ask(
+        &mut self,
+        query: &str,
+        target: Option<&str>,
+        mask: Option<&Arc<Mask>>,
+    ) -> Result<Vec<Row>> {
+        views::show_through(&self.database, mask)?;
         self.database.execute("delete from scope", [])?;
         self.database
             .execute("insert into scope values (?)", params![target])?;
         let started = Instant::now();
         self.database
             .progress_handler(1000, Some(move || started.elapsed() > SQL_TIME))?;
-        self.database
-            .authorizer(Some(|context: AuthContext<'_>| match context.action {
-                AuthAction::Select
-                | AuthAction::Read { .. }
-                | AuthAction::Function { .. }
-                | AuthAction::Recursive => Authorization::Allow,
-                _ => Authorization::Deny,
-            }))?;
+        self.database.authorizer(Some(views::authorize))?;
         let rows = self
             .database
             .prepare(query)

@@ -88,6 +88,15 @@ impl Visit {
         self.attached(link, id).await
     }
 
+    /// As [`page`](Self::page), but for a frame it is the tab that holds it.
+    pub(super) async fn whole_page(&self, target: &str) -> Result<Page> {
+        let page = self.page(target).await?;
+        match page.tab(|tab| tab.host.clone())? {
+            Some(host) => self.page(&host).await,
+            None => Ok(page),
+        }
+    }
+
     /// The name under which a tab's traffic is stored. That outlasts the tab, and Chrome.
     pub(super) async fn stored(&self, target: &str) -> Result<String> {
         let past = {
@@ -97,11 +106,11 @@ impl Visit {
                 .tabs
                 .iter()
                 .rfind(|tab| tab.is_named(target) && (is_past || tab.name == target))
-                .map(|tab| tab.name.clone())
+                .map(|tab| tab.host.clone().unwrap_or(tab.name.clone()))
         };
         match past {
             Some(name) => Ok(name),
-            None => self.page(target).await?.tab(|tab| tab.name.clone()),
+            None => self.whole_page(target).await?.tab(|tab| tab.name.clone()),
         }
     }
 
@@ -218,14 +227,15 @@ impl Visit {
         ))
     }
 
-    pub(super) async fn get(&self, glob: &str, patience: Duration) -> Result<Page> {
+    pub(super) async fn get(&self, glob: &str, patience: Duration, fresh: bool) -> Result<Page> {
         let link = self.link(false).await?;
-        let appeared = tokio::time::timeout(
-            patience,
-            self.shared
-                .until(|state| state.pages_named(glob).into_iter().next()),
-        )
-        .await;
+        let mut old = self.shared.lock().all_matching(glob);
+        old.retain(|_| fresh);
+        let appearing = self.shared.until(|state| {
+            let mut all = state.all_matching(glob).into_iter();
+            all.find(|id| !old.contains(id))
+        });
+        let appeared = tokio::time::timeout(patience, appearing).await;
         let none = || {
             Error::Timeout(format!(
                 "No open tab matches {glob:?}. browser.pages() lists them, and browser.open(url) \

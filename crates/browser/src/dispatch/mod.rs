@@ -2,6 +2,8 @@
 
 mod actions;
 mod finding;
+mod masking;
+mod pins;
 mod traffic;
 
 use std::sync::Arc;
@@ -35,27 +37,7 @@ impl Visit {
     }
 
     pub async fn run(self, operation: Operation) -> Result<Answer> {
-        let reveals = self.for_code
-            || matches!(
-                operation,
-                Operation::Request { reveal: true, .. } | Operation::Body { reveal: true, .. }
-            );
-        let result = self.carry_out(operation).await;
-        let mask = |text| {
-            if reveals {
-                text
-            } else {
-                self.shared.lock().capture.mask(text)
-            }
-        };
-        match result {
-            Ok(answer) => Ok(Answer {
-                text: mask(answer.text),
-                ..answer
-            }),
-            Err(Error::Failed(message)) => Err(Error::Failed(mask(message))),
-            Err(error) => Err(error),
-        }
+        self.carry_out_masked(operation).await
     }
 
     /// Operations on tabs as a whole. Each group of operations passes the rest on to the next.
@@ -66,10 +48,22 @@ impl Visit {
             Detach { pattern } => Ok(self.detach(pattern)),
             Tabs {} => Ok(self.tabs().await),
             Pages {} => self.pages().await,
-            Get { glob, timeout } => {
-                let page = self.get(&glob, seconds(timeout.unwrap_or(0.0))).await?;
+            Get {
+                glob,
+                timeout,
+                fresh,
+            } => {
+                let page = self
+                    .get(&glob, seconds(timeout.unwrap_or(0.0)), fresh)
+                    .await?;
                 page.tab(|tab| Answer::new(tab.describe(), tab.data()))
             }
+            Pin {
+                target,
+                reason,
+                guard_unload,
+            } => self.pin(&target, &reason, guard_unload).await,
+            Unpin { target } => pins::unpin(&self.whole_page(&target).await?).await,
             Info { target } => self.info(&target).await,
             Open { url, wait_for } => self.open(&url, wait_for.as_deref()).await,
             Close { target } => {
@@ -85,9 +79,14 @@ impl Visit {
                 if let Some(dialog) = page.tab(|tab| tab.dialog.clone())? {
                     return Err(Error::Dialog(dialog));
                 }
+                pins::expect_unload(&page).await?;
                 page.load(Some(&url), wait_for.as_deref()).await
             }
-            Reload { target } => self.page(&target).await?.load(None, None).await,
+            Reload { target } => {
+                let page = self.page(&target).await?;
+                pins::expect_unload(&page).await?;
+                page.load(None, None).await
+            }
             other => self.read_page(other).await,
         }
     }

@@ -10,20 +10,37 @@ use crate::capture::charset;
 use crate::util::text;
 
 impl Page {
-    pub async fn fetch(&self, arguments: [Value; 5]) -> Result<Answer> {
+    /// An application that is embedded in another is given its login by a `fetch` that its host's
+    /// script has replaced. So a frame's request is made in the page's world, and any other in ours.
+    async fn request(&self, arguments: [Value; 5]) -> Result<Value> {
+        if self.tab(|tab| tab.host.is_some())? {
+            let code = format!(
+                "(() => {{ const offer = () => {{}}; {}; return request(...{}) }})()",
+                include_str!("script/fetch.js"),
+                json!(arguments)
+            );
+            let answer = self.evaluate(&code, true).await?;
+            return serde_json::from_str(text(&answer.data, ""))
+                .map_err(|_| Error::Failed("The page's `fetch` gave no response".into()));
+        }
         let arguments = arguments.map(|value| json!({"value": value})).into();
-        let response = self
-            .invoke(&self.main_frame(), LONG_DEADLINE, "fetch", arguments, true)
-            .await
-            .map_err(|error| match error {
-                Error::Failed(reason) => Error::Failed(format!(
-                    "{}. browser_console has Chrome's reason, such as CORS.",
-                    reason.lines().next().unwrap_or_default()
-                )),
-                error => error,
-            })?;
-        let response = &response["value"];
-        let mut data = json!({"status": response["status"], "ok": response["ok"]});
+        let frame = self.main_frame();
+        let invoking = self.invoke(&frame, LONG_DEADLINE, "fetch", arguments, true);
+        Ok(invoking.await?["value"].take())
+    }
+
+    pub async fn fetch(&self, arguments: [Value; 5]) -> Result<Answer> {
+        let response = &self.request(arguments).await.map_err(|error| match error {
+            Error::Failed(reason) => Error::Failed(format!(
+                "{}. browser_console has Chrome's reason, such as CORS.",
+                reason.lines().next().unwrap_or_default()
+            )),
+            error => error,
+        })?;
+        let mut data = json!({});
+        for field in ["status", "ok", "redirected", "url"] {
+            data[field] = response[field].clone();
+        }
         let body = match charset::decode(
             STANDARD
                 .decode(text(response, "/base64"))
@@ -33,7 +50,7 @@ impl Page {
             Ok(body) => {
                 // Python parses it, so that large numbers stay exact.
                 data["is_json"] = (text(response, "/type").contains("json")
-                    || body.starts_with(['{', '[']))
+                    || body.trim_start().starts_with(['{', '[']))
                 .into();
                 data["text"] = body.as_str().into();
                 body

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use rusqlite::params;
 use serde_json::{Value, json};
 
 use super::Shared;
@@ -70,11 +69,7 @@ impl Copier {
     async fn copy_post_data(&self, session: &str, hop: i64) {
         if let Some(found) = self.ask(session, "Network.getRequestPostData").await {
             let data = decode(&found, "postData");
-            self.shared.lock().store.write(
-                "update detail set post_data = ? where id = ?",
-                params![String::from_utf8_lossy(&data), hop],
-                data.len(),
-            );
+            self.shared.lock().store.set_post_data(hop, &data);
         }
     }
 

@@ -66,7 +66,7 @@ impl State {
     }
 
     fn note_traffic(&mut self, shared: &Arc<Shared>, link: &Arc<Link>, event: &Event<'_>) {
-        let Some(tab) = self.tab_of(event.session) else {
+        let Some(tab) = self.tab_of(event.session).filter(|tab| tab.host.is_none()) else {
             return;
         };
         let method = &event.method["Network.".len()..];
@@ -95,7 +95,8 @@ impl State {
     }
 
     fn note_console(&mut self, link: &Link, event: &Event<'_>) {
-        let Some(target) = self.tab_of(event.session).map(|tab| tab.name.clone()) else {
+        let tab = self.tab_of(event.session).filter(|tab| tab.host.is_none());
+        let Some(target) = tab.map(|tab| tab.name.clone()) else {
             return;
         };
         // Chrome would otherwise keep each logged object alive for us.
@@ -182,7 +183,7 @@ impl State {
             session.into(),
             Session {
                 tab: id,
-                is_frame: kind == "iframe",
+                is_frame: kind == "iframe" && !parent.is_empty(),
                 worlds: HashMap::new(),
             },
         );

@@ -83,6 +83,11 @@ pub struct Tab {
     pub id: String,
     /// `PORT:abc123`.
     pub name: String,
+    /// Of a frame that was asked for by itself, the name of the tab that holds it. That one has
+    /// the frame's traffic.
+    pub host: Option<String>,
+    /// Chrome's id of the script that pins it.
+    pub pin: Option<String>,
     pub url: String,
     pub title: String,
     /// It stays wanted when the connection drops, and is attached again.
@@ -157,7 +162,12 @@ impl Tab {
     }
 
     pub fn data(&self) -> Value {
-        json!({"target_id": self.name, "url": self.url, "title": self.title})
+        let kind = if self.host.is_some() {
+            "iframe"
+        } else {
+            "page"
+        };
+        json!({"target_id": self.name, "url": self.url, "title": self.title, "type": kind})
     }
 
     pub fn is_named(&self, target: &str) -> bool {
@@ -198,8 +208,12 @@ impl State {
     pub fn pages_named(&self, target: &str) -> Vec<String> {
         let port = self.link.as_ref().map_or(0, |link| link.port);
         let is_named = |(id, info): &(&String, &Value)| {
-            info["type"] == "page"
-                && (name(port, id) == target.to_lowercase() || matches(target, text(info, "/url")))
+            let is_its_name = name(port, id) == target.to_lowercase();
+            match text(info, "/type") {
+                "page" => is_its_name || matches(target, text(info, "/url")),
+                "iframe" => is_its_name,
+                _ => false,
+            }
         };
         let all = self
             .targets
@@ -213,6 +227,33 @@ impl State {
         } else {
             attached
         }
+    }
+
+    /// As [`pages_named`](Self::pages_named), then the other tabs that match, and then the frames
+    /// that Chrome runs apart from their pages.
+    pub fn all_matching(&self, glob: &str) -> Vec<String> {
+        let mut ids = self.pages_named(glob);
+        for kind in ["page", "iframe"] {
+            for (id, info) in &self.targets {
+                if info["type"] == kind && matches(glob, text(info, "/url")) && !ids.contains(id) {
+                    ids.push(id.clone());
+                }
+            }
+        }
+        ids
+    }
+
+    /// The id of the tab that holds this frame.
+    fn host_of(&self, frame: &str) -> Option<String> {
+        let mut info = self
+            .targets
+            .get(frame)
+            .filter(|info| info["type"] == "iframe")?;
+        while info["type"] != "page" {
+            let mut parents = ["/parentId", "/parentFrameId"].into_iter();
+            info = parents.find_map(|field| self.targets.get(text(info, field)))?;
+        }
+        Some(text(info, "/targetId").into())
     }
 
     pub fn one_of(&self, target: &str, ids: Vec<String>) -> Result<String> {
@@ -248,6 +289,10 @@ impl State {
         if self.tab(id).is_some_and(|tab| tab.is_wanted) {
             return;
         }
+        let host = self.host_of(id);
+        if let Some(host) = &host {
+            self.want(link, host);
+        }
         self.tabs.retain(|tab| tab.id != id);
         let closed = self.tabs.iter().filter(|tab| !tab.is_wanted).count();
         if closed > MAX_CLOSED_TABS
@@ -259,6 +304,8 @@ impl State {
         self.tabs.push(Tab {
             id: id.into(),
             name: name(link.port, id),
+            host: host.map(|host| name(link.port, &host)),
+            pin: None,
             url: text(info, "/url").into(),
             title: text(info, "/title").into(),
             is_wanted: true,

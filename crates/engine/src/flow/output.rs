@@ -1,6 +1,6 @@
 //! Where a session's output goes, and who is given what no call was waiting for.
 
-use repld_output::{Compaction, Secrets};
+use repld_output::Compaction;
 use repld_session::{Block, Outcome, TaskId};
 
 use super::scheduling;
@@ -59,11 +59,9 @@ pub fn begin_block(parts: &mut Components, name: &str, claimed: TaskId, block: B
 
 /// Returns slow work that the task's file now needs.
 pub fn write(parts: &mut Components, id: TaskId, bytes: &[u8]) -> Option<Compaction> {
+    let secrets = parts.secrets_of(parts.tasks.get(id)?.session(), id);
     let task = parts.tasks.change_output(id)?;
-    match parts.sessions.get(task.session()) {
-        Some(session) => task.transcript_mut().write(bytes, session.secrets()),
-        None => task.transcript_mut().write(bytes, &Secrets::default()),
-    }
+    task.transcript_mut().write(bytes, &secrets);
     let compaction = task.transcript_mut().output_mut().compaction();
     has_grown(parts, id);
     compaction

@@ -2,7 +2,7 @@
 
 use repld_browser::api::Operation;
 use repld_browser::{Answer, Settings};
-use repld_output::Mark;
+use repld_output::{Mark, Secrets};
 use repld_session::Outcome;
 
 use super::call::Call;
@@ -34,6 +34,16 @@ pub async fn run(
     operation.resolve_paths(&hello.folder);
     let browser = shared.browser.get()?;
     Ok(browser.run(operation, settings, as_data).await?)
+}
+
+/// Brings up to date the credentials that a gist's tool must not show.
+pub async fn recall_credentials(shared: &Shared, hello: &Hello) -> Result<(), Error> {
+    if shared.browser.existing().is_some() {
+        let answer = run(shared, hello, Operation::Credentials {}, true).await?;
+        let spellings = serde_json::from_value(answer.data).unwrap_or_default();
+        shared.lock().credentials = Secrets::spelled(spellings).into();
+    }
+    Ok(())
 }
 
 pub async fn for_data(call: &Call, operation: Operation) -> Result<Reply, Error> {

@@ -51,6 +51,7 @@ pub async fn exec(call: &Call, request: Exec) -> Result<Reply, Error> {
 }
 
 pub async fn call_tool(call: &Call, tool: ToolCall) -> Result<Reply, Error> {
+    super::browser::recall_credentials(&call.shared, call.caller.hello()).await?;
     let reception = receive(call, MAIN, Input::Tool(serde_json::json!(tool)), false)?;
     Ok(reception
         .reply(Duration::from_secs(USUAL_TIMEOUT.into()))

@@ -50,15 +50,10 @@ impl Origin {
         task.is_some_and(|task| task.role() == Role::Scratch)
     }
 
-    /// `text` without the secrets that were typed in this session.
+    /// `text` without the secrets that this code must not show.
     pub fn mask(&self, text: &str) -> String {
-        let secrets = self
-            .shared
-            .read()
-            .sessions
-            .get(&self.session)
-            .map(|session| session.secrets().clone());
-        secrets.unwrap_or_default().mask(text).into()
+        let secrets = self.shared.read().secrets_of(&self.session, self.task);
+        secrets.mask(text).into()
     }
 
     /// Makes a task that the session runs by itself, for whoever owns the code that asked.

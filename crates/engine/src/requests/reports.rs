@@ -75,7 +75,6 @@ impl Listener {
             session: name.clone(),
             task,
         };
-        let mask = |text: &str| origin(TaskId::default()).mask(text);
         match signal {
             Signal::Notify {
                 task,
@@ -83,27 +82,30 @@ impl Listener {
                 meta,
             } => {
                 let size = content.len() + meta.values().map(String::len).sum::<usize>();
-                let draft = aside_if_large(size, || notification(&content, meta, mask));
+                let draft = aside_if_large(size, || {
+                    notification(&content, meta, |text| origin(task).mask(text))
+                });
                 news::publish_from(&mut shared.lock(), name, task, draft);
             }
             Signal::BackgroundError { task, text } => {
                 let draft = aside_if_large(text.len(), || {
-                    render::events::background_error(name, task, &mask(&text))
+                    render::events::background_error(name, task, &origin(task).mask(&text))
                 });
                 news::publish_from(&mut shared.lock(), name, task, draft);
             }
             Signal::Blocked { task, stack } => {
-                let stack = mask(&stack);
+                let stack = origin(task).mask(&stack);
                 hear_blocked(&mut shared.lock(), name, task, stack);
             }
             Signal::Html { task, html, tag } => {
                 let id = flow::output::task_for(&mut shared.lock(), name, task);
                 if let Some(id) = id {
-                    output::add_html(&shared, id, tag, || mask(&html));
+                    output::add_html(&shared, id, tag, || origin(task).mask(&html));
                 }
             }
             Signal::Traceback { task, short, full } => {
-                let as_output = |text: &str| mask(&repld_output::clean(text.as_bytes()));
+                let as_output =
+                    |text: &str| origin(task).mask(&repld_output::clean(text.as_bytes()));
                 let traceback = aside_if_large(short.len() + full.len(), || {
                     Traceback::new(as_output(&short), as_output(&full))
                 });

@@ -113,9 +113,12 @@ async fn browse(origin: &Origin, operation: Operation) -> Result<Value, Refusal>
         return Err(as_exception(Error::NoBrowser));
     }
     let owner = origin.owner()?;
-    let answer = browser::run(&origin.shared, owner.hello(), operation, true)
-        .await
-        .map_err(as_exception)?;
+    let answer = browser::run(&origin.shared, owner.hello(), operation, true).await;
+    if origin.shared.read().is_tool_call(origin.task) {
+        let recalled = browser::recall_credentials(&origin.shared, owner.hello()).await;
+        recalled.map_err(as_exception)?;
+    }
+    let answer = answer.map_err(as_exception)?;
     let Some(png) = answer.png else {
         return Ok(answer.data);
     };

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value};
 
-use super::endpoints::is_data;
-use super::inert;
+use super::python::inert;
+use super::words::is_data;
 
 const MAX_DEPTH: usize = 4;
 const MAX_KEYS: usize = 30;

@@ -17,12 +17,15 @@ _HOMES = {
     "watch": "api.triggers",
     "webhook": "api.triggers",
     "pull": "api.pulling",
+    "no_display": "api.gist_helpers",
     "browser": "api.browser",
     "ask": "api.gates",
     "confirm": "api.gates",
     "choose": "api.gates",
 }
 __all__ = list(_HOMES)
+# These must be imported: a cell that says `Image` or `tool` has its own in mind.
+_HOMES |= dict.fromkeys(("Image", "tool", "load_dotenv"), "api.gist_helpers")
 
 
 def __getattr__(name: str) -> Any:
@@ -32,4 +35,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return list(_HOMES)

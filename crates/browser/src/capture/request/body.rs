@@ -1,4 +1,4 @@
-//! Stores a response's body, whole or as it comes.
+//! Reads a request's body, and stores a response's, whole or as it comes.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -9,6 +9,17 @@ use super::Request;
 use crate::capture::store::Store;
 
 const MAX_BODY: usize = 32 << 20;
+
+/// The body of Chrome's description of a request, unless a part of it must be asked for.
+pub fn sent_bytes(request: &Value) -> Option<Vec<u8>> {
+    let mut data = Vec::new();
+    for entry in request["postDataEntries"].as_array()? {
+        STANDARD
+            .decode_vec(entry["bytes"].as_str()?, &mut data)
+            .ok()?;
+    }
+    (!data.is_empty()).then_some(data)
+}
 
 impl Request {
     pub fn store_chunk(&mut self, store: &mut Store, params: &Value) {

@@ -166,12 +166,10 @@ impl Request {
             url.len(),
         );
         let headers = sent.get("headers").unwrap_or(&json!({})).to_string();
-        let post = sent["postData"].as_str();
-        let bytes = headers.len() + post.map_or(0, str::len);
         store.write(
-            "insert into detail values (?, ?, '{}', ?)",
-            params![hop, headers, post],
-            bytes,
+            "insert into detail values (?1, ?2, '{}', null, ?2)",
+            params![hop, headers],
+            2 * headers.len(),
         );
         self.store_real_headers(store);
 
@@ -183,8 +181,10 @@ impl Request {
                 after: Duration::ZERO,
             });
         }
-        if sent["hasPostData"] == true && post.is_none_or(str::is_empty) {
-            chores.push(Chore::CopyPostData { hop });
+        match body::sent_bytes(sent) {
+            Some(data) => store.set_post_data(hop, &data),
+            None if sent["hasPostData"] == true => chores.push(Chore::CopyPostData { hop }),
+            None => {}
         }
         chores
     }

@@ -6,8 +6,10 @@ async function request(url, method, body, headers, bodyBase64) {
   if (bodyBase64 !== null)
     options.body = Uint8Array.from(atob(bodyBase64), (byte) => byte.charCodeAt(0));
   const isJson = body !== null && (typeof body !== "string" || /^\s*[[{]/.test(body));
-  if (isJson && !options.headers.has("content-type"))
-    options.headers.set("content-type", "application/json");
+  if (body !== null && !options.headers.has("content-type")) {
+    const type = isJson ? "application/json" : "application/x-www-form-urlencoded";
+    options.headers.set("content-type", type);
+  }
   const response = await fetch(url, options).catch((error) => {
     // A server that is open to all origins refuses cookies. Only a read is safe to send twice.
     if (method.toUpperCase() !== "GET" || new URL(url, location).origin === location.origin)
@@ -15,7 +17,7 @@ async function request(url, method, body, headers, bodyBase64) {
     return fetch(url, { ...options, credentials: "omit" });
   });
   const blob = await response.blob(),
-    { status, ok } = response;
+    { status, ok, redirected } = response;
   const encoded = await new Promise((resolve) => {
     const reader = new FileReader();
     reader.onload = () => resolve(reader.result.slice(reader.result.lastIndexOf(",") + 1));
@@ -24,6 +26,8 @@ async function request(url, method, body, headers, bodyBase64) {
   return {
     status,
     ok,
+    redirected,
+    url: response.url,
     type: response.headers.get("content-type") ?? blob.type,
     base64: blob.size ? encoded : "",
   };

@@ -5,9 +5,11 @@ from __future__ import annotations
 import contextvars
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any
+from typing import Any, Union
 
 from repld.core import calls, cells, side_threads, tasks
+
+_Work = Union[Awaitable[object], Callable[[], object]]
 
 
 def name_of(work: object) -> str:
@@ -26,11 +28,15 @@ def start_on_thread(work: Callable[[], object]) -> None:
     tasks.start_own_thread(contextvars.copy_context().run, work)
 
 
-def defer(work: Awaitable[object] | Callable[[], object], label: str | None = None) -> str:
+def defer(work: _Work | None = None, label: str | None = None, *, coro: _Work | None = None) -> str:
     """Runs a coroutine, or a function on its own thread, as a task.
 
-    Returns the task's id; its end is pushed.
+    Returns the task's id; its end is pushed. `coro` is another name for `work`.
     """
+    return _start(coro if work is None else work, label)
+
+
+def _start(work: _Work | None, label: str | None) -> str:
     if not (inspect.isawaitable(work) or callable(work)):
         raise TypeError(
             f"defer takes a coroutine or a function, not {type(work).__name__}; "

@@ -1,4 +1,7 @@
-"""Questions for a person."""
+"""Questions for a person.
+
+Each takes repld-tool's `tab`, and never asks in that page, where a script could answer.
+"""
 
 from __future__ import annotations
 
@@ -75,7 +78,13 @@ def _gate(
     return answer(calls.call("gate", **question))
 
 
-def ask(prompt: object, *, default: object = _NO_DEFAULT, timeout: float | None = None) -> Any:
+def ask(
+    prompt: object,
+    *,
+    default: object = _NO_DEFAULT,
+    timeout: float | None = None,
+    tab: object = None,
+) -> Any:
     """Asks a person for text.
 
     At the timeout it returns `default`, or raises TimeoutError if there is none.
@@ -83,7 +92,13 @@ def ask(prompt: object, *, default: object = _NO_DEFAULT, timeout: float | None 
     return _gate({"kind": "ask", "prompt": str(prompt)}, str, default, timeout)
 
 
-def confirm(prompt: object, *, default: object = _NO_DEFAULT, timeout: float | None = None) -> Any:
+def confirm(
+    prompt: object,
+    *,
+    default: object = _NO_DEFAULT,
+    timeout: float | None = None,
+    tab: object = None,
+) -> Any:
     """Asks a person yes or no.
 
     At the timeout it returns `default`, or raises TimeoutError if there is none.
@@ -99,6 +114,7 @@ def choose(
     *,
     default: object = _NO_DEFAULT,
     timeout: float | None = None,
+    tab: object = None,
 ) -> Any:
     """Asks a person to pick an option, and returns it. `default` and `timeout` are as for `ask`."""
     choices = list(options)

@@ -58,7 +58,14 @@ def code_of(name: str, path: str) -> Any:
     made_from.get(top, set()).add(path)
     _depend_on({path})
     with open(path, "rb") as file:
-        code = compile(file.read(), path, "exec", dont_inherit=True)
+        source = file.read()
+    code = compile(source, path, "exec", dont_inherit=True)
+    if "__repld_deps__" in code.co_names:
+        from repld.api import gist_deps
+
+        folder = next(folder for folder in imports.gist_folders if path.startswith(folder))
+        root = os.path.dirname(os.path.dirname(folder))
+        gist_deps.provide(top.removeprefix(imports.HIDDEN_GIST), source, root)
     _prepare_for(sources.with_inner_code([code]))
     return code
 

@@ -23,7 +23,8 @@ from collections.abc import (
 from enum import Enum
 from typing import Any
 
-from repld.api import gists
+from repld.api import browser_calls, gists
+from repld.api.gist_helpers import Image
 from repld.core import streams, tasks
 
 
@@ -179,13 +180,28 @@ def _plain_key(key: object) -> str:
     return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
 
 
-def _show(task: tasks.Task, value: object) -> None:
-    if hasattr(type(value), "_repr_png_") or hasattr(type(value), "savefig"):
+def _is_picture(value: object) -> bool:
+    kind = type(value)
+    return kind is Image or hasattr(kind, "_repr_png_") or hasattr(kind, "savefig")
+
+
+def _text_of(value: object) -> str | None:
+    """A picture is sent instead."""
+    if _is_picture(value):
         from repld.adapters import display
 
+        if isinstance(value, Image):
+            display.display(value)
+            return None
         if display.send_if_picture(value):
-            return
+            return None
     value = value.value if isinstance(value, Enum) else value
     # A generator may print as it runs.
-    text = value if isinstance(value, str) else json.dumps(_plain(value), ensure_ascii=False)
-    streams.emit_result(task, text)
+    return value if isinstance(value, str) else json.dumps(_plain(value), ensure_ascii=False)
+
+
+def _show(task: tasks.Task, value: Any) -> None:
+    is_mixed = isinstance(value, (list, tuple)) and any(map(_is_picture, value))
+    texts = [text for text in map(_text_of, value if is_mixed else [value]) if text is not None]
+    if texts:
+        streams.emit_result(task, browser_calls.masked("\n".join(texts)))

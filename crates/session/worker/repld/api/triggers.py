@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import base64
 import builtins
+import functools
 import json
 import os
 import time
 import types
 import weakref
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -80,13 +81,25 @@ class _Cancel:
         return bool, ()
 
 
+def _given_a_tab(function: Function, glob: str) -> Function:
+    from repld.api.browser import browser
+
+    @functools.wraps(function)
+    async def call() -> object:
+        result = function(await browser.get(glob))
+        return await result if isinstance(result, Awaitable) else result
+
+    return call
+
+
 class _Every:
     def __call__(
-        self, seconds: float, *, label: str | None = None, delay: float = 0
+        self, seconds: float, *, label: str | None = None, delay: float = 0, tab: str | None = None
     ) -> Callable[[Function], Any]:
         """Calls the function after `delay`, then every `seconds`.
 
-        What it returns, other than None, is pushed.
+        What it returns, other than None, is pushed. With `tab`, a glob, it is passed the tab that
+        matches at that time.
         """
         if not isinstance(seconds, (int, float)) or not 0 < seconds < 1e9 or not 0 <= delay < 1e9:
             raise ValueError(
@@ -95,6 +108,8 @@ class _Every:
 
         def decorate(function: Function) -> Any:
             name = str(label or background.name_of(function))
+            if tab is not None:
+                function = _given_a_tab(function, tab)
             trigger, handle = _register("every", name, function, {"every": seconds})
             trigger.seconds = seconds
             trigger.due = time.monotonic() + delay

@@ -117,7 +117,7 @@ class Cell:
 
 
 def show_value(task: Task, value: object) -> None:
-    if value is None:
+    if value is None or value is task.unshown:
         return
     if type(value).__module__ != "builtins" and has_rich_form(value):
         from repld.adapters import display

@@ -35,6 +35,8 @@ class Task:
     # This process is a copy of the one that runs it.
     is_the_parents = False
     result: str | None = None
+    # What it gave to `no_display`.
+    unshown: object = None
     input_wait: Wait | None = None
     # Set only while the user's code runs, so that an interrupt never lands in our own bookkeeping.
     interrupt: Callable[[FrameType | None], None] | None = None

@@ -1,0 +1,282 @@
+//! Keeps credentials out of what an agent reads.
+//!
+//! [`Credentials`] learns their values from traffic, and makes a [`Mask`], which hides those values
+//! wherever they stand. `names` finds the credentials that nobody has seen before.
+
+mod mask;
+mod names;
+mod spelling;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+pub use mask::Mask;
+use serde_json::Value;
+
+const MASK: &str = "[masked]";
+/// Of a site that makes new ones without end, those seen last are kept.
+const MAX_KNOWN: usize = 4000;
+/// A shorter value would turn up in other text by chance.
+pub const SHORTEST: usize = 6;
+/// Letters alone are taken for a word, such as a theme's name, up to this length.
+const LONGEST_WORD: usize = 11;
+/// A token comes in a small response, and a large one takes long to search.
+const MAX_SEARCHED: usize = 256 << 10;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Known {
+    /// Hidden wherever it stands.
+    Value(String),
+    /// Hidden beside its name, however plain its value is.
+    Cookie { name: String, value: String },
+}
+
+#[derive(Default)]
+pub struct Credentials {
+    /// Each with the count of sightings when it was last seen.
+    known: HashMap<Known, u64>,
+    sightings: u64,
+    mask: Option<Arc<Mask>>,
+}
+
+/// Whether pages and URLs would have this text for reasons of their own.
+fn is_ordinary(value: &str) -> bool {
+    let value = spelling::decoded(value);
+    let is_word = value.chars().count() <= LONGEST_WORD && value.chars().all(char::is_alphabetic);
+    let is_path = value.starts_with('/') && !value.contains(['+', '=']);
+    let is_time_zone = value.split_once('/').is_some_and(|(area, _)| {
+        "Africa America Asia Atlantic Australia Europe Indian Pacific"
+            .split(' ')
+            .any(|known| known == area)
+    });
+    is_word || is_path || is_time_zone || value.starts_with("http") && value.contains("://")
+}
+
+impl Credentials {
+    pub fn mask(&mut self) -> Arc<Mask> {
+        let make = || Arc::new(Mask::of(self.known.keys()));
+        self.mask.get_or_insert_with(make).clone()
+    }
+
+    /// `params` are those of one of Chrome's network events.
+    pub fn learn_from_event(&mut self, params: &Value) {
+        let request = &params["request"];
+        for headers in [
+            &params["headers"],
+            &request["headers"],
+            &params["response"]["requestHeaders"],
+        ] {
+            for (name, value) in headers.as_object().into_iter().flatten() {
+                self.learn_header(&name.to_lowercase(), value.as_str().unwrap_or_default());
+            }
+        }
+        self.learn_from_data(&request["url"]);
+        self.learn_from_data(&request["postData"]);
+    }
+
+    /// Finds Chrome's descriptions of cookies, and fields that are named as credentials.
+    pub fn learn_from_data(&mut self, data: &Value) {
+        match data {
+            Value::String(text) if text.len() <= MAX_SEARCHED => {
+                for value in names::credentials_in(text) {
+                    self.learn_field(value);
+                }
+            }
+            Value::Array(items) => items.iter().for_each(|item| self.learn_from_data(item)),
+            Value::Object(fields) => {
+                if let (Some(name), Some(value)) = (data["name"].as_str(), data["value"].as_str())
+                    && fields.contains_key("domain")
+                {
+                    self.learn_cookie(name, value);
+                }
+                for (name, field) in fields {
+                    match field {
+                        Value::String(text) if names::is_of_a_credential(name) => {
+                            self.learn_field(text)
+                        }
+                        field => self.learn_from_data(field),
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// It may as well be a label, as in a site's translations.
+    fn learn_field(&mut self, value: &str) {
+        if !is_ordinary(value) && !value.contains(char::is_whitespace) {
+            self.learn_value(value);
+        }
+    }
+
+    fn learn_header(&mut self, name: &str, value: &str) {
+        // Chrome joins repeated headers with newlines.
+        for line in value.lines() {
+            match name {
+                "cookie" => line.split(';').for_each(|pair| self.learn_pair(pair)),
+                "set-cookie" => self.learn_pair(line.split(';').next().unwrap_or(line)),
+                "sec-websocket-protocol" => {
+                    let words = line.split([',', ' ']);
+                    let tokens = words.filter(|word| word.len() >= 32 && !word.contains("graphql"));
+                    tokens.for_each(|token| self.learn_value(token));
+                }
+                _ if names::is_sensitive(name) => self.learn_authorization(line),
+                _ => {}
+            }
+        }
+    }
+
+    /// A bare token, or a scheme and a token, or a scheme and `name="value"` pairs.
+    fn learn_authorization(&mut self, value: &str) {
+        let (scheme, token) = value.split_once(' ').unwrap_or(("", value));
+        let token = token.trim();
+        self.learn_value(token);
+        for (_, value) in token.split(',').filter_map(|pair| pair.split_once('=')) {
+            self.learn_field(value.trim_matches('"'));
+        }
+        if scheme.eq_ignore_ascii_case("basic")
+            && let Ok(Ok(login)) = STANDARD.decode(token).map(String::from_utf8)
+            && let Some((user, password)) = login.split_once(':')
+        {
+            self.learn_value(&login);
+            self.learn_field(if password.is_empty() { user } else { password });
+        }
+    }
+
+    fn learn_pair(&mut self, pair: &str) {
+        let (name, value) = pair.split_once('=').unwrap_or(("", pair));
+        self.learn_cookie(name.trim(), value.trim());
+    }
+
+    fn learn_cookie(&mut self, name: &str, value: &str) {
+        if value.is_empty() {
+            return;
+        }
+        if !name.is_empty() {
+            let (name, value) = (name.into(), value.into());
+            self.see(Known::Cookie { name, value });
+        }
+        let value = value.trim_matches('"');
+        if names::is_of_a_credential(name) || !is_ordinary(value) {
+            self.learn_value(value);
+        }
+    }
+
+    fn learn_value(&mut self, value: &str) {
+        // What sites send when they have no credential.
+        let is_placeholder = ["undefined", "deleted", "anonymous", MASK].contains(&value);
+        if value.len() >= SHORTEST && !is_placeholder {
+            self.see(Known::Value(value.into()));
+        }
+    }
+
+    fn see(&mut self, credential: Known) {
+        self.sightings += 1;
+        if self.known.insert(credential, self.sightings).is_some() {
+            return;
+        }
+        self.mask = None;
+        if self.known.len() > MAX_KNOWN {
+            let mut times: Vec<u64> = self.known.values().copied().collect();
+            let (_, &mut oldest_kept, _) = times.select_nth_unstable(MAX_KNOWN / 4);
+            self.known.retain(|_, seen| *seen >= oldest_kept);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn mask_after(headers: Value) -> Arc<Mask> {
+        let mut credentials = Credentials::default();
+        credentials.learn_from_event(&json!({"headers": headers}));
+        credentials.mask()
+    }
+
+    #[test]
+    fn credentials_go_and_the_rest_stays() {
+        let mask = mask_after(json!({
+            "Cookie": "theme=midnight; back=%2Fada%2Fnotes; sid=hunter2x",
+            "Set-Cookie": "zone=Europe/Oslo; Expires=Thu, 01 Jan 2099; Domain=shop.example",
+            "Access-Control-Allow-Credentials": "always",
+        }));
+        for text in [
+            "Authorization: Bearer hunter2",
+            "  set-cookie: a=hunter2; Path=/",
+            r#"{"user": "é", "accessToken": "hun\"ter2"}"#,
+            r#"{"body": "{\"password\":\"hunter2\"}"}"#,
+            "GET /a?x=1&api_key=hunter2&y=2",
+            "user=me&user[password]=hunter2",
+            "name=\"pwd\"\r\n\r\nhunter2\r\n",
+            r#"<input name="csrf_token" type="hidden" value="hunter2">"#,
+            "https://me:hunter2@host/",
+            r#"{user: "me", api_key: "a, hunter2"}"#,
+            r#"{"pin":"hunter2"}"#,
+            "page_token=1&page_access_token=hunter2",
+            "your session is hunter2x",
+        ] {
+            let masked = mask.all(text.into());
+            assert!(
+                masked.contains(MASK) && !masked.contains("ter2"),
+                "{masked}"
+            );
+        }
+        let plain = "Content-Type: text/plain\n{\"author\": \"me\"} at midnight in Europe/Oslo, \
+                     always shop.example/ada/notes?side=left&pageToken=abc {spin: 1, max_tokens: 5}";
+        assert_eq!(mask.all(plain.into()), plain);
+    }
+
+    #[test]
+    fn a_plain_cookie_is_hidden_beside_its_name() {
+        let mask = mask_after(json!({"Cookie": "a=1; theme=dark"}));
+        for (text, masked) in [
+            ("a=1; theme=dark", "a=[masked]; theme=[masked]"),
+            (r#"{"theme": "dark"}"#, r#"{"theme": "[masked]"}"#),
+            (
+                r#"{"name":"a","value":"1"}"#,
+                r#"{"name":"a","value":"[masked]"}"#,
+            ),
+            ("data=1 a=12 a dark theme", "data=1 a=12 a dark theme"),
+        ] {
+            assert_eq!(mask.values(text), masked);
+        }
+    }
+
+    #[test]
+    fn a_value_is_hidden_however_it_is_spelled_or_cut() {
+        let mask = mask_after(json!({
+            "Cookie": "plain=s%3A0123456789abcdef/ZYX",
+            "Authorization": format!("Basic {}", STANDARD.encode("ada:open-sesame")),
+        }));
+        for (text, masked) in [
+            ("s:0123456789abcdef/ZYX", MASK),
+            ("?q=s%3A0123456789abcdef%2FZYX", "?q=[masked]"),
+            (r"s:0123456789abcdef\/ZYX", MASK),
+            ("at /s:0123456789… and", "at /[masked]… and"),
+            ("…9abcdef/ZYX and", "…[masked] and"),
+            ("open-sesame!", "[masked]!"),
+        ] {
+            assert_eq!(mask.values(text), masked);
+        }
+        for lead in ["", "a", "ab"] {
+            let encoded = STANDARD.encode(format!("{lead}s:0123456789abcdef/ZYX"));
+            assert!(mask.values(&encoded).len() < 16);
+        }
+    }
+
+    #[test]
+    fn a_flood_of_new_values_spares_one_that_is_in_use() {
+        let mut credentials = Credentials::default();
+        for number in 0..3 * MAX_KNOWN {
+            credentials.learn_header("cookie", "id=lasting-1234");
+            credentials.learn_header("x-signature", &format!("passing-{number}"));
+        }
+        assert!(credentials.known.len() <= MAX_KNOWN);
+        assert_eq!(credentials.mask().values("lasting-1234"), MASK);
+    }
+}

@@ -1,0 +1,123 @@
+//! Tells a credential by the name or the syntax that it comes with.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use super::MASK;
+
+const NAME: &str = concat!(
+    r"[\w.\[\]-]*(?:passw(?:or)?d|passphrase|pwd|secret|token|authorization|api[-_]?key",
+    r"|access[-_]?key|private[-_]?key|[cx]srf|sess(?:ion)?[-_]?id|credential|signature|jwt|cookie)",
+    r"[\w.\[\]-]*|pass|pw|sid|session|auth|DIGITS",
+);
+/// Names of secrets that may be given as numbers.
+const DIGITS: &str = r"(?:\w+[-_])?(?:pin(?:[-_]?code)?|passcode|password|otp|cv[vc])";
+
+const IN_JSON: &str =
+    r#""(?<name>NAME)" *: *"(?:(?:bearer|basic) )?(?<value>(?:ANY"\\END|\\ANY\nEND)+)""#;
+const IN_QUERY: &str = r#"(?:^|[?&#;\s"])(?<name>NAME)=(?<value>(?:ANY&;\s"'<\\END|\\\w)+)"#;
+
+fn compile(pattern: &str) -> Regex {
+    Regex::new(
+        &format!(
+            "(?i-u){}",
+            pattern.replace("NAME", NAME).replace("DIGITS", DIGITS)
+        )
+        .replace("ANY", "(?u:[^")
+        .replace("END", "])"),
+    )
+    .expect("the pattern is valid")
+}
+
+/// In each, the group `value` is the secret, unless the group `name` turns out to be harmless.
+static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+    [
+        // Header lines.
+        r"(?m)^ *(?<name>NAME): (?:(?:bearer|basic|token) )?(?<value>ANY\nEND+)",
+        // JSON, also inside a JSON string.
+        IN_JSON,
+        r#"\\"(?<name>NAME)\\" *: *\\"(?<value>ANY"\\END+)"#,
+        r#"[{,]\s*\\?"?(?:DIGITS)\\?"? *: *(?<value>\d+)"#,
+        // Objects, as the console and scripts write them.
+        r#"[{,]\s*(?<name>NAME) *: *"(?:(?:bearer|basic) )?(?<value>(?:ANY"\\END|\\ANY\nEND)+)""#,
+        r#"[{,]\s*(?<name>NAME) *: *\\"(?<value>ANY"\\END+)"#,
+        r"[{,]\s*(?<name>NAME) *: *'(?<value>ANY'\nEND+)'",
+        // Queries, forms and cookies.
+        IN_QUERY,
+        r#"[?&#](?:code|key|sig)=(?<value>ANY&\s"'<END{8,})"#,
+        // Multipart forms, and hidden fields in HTML.
+        r#"name="(?<name>NAME)"\r?\n\r?\n(?<value>ANY\r\nEND+)"#,
+        r#"name=["']?(?<name>NAME)["']? ANY>END*?(?:value|content)=["']?(?<value>ANY"'>\sEND+)"#,
+        r"://ANY/:@\sEND+:(?<value>ANY/@\sEND+)@",
+        r"\bbearer (?<value>[\w.~+/=-]{8,})",
+        r"(?<value>\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)",
+    ]
+    .map(compile)
+    .into()
+});
+static SENSITIVE: LazyLock<Regex> = LazyLock::new(|| {
+    compile(r"^(?:NAME|[\w-]*-(?:auth|session|authentication|subscription-key)(?:-key)?)$")
+});
+/// Stricter: `token_type` and `secret_name` are about a credential, and are none.
+static OF_A_CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
+    compile(concat!(
+        r"(?:passw(?:or)?d\d?|passphrase|secret|token|authorization|(?:api|access|private)[-_]?key",
+        r"|[cx]srf|sess(?:ion)?[-_]?id|jwt)\]?$"
+    ))
+});
+static JSON_FIELD: LazyLock<Regex> = LazyLock::new(|| compile(IN_JSON));
+static QUERY_FIELD: LazyLock<Regex> = LazyLock::new(|| compile(IN_QUERY));
+/// A place in a list is called a token too, and an agent needs it to get the next page.
+static PAGING: LazyLock<Regex> = LazyLock::new(|| {
+    compile(concat!(
+        "(?:page|paging|pagination|cursor|continuation|continue|next|prev|previous|skip",
+        "|(?:^|next[-_]?)sync)[-_]?token"
+    ))
+});
+
+pub fn is_sensitive(name: &str) -> bool {
+    let is_policy = name.to_lowercase().starts_with("access-control-");
+    !is_policy && SENSITIVE.is_match(&PAGING.replace(name, ""))
+}
+
+pub fn is_of_a_credential(name: &str) -> bool {
+    OF_A_CREDENTIAL.is_match(&PAGING.replace(name, ""))
+}
+
+/// The values of the fields that hold credentials, in JSON, a query or a form.
+pub fn credentials_in(text: &str) -> impl Iterator<Item = &str> {
+    let fields = JSON_FIELD
+        .captures_iter(text)
+        .chain(QUERY_FIELD.captures_iter(text));
+    fields
+        .filter(|field| is_of_a_credential(&field["name"]))
+        .filter_map(|field| Some(field.name("value")?.as_str()))
+}
+
+pub fn mask(text: String) -> String {
+    PATTERNS.iter().fold(text, mask_matches)
+}
+
+/// One pass, for text that may be large.
+pub fn mask_in_json(text: String) -> String {
+    mask_matches(text, &JSON_FIELD)
+}
+
+fn mask_matches(text: String, pattern: &Regex) -> String {
+    let hide = |found: &Captures<'_>| {
+        let whole = found.get_match();
+        let value = found.name("value").unwrap_or(whole);
+        let name = found.name("name");
+        if name.is_some_and(|name| !is_sensitive(name.as_str())) {
+            return whole.as_str().to_owned();
+        }
+        let before = &text[whole.start()..value.start()];
+        format!("{before}{MASK}{}", &text[value.end()..whole.end()])
+    };
+    match pattern.replace_all(&text, hide) {
+        Cow::Owned(masked) => masked,
+        Cow::Borrowed(_) => text,
+    }
+}

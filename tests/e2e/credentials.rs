@@ -1,0 +1,140 @@
+//! No credential leaves the browser unasked, and bodies keep their bytes.
+
+use crate::browser::Visit;
+use crate::harness::*;
+use crate::{assert_has, assert_lacks};
+
+const COOKIE: &str = "348698ec714ef54a";
+const TOKEN: &str = "k3y+0f/the=house";
+
+/// The page has sent a cookie with a plain name and a token, which the site has echoed.
+fn logged_in() -> Visit {
+    let mut visit = Visit::to(&[("start", "<p id=out></p>")]);
+    visit.mcp.ok(&format!(
+        "await tab.js(\"document.cookie = 'i_like={COOKIE}'; document.cookie = 'hue=teal'\")\n\
+         await tab.fetch('/api/echo', 'POST', ['{TOKEN}'], {{'X-Api-Key': '{TOKEN}'}});"
+    ));
+    visit
+}
+
+#[test]
+fn no_tool_shows_a_cookie_or_a_token() {
+    let mut visit = logged_in();
+    let show = format!("out.textContent = 'teal {COOKIE} ' + encodeURIComponent('{TOKEN}')");
+    let throw = format!("throw Error('{COOKIE}')");
+    let cut = "select substr(request_headers ->> 'Cookie', 3, 15), hex(body), \
+               substr(post_data, 1, 12) from requests where url like '%echo'";
+    for (tool, arguments) in [
+        ("cdp", json!({"method": "Network.getCookies"})),
+        ("cdp", json!({"method": "Storage.getCookies"})),
+        ("js", json!({"code": "document.cookie"})),
+        ("js", json!({"code": throw})),
+        ("js", json!({"code": show})),
+        ("tree", json!({})),
+        ("network", json!({"sql": "select * from requests"})),
+        ("network", json!({"sql": cut})),
+    ] {
+        let reply = visit.tool(tool, arguments);
+        assert_has!(reply, "[masked]");
+        assert_lacks!(reply, "348698ec", "k3y", "=teal", "\"teal\"", "6B33792B");
+    }
+    assert_has!(visit.tool("tree", json!({})), "teal [masked]");
+    let behind_views = json!({"sql": "select hex(request_headers) from detail"});
+    assert_has!(visit.tool("network", behind_views), "ERROR");
+    let count =
+        json!({"sql": "with a as (select * from requests) select count(*) > 0 as n from a"});
+    assert_eq!(visit.tool("network", count), "n\n1");
+    assert_has!(
+        visit.mcp.ok("browser.sql('select * from requests')"),
+        COOKIE,
+        TOKEN
+    );
+}
+
+#[test]
+fn a_cookie_that_no_request_has_carried_is_masked_even_behind_a_dialog() {
+    let mut visit = Visit::to(&[("start", "")]);
+    let code = "document.cookie = 'late=' + crypto.randomUUID(); document.cookie.split('=')[1]";
+    assert_eq!(visit.tool("js", json!({"code": code})), "[masked]");
+    let reply = visit.tool("js", json!({"code": format!("alert(eval({code:?}))")}));
+    assert_has!(reply, "dialog \"[masked]\"");
+}
+
+#[test]
+fn a_gists_tool_shows_no_credential() {
+    let mut visit = logged_in();
+    let gist = r#"import repld
+async def _tool_spill(fail: bool = False):
+    tab = await repld.browser.get("*/start")
+    key = tab.network(url="echo")[0].request_headers["x-api-key"]
+    print("printed", key)
+    repld.notify("told " + key)
+    if fail:
+        raise ValueError(key)
+    return {"key": key, "cookies": await tab.cookies(), "token": "a-share-of-stock"}
+"#;
+    visit.project.write("gists/leaky.py", gist);
+    for fail in [false, true] {
+        let mut reply = visit.mcp.call("spill", json!({"fail": fail}));
+        if !reply.done() {
+            reply.text += &visit.mcp.wait(&reply.task()).text;
+        }
+        assert_has!(
+            reply.text,
+            "printed ****",
+            if fail {
+                "ValueError"
+            } else {
+                "a-share-of-stock"
+            }
+        );
+        assert_lacks!(reply.text, COOKIE, TOKEN, "teal");
+        assert_has!(visit.mcp.push("notify").0, "told ****");
+    }
+}
+
+#[test]
+fn a_har_file_is_masked_unless_revealed() {
+    let mut visit = logged_in();
+    visit
+        .mcp
+        .ok("tab.har('masked.har'); tab.har('real.har', reveal=True);");
+    let masked = visit.project.read("masked.har");
+    assert_lacks!(masked, COOKIE, TOKEN, "teal", "body-secret");
+    assert_has!(
+        masked,
+        r#"{"name":"i_like","value":"[masked]"}"#,
+        "logged_in"
+    );
+    assert_has!(visit.project.read("real.har"), COOKIE, TOKEN, "body-secret");
+}
+
+#[test]
+fn a_request_keeps_its_bytes() {
+    let mut visit = Visit::to(&[("start", "")]);
+    let bytes = "new Uint8Array([255, 0, 200, 1])";
+    for body in [bytes.into(), format!("new Blob([{bytes}])")] {
+        visit.mcp.ok(&format!(
+            "tab.clear(); await tab.js(\"fetch('/echo', {{method: 'POST', body: {body}}})\");"
+        ));
+        eventually("the body", || {
+            visit.mcp.ok("repr(tab.network()[0].post_data_bytes)") != "'None'"
+        });
+        let sent = visit.mcp.ok("row = tab.network()[0]; row.post_data_bytes");
+        assert_eq!(sent, r"b'\xff\x00\xc8\x01'");
+    }
+    let id = visit.mcp.ok("tab.har('out.har'); print(row.request_id)");
+    assert_has!(
+        visit.tool("request", json!({"request_id": id})),
+        r"\xff\x00\xc8\x01"
+    );
+    let query = json!({"sql": "select hex(post_data) from requests"});
+    assert_has!(visit.tool("network", query), "FF00C801");
+    let har: Value = serde_json::from_str(&visit.project.read("out.har")).unwrap();
+    let request = &har["log"]["entries"][0]["request"];
+    assert_eq!(request["bodySize"], 4);
+    assert_has!(
+        request["postData"],
+        r#""text":"/wDIAQ==","encoding":"base64""#
+    );
+}

@@ -18,6 +18,7 @@ pub const PAGES: &[(&str, &str)] = pages![
     "r",
     "browser",
     "traffic",
+    "pages",
     "gists",
     "checkpoints",
     "dashboard",

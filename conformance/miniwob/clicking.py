@@ -96,8 +96,10 @@ def grid(p: Player) -> None:
 
 @plays("ascending-numbers")
 def ascending(p: Player) -> None:
-    for number in "12345":
-        p.press(number)
+    p.press("1")
+    # The others are now covered, by boxes in the same order.
+    for _ in range(4):
+        p.click(controls_in(p.tree())[0])
 
 
 @plays("click-menu")

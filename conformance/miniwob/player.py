@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from bench.tab import Tab
 
 STRING = r'"(?:[^"\\]|\\.)*"'
-CONTROL = re.compile(rf"\[(\w+)(?: \d+x\d+)?(?: ({STRING}))?((?:{STRING}|[^\"])*?) (ref=\d+e\d+)\]")
+CONTROL = re.compile(
+    rf"\[([a-z]+)(?: \d+x\d+)?(?: ({STRING}))?((?:{STRING}|[^\"])*?) (ref=\d+e\d+)\]"
+)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,9 @@ def behind_tabs(p: Player) -> None:
     for tab in p.all("tab"):
         if p.find(p.quoted()[0]):
             break
-        p.click(tab)
+        # One of these tasks is over as soon as the right tab is open.
+        if "START" in p.click(tab):
+            return
     p.press(p.quoted()[0])
 
 

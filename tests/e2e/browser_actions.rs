@@ -171,4 +171,11 @@ fn a_load_that_never_ends_holds_up_no_action() {
     let reply = visit.tool("navigate", json!({"url": "/stuck", "wait_for": "h1"}));
     assert_has!(reply, "Found [heading \"Late\"", "(still loading)");
     assert_has!(visit.click("a"), "+ went");
+
+    visit.js("onbeforeunload = event => event.preventDefault()");
+    assert_has!(
+        visit.tool("navigate", json!({"url": "/start"})),
+        "beforeunload"
+    );
+    assert_lacks!(visit.tool("dialog", json!({"accept": false})), "waiting");
 }

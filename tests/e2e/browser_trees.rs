@@ -14,6 +14,7 @@ fn a_tree_has_all_that_shows_and_nothing_that_does_not() {
         for (const node of [dot, heard, host.shadowRoot.firstChild]) node.addEventListener('click', () => {})</script>
         <p><label>Size <select><option>S<option selected>M<option disabled>L</select></label>
         <p><input type=date aria-label=When><input type=range max=10 value=3 aria-label=Level>
+        <div id=files><ul><li>a.txt<li>b.txt</ul></div><script>files.addEventListener('click', () => {})</script>
         <div role=listbox aria-label=Fruit><div role=option aria-selected=true>Fig</div><div role=option>Kiwi</div></div>
         <ul role=tree><li role=treeitem aria-expanded=true>Root<ul role=group><li role=treeitem>Leaf</ul></ul>
         <p><label><input type=checkbox checked hidden>Styled</label><button aria-label=Cart>3 items</button>
@@ -29,6 +30,8 @@ fn a_tree_has_all_that_shows_and_nothing_that_does_not() {
 [clickable "dot red"] [clickable "Listens"] [clickable "Points"] [clickable "Shaded"]
 [combobox "Size" = "M" options=["S","M"]]
 [textbox "When" format=YYYY-MM-DD] [slider "Level" = "3" range=0..10]
+- [clickable "a.txt"]
+- [clickable "b.txt"]
 [listbox "Fruit"] [option "Fig" selected] [option "Kiwi"]
 tree:
   [treeitem "Root" expanded]

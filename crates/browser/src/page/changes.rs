@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use rusqlite::params;
 
-use super::diff::{difference, is_only_input};
+use super::diff::{difference, is_reaction};
 use super::outline::{Cues, Outline};
 use super::{Page, tree};
 use crate::answer::{Answer, Error, Result};
@@ -34,6 +34,8 @@ pub struct Before {
     url: String,
     tabs: Vec<String>,
     time: Instant,
+    /// The page has been read once since, and had not reacted.
+    was_unanswered: bool,
 }
 
 #[derive(Default)]
@@ -68,6 +70,7 @@ impl Page {
             url,
             tabs,
             time: Instant::now(),
+            was_unanswered: false,
         })
     }
 
@@ -75,6 +78,8 @@ impl Page {
     pub async fn act(&self, action: impl Future<Output = Result<String>>) -> Result<Answer> {
         self.show().await?;
         let before = self.before(Some(self.outline().await?))?;
+        // The page has answered, which it does not while the tab waits for another.
+        self.tab(|tab| tab.loading.stay())?;
         let _choosers = self.intercept_file_choosers();
         let done = action.await?;
         self.report(done, before).await
@@ -156,13 +161,14 @@ impl Page {
         }
     }
 
-    pub async fn report(&self, done: String, before: Before) -> Result<Answer> {
+    pub async fn report(&self, done: String, mut before: Before) -> Result<Answer> {
         let started = Instant::now();
         let mut changes = loop {
             let may_react = before.outline.is_some() && started.elapsed() < TIME_TO_REACT;
             match self.settled_changes(&before, started).await? {
                 Some(changes) if changes.has_reacted || !may_react => break changes,
-                _ => {}
+                Some(_) => before.was_unanswered = true,
+                None => {}
             }
         };
         if let Some(old) = before.outline.filter(|_| changes.lines.is_empty()) {
@@ -235,7 +241,11 @@ impl Page {
         let is_new = self.tab(|tab| tab.documents != before.documents)?;
         let mut changes = Changes::default();
         if is_new || self.tab(|tab| tab.url != before.url)? {
-            let title = self.script(&self.main_frame(), "title", &[]).await?;
+            let title = match self.script(&self.main_frame(), "title", &[]).await {
+                // The page is busy with its start, but the tab did get there.
+                Err(Error::Timeout(_)) => "(busy)".into(),
+                title => title?,
+            };
             changes = Changes::only(self.tab(|tab| {
                 tab.title = text(&title, "").into();
                 let loading = if tab.loading.is_going_on() {
@@ -248,13 +258,12 @@ impl Page {
         }
         if let Some(old) = &before.outline {
             let new = self.outline().await?;
-            let is_echo = is_only_input(&old.lines, &new.lines);
+            changes.has_reacted |= is_reaction(&old.lines, &new.lines, before.was_unanswered);
             let changed = if is_new {
                 new.lines
             } else {
                 difference(&old.lines, &new.lines)
             };
-            changes.has_reacted |= !is_echo && !changed.is_empty();
             changes.lines.extend(tree::start_of(&changed, LISTED_BYTES));
             changes.cues = new.cues;
         }

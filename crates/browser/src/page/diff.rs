@@ -30,14 +30,25 @@ fn without_refs(line: &str) -> Cow<'_, str> {
     REF.replace_all(line.trim(), "")
 }
 
-/// Whether they differ in nothing but what fields hold.
-pub fn is_only_input(old: &[String], new: &[String]) -> bool {
-    let bare = |line: &str| without_refs(&FIELD_VALUE.replace_all(line, "")).into_owned();
-    old.len() == new.len()
-        && old
-            .iter()
-            .zip(new)
-            .all(|(old, new)| old == new || bare(old) == bare(new))
+/// Whether the page has answered an action. A field that holds what was put into it is no answer.
+/// Nor is a number that changes after typing, or late: that is a count of letters, or a clock.
+pub fn is_reaction(old: &[String], new: &[String], is_late: bool) -> bool {
+    if old.len() != new.len() {
+        return true;
+    }
+    let pairs = old.iter().zip(new).filter(|(old, new)| old != new);
+    let pairs: Vec<_> = pairs
+        .map(|(old, new)| (without_refs(old), without_refs(new)))
+        .collect();
+    let without_value = |line: &str| FIELD_VALUE.replace_all(line, "").into_owned();
+    let is_input = |(old, new): &(Cow<'_, str>, Cow<'_, str>)| {
+        old != new && without_value(old) == without_value(new)
+    };
+    let ignores_numbers = is_late || pairs.iter().any(is_input);
+    let bare = |line: &str| {
+        without_value(line).replace(|c: char| ignores_numbers && c.is_ascii_digit(), "")
+    };
+    pairs.iter().any(|(old, new)| bare(old) != bare(new))
 }
 
 /// Lines are compared by these. An element that is in both outlines keeps its ref, which tells it

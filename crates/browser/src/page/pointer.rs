@@ -20,7 +20,7 @@ const MAX_SCROLL_FRAMES: u32 = 40;
 struct Spot {
     point: Point,
     description: String,
-    /// `None` for a point of the window.
+    /// `None` for a point of the window, and for a drop at an exact point.
     element: Option<Found>,
 }
 
@@ -235,25 +235,43 @@ impl Page {
 
     /// Moves the pointer, with its button held, to what `to` names.
     async fn carry(&self, start: Point, to: &str, button: Button) -> Result<Spot> {
-        let slide = async |x, y| {
-            self.send_mouse([mouse("mouseMoved", Point { x, y }, button, 0)])
+        let slide = async |point| {
+            self.send_mouse([mouse("mouseMoved", point, button, 0)])
                 .await
         };
         // Its place is taken first if it can be, since a list makes room for what is dragged.
-        let in_view = self.drop_spot(to, false).await;
-        slide(start.x + 3.0, start.y + 3.0).await?;
-        let end = match in_view {
+        let end = match self.drop_spot(to, false).await {
             Ok(end) => end,
             Err(_) => {
-                slide(start.x + 8.0, start.y + 8.0).await?;
+                for away in [3.0, 8.0] {
+                    slide(Point {
+                        x: start.x + away,
+                        y: start.y + away,
+                    })
+                    .await?;
+                }
                 self.drop_spot(to, true).await?
             }
         };
-        // The last step is made twice: a drop zone hears of a drag only once it is over it.
-        for step in (1..=DRAG_STEPS).chain([DRAG_STEPS]) {
-            let between =
-                |from: f64, to: f64| from + (to - from) * f64::from(step) / f64::from(DRAG_STEPS);
-            slide(between(start.x, end.point.x), between(start.y, end.point.y)).await?;
+        let (across, down) = (end.point.x - start.x, end.point.y - start.y);
+        let length = across.hypot(down).max(1.0);
+        let steps = (1..=DRAG_STEPS).map(|step| f64::from(step) / f64::from(DRAG_STEPS));
+        // A list gives way only once an item's middle has been passed.
+        let beyond = if end.element.is_some() {
+            1.0 + 2.0 / length
+        } else {
+            1.0
+        };
+        for part in [(3.0 / length).min(0.1)]
+            .into_iter()
+            .chain(steps)
+            .chain([beyond, 1.0])
+        {
+            slide(Point {
+                x: start.x + across * part,
+                y: start.y + down * part,
+            })
+            .await?;
         }
         Ok(end)
     }
@@ -281,8 +299,8 @@ impl Page {
         let (found, point) = self.persist(to, Need::OneVisible, patience, locate).await?;
         Ok(Spot {
             point,
-            description: found.description,
-            element: None,
+            description: found.description.clone(),
+            element: parsed.point.is_none().then_some(found),
         })
     }
 

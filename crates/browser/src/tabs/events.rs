@@ -258,7 +258,13 @@ impl State {
                     shorten(text(params, "/message"), 500)
                 ))
             }
-            "Page.javascriptDialogClosed" => tab.dialog = None,
+            "Page.javascriptDialogClosed" => {
+                tab.dialog = None;
+                // The page may have asked whether to leave it.
+                if params["result"] == false {
+                    tab.loading.stay();
+                }
+            }
             "Page.frameNavigated" if is_main_frame => {
                 tab.url = format!(
                     "{}{}",

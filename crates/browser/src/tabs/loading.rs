@@ -67,6 +67,11 @@ impl Loading {
         self.next.take_if(|next| next.request == request);
     }
 
+    /// The tab is known to wait for no other page.
+    pub fn stay(&mut self) {
+        self.next = None;
+    }
+
     pub fn destination(&self) -> Option<&str> {
         self.next.as_ref().map(|next| next.url.as_str())
     }

@@ -10,9 +10,9 @@ function clickability(element, view, outer) {
     (view.cursor !== outer.cursor && INVITING_CURSOR.test(view.cursor)) ||
     attribute(element, "onclick") !== null ||
     attribute(element, "draggable") === "true";
-  // A list listens on behalf of its items.
-  const listens =
-    listening.has(element) || (tagOf(element) === "li" && listening.has(parentOf(element)));
+  // A list, or the box around it, listens on behalf of its items.
+  const hearers = tagOf(element) === "li" ? [...lineage(element).take(3)] : [element];
+  const listens = hearers.some((node) => listening.has(node) && tagOf(node) !== "body");
   const isLikely = isSure || listens || /^\d/.test(attribute(element, "tabindex"));
   if (!isLikely || controlOf(element) !== element) return undefined;
   if (["html", "body"].includes(tagOf(element))) return undefined;
@@ -62,8 +62,10 @@ class Controls {
     }
     const isSimple = !inner.length && !content.some((token) => token.kind === "frame");
     if (!isSimple || own.length > LONGEST_NAME) return this.#composite(element, role, content);
-    const name = label || own || lastResortName(element);
-    const addsWords = /[\p{L}\p{N}]/u.test(own) && !name.includes(own);
+    // A count or a sign says less than its tooltip.
+    const tip = !/\p{L}/u.test(own) && own && tidy(attribute(element, "title"));
+    const name = label || tip || own || lastResortName(element);
+    const addsWords = tip ? name !== own : /[\p{L}\p{N}]/u.test(own) && !name.includes(own);
     return [{ ...this.token(element, role, name, addsWords && own), content }];
   }
 
@@ -81,7 +83,8 @@ class Controls {
     if (!label && lead && lead.length <= LONGEST_NAME) {
       return [this.token(element, role, lead), ...compact(content.slice(end))];
     }
-    const name = label || (role === "listbox" ? "" : shorten(wordsIn(content), 40));
+    const name =
+      label || (role === "listbox" ? "" : shorten(textIn(content) || wordsIn(content), 40));
     return [this.token(element, role, name), ...compact(content)];
   }
 
@@ -96,6 +99,7 @@ class Controls {
       role === "tabpanel" ||
       text.length > SHORT_BLOCK ||
       inner.length > 4 ||
+      inner.some((token) => tagOf(token.element) === "li") ||
       content.some((token) => token.kind === "frame" || isField(token.element));
     if (clicks === "maybe" && isPanel) return content;
     if (clicks === "maybe" && !inner.length && setLines(content).length > 3) {

@@ -117,6 +117,10 @@ const fileStem = (url) =>
   /^(data|blob):/.test(url) ? undefined : url?.match(/([^/?#]+?)(\.\w+)?\/?([?#].*)?$/)?.[1];
 const classesOf = (element) => tidy(attribute(element, "class")).split(" ");
 
+/** Those that come and go would change an element's name whenever the pointer passes. */
+const lastingClasses = (element) =>
+  classesOf(element).filter((name) => !/hover|focus|active|selected|state/.test(name));
+
 function iconName(element) {
   const named = classesOf(element).map((name) => name.match(ICON_CLASS)?.[1]);
   return (
@@ -143,7 +147,7 @@ function guessName(element) {
   const icon = parts.values().map(iconName).find(Boolean);
   const own = ["data-testid", "name", "id"].map((name) => attribute(element, name)).find(Boolean);
   const place = fileStem(attribute(element, "href"));
-  const kind = element instanceof SVGElement ? tagOf(element) : classesOf(element).join(" ");
+  const kind = element instanceof SVGElement ? tagOf(element) : lastingClasses(element).join(" ");
   const guess = icon || parts.values().map(generatedText).find(Boolean) || own || place || kind;
   return shorten(tidy(`${guess || tagOf(element)} ${colourOf(element) ?? ""}`), 60);
 }

@@ -24,14 +24,16 @@ FLAGS = [
     "--remote-debugging-port=0",
     *(["--no-sandbox"] if os.geteuid() == 0 else []),
 ]
+# In a smaller window, applications take the form that they have on a phone.
+DESKTOP = "--window-size=1280,900"
 
 
-def start(place: Place) -> int:
+def start(place: Place, *flags: str) -> int:
     """Returns the debugging port."""
     profile = Path(place.env["HOME"], "chromium")
     # Debian's `chromium` is a shell script, which needs the usual programs.
     env = {**place.env, "PATH": os.defpath}
-    command = [CHROMIUM, *FLAGS, f"--user-data-dir={profile}", "about:blank"]
+    command = [CHROMIUM, *FLAGS, *flags, f"--user-data-dir={profile}", "about:blank"]
     process = subprocess.Popen(
         command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from ..harness import Options
 from . import (
     agents,
+    apps,
     browser,
     capture,
     checkpoints,
@@ -36,6 +37,7 @@ SUITES: dict[str, Callable[[Options], str]] = {
     "sandboxed": sandboxed.run,
     "confinement": confinement.run,
     "browser": browser.run,
+    "apps": apps.run,
     "capture": capture.run,
     "gists": gists.run,
     "checkpoints": checkpoints.run,

@@ -226,6 +226,11 @@ impl Page {
                 Changes::only(Error::Dialog(dialog).to_string())
             }
             None => match self.unless_leaving(self.changes_in_page(before)).await {
+                // The action itself has been done, and must not be taken for a failure.
+                Some(Err(Error::Timeout(_))) => Changes::only(format!(
+                    "The page is too busy to be read. The tab is {}",
+                    self.tab(|tab| tab.describe())?
+                )),
                 Some(changes) => changes?,
                 None => Changes::only(self.holdup().unwrap_or_default()),
             },
@@ -241,11 +246,7 @@ impl Page {
         let is_new = self.tab(|tab| tab.documents != before.documents)?;
         let mut changes = Changes::default();
         if is_new || self.tab(|tab| tab.url != before.url)? {
-            let title = match self.script(&self.main_frame(), "title", &[]).await {
-                // The page is busy with its start, but the tab did get there.
-                Err(Error::Timeout(_)) => "(busy)".into(),
-                title => title?,
-            };
+            let title = self.script(&self.main_frame(), "title", &[]).await?;
             changes = Changes::only(self.tab(|tab| {
                 tab.title = text(&title, "").into();
                 let loading = if tab.loading.is_going_on() {

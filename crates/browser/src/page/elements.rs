@@ -296,6 +296,9 @@ impl Page {
                 },
                 Ok(Err(problem)) => problem,
                 Err(Error::Refused { .. }) => Problem::for_now("The page is between documents"),
+                Err(Error::Timeout(_)) if started.elapsed() < patience => {
+                    Problem::for_now("The page is busy")
+                }
                 Err(error) => return Err(error),
             };
             if problem.is_final {

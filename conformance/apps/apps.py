@@ -195,7 +195,8 @@ def _node_red(host: Host) -> Started:
     place = {"z": "main", "y": 100}
     flows = [
         {"id": "main", "type": "tab", "label": "Mill"},
-        {"id": "tick", "type": "inject", "name": "tick", "x": 120, **place, "wires": [["twice"]]},
+        {"id": "tick", "type": "inject", "name": "tick", "x": 120, **place, "wires": [["twice"]]}
+        | {"props": [{"p": "payload"}], "payloadType": "date", "repeat": "", "crontab": ""},
         {"id": "twice", "type": "function", "name": "twice", "x": 300, **place}
         | {"func": "return msg;", "outputs": 1, "wires": [["show"]]},
         {"id": "show", "type": "debug", "name": "show", "x": 480, **place, "active": True},

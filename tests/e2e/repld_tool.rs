@@ -118,6 +118,9 @@ fn a_frame_is_got_by_its_url() {
         "Pressed"
     );
     assert_lacks!(visit.mcp.ok("await frame.tree()"), "Host");
+    let next = "await tab.reload(); new = await browser.get('*/inner', timeout=20, fresh=True)\n\
+                new.target_id != frame.target_id";
+    assert_eq!(visit.mcp.ok(next), "True");
 }
 
 #[test]
@@ -153,7 +156,8 @@ fn results_read_as_they_did() {
     let mut visit = Visit::to(&[("start", "<script>console.warn('mind')</script>")]);
     for (code, expected) in [
         (
-            "r = await tab.fetch('/api/form', method='POST', body='a=1&b=2'); row = tab.network()[0]\n\
+            "r = await tab.fetch('/api/form', method='POST', body='a=1&b=2')\n\
+             row = tab.network()[0]\n\
              tab.request(row.request_id)['request']['headers']['content-type'], r['base64Encoded']",
             "('application/x-www-form-urlencoded', False)",
         ),
@@ -166,7 +170,8 @@ fn results_read_as_they_did() {
             "[1]",
         ),
         (
-            "ticks = asyncio.Queue(); tick = every(60, tab='*/start')(lambda one: ticks.put_nowait(one))\n\
+            "ticks = asyncio.Queue()\n\
+             tick = every(60, tab='*/start')(lambda one: ticks.put_nowait(one))\n\
              (await ticks.get()).target_id == tab.target_id",
             "True",
         ),
@@ -177,7 +182,8 @@ fn results_read_as_they_did() {
             "320 True",
         ),
         (
-            "await tab.grant_permissions(['notifications']); await tab.js('Notification.permission')",
+            "await tab.grant_permissions(['notifications'])\n\
+             await tab.js('Notification.permission')",
             "'granted'",
         ),
         (

@@ -288,10 +288,11 @@ fn a_client_of_the_first_release_still_works() {
     let mut visit = Visit::to(&[("start", "")]);
     let text = include_str!("stored/client-0.1.py.txt").replace("http://ORIGIN", &visit.site.url);
     visit.project.write("gists/shop.py", text);
-    visit.mcp.ok(
-        "await tab.fetch('/api/notes', 'POST', '_csrf=c1', {'Authorization': 'Bearer now', 'X-Part': 'p'})\n\
-         import shop\napi = await shop.connect()",
-    );
+    visit
+        .mcp
+        .ok("await tab.fetch('/api/notes', 'POST', '_csrf=c1', \
+         {'Authorization': 'Bearer now', 'X-Part': 'p'})\n\
+         import shop\napi = await shop.connect()");
     let sent = sent_by(&mut visit, "post_notes(text='a b')");
     assert_has!(sent, "Bearer now", "'x-part': 'p'", "text=a+b&_csrf=c1");
     let mut reply = visit.mcp.call("shop_get_orders", json!({"status": "open"}));

@@ -18,6 +18,8 @@ const MAX_BYTES: i64 = 256 << 20;
 /// The size is looked at after this much has been written.
 const CHECK_EVERY: usize = 1 << 20;
 const SQL_TIME: Duration = Duration::from_secs(2);
+/// Masking is our work, so this much of it does not count against a query.
+const MASKING_TIME: Duration = Duration::from_secs(20);
 const SQL_BYTES: usize = 64 << 20;
 
 const SCHEMA: &str = "
@@ -211,13 +213,14 @@ impl Store {
         target: Option<&str>,
         mask: Option<&Arc<Mask>>,
     ) -> Result<Vec<Row>> {
-        views::show_through(&self.database, mask)?;
+        let masking = views::show_through(&self.database, mask)?;
         self.database.execute("delete from scope", [])?;
         self.database
             .execute("insert into scope values (?)", params![target])?;
         let started = Instant::now();
+        let is_late = move || started.elapsed() > SQL_TIME + MASKING_TIME.min(*masking.lock());
         self.database
-            .progress_handler(1000, Some(move || started.elapsed() > SQL_TIME))?;
+            .progress_handler(1000, Some(is_late.clone()))?;
         self.database.authorizer(Some(views::authorize))?;
         let rows = self
             .database
@@ -233,7 +236,7 @@ impl Store {
             .authorizer(None::<fn(AuthContext<'_>) -> Authorization>)?;
         self.database.progress_handler(0, None::<fn() -> bool>)?;
         rows.map_err(|error| {
-            Error::Failed(if started.elapsed() > SQL_TIME {
+            Error::Failed(if is_late() {
                 format!("The query ran for over {SQL_TIME:?}, and was stopped.")
             } else {
                 format!("{error}. Only SELECT works, on the views requests, messages and console.")

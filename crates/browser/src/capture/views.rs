@@ -2,7 +2,9 @@
 //! them.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rusqlite::Connection;
 use rusqlite::functions::FunctionFlags;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
@@ -37,8 +39,13 @@ pub const SCHEMA: &str = "
 /// The tables behind the views.
 const UNMASKED: [&str; 5] = ["hop", "detail", "chunk", "message", "log"];
 
-/// Without a mask, the views show the real values.
-pub fn show_through(database: &Connection, mask: Option<&Arc<Mask>>) -> rusqlite::Result<()> {
+/// Without a mask, the views show the real values. Returns the running total of the time that
+/// masking takes.
+pub fn show_through(
+    database: &Connection,
+    mask: Option<&Arc<Mask>>,
+) -> rusqlite::Result<Arc<Mutex<Duration>>> {
+    let total = Arc::new(Mutex::new(Duration::ZERO));
     type Hide = fn(&Mask, &str) -> String;
     let functions: [(&str, Hide); 3] = [
         ("shown_text", |mask, text| mask.all(text.into())),
@@ -46,21 +53,24 @@ pub fn show_through(database: &Connection, mask: Option<&Arc<Mask>>) -> rusqlite
         ("shown_headers", mask_headers),
     ];
     for (name, hide) in functions {
-        let mask = mask.cloned();
+        let (mask, total) = (mask.cloned(), total.clone());
         let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
         database.create_scalar_function(name, 1, flags, move |call| {
             let (ValueRef::Text(bytes) | ValueRef::Blob(bytes)) = call.get_raw(0) else {
                 return Ok(Value::Null);
             };
-            Ok(match (str::from_utf8(bytes), &mask) {
+            let started = Instant::now();
+            let shown = match (str::from_utf8(bytes), &mask) {
                 (Ok(text), Some(mask)) => Value::Text(hide(mask, text)),
                 (Ok(text), None) => Value::Text(text.into()),
                 (Err(_), Some(mask)) => Value::Blob(mask.bytes(bytes)),
                 (Err(_), None) => Value::Blob(bytes.into()),
-            })
+            };
+            *total.lock() += started.elapsed();
+            Ok(shown)
         })?;
     }
-    Ok(())
+    Ok(total)
 }
 
 fn mask_headers(mask: &Mask, headers: &str) -> String {

@@ -229,8 +229,10 @@ impl Visit {
 
     pub(super) async fn get(&self, glob: &str, patience: Duration, fresh: bool) -> Result<Page> {
         let link = self.link(false).await?;
-        let mut old = self.shared.lock().all_matching(glob);
-        old.retain(|_| fresh);
+        let old = match fresh {
+            true => self.shared.lock().not_fresh(glob),
+            false => Vec::new(),
+        };
         let appearing = self.shared.until(|state| {
             let mut all = state.all_matching(glob).into_iter();
             all.find(|id| !old.contains(id))

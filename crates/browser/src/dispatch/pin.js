@@ -20,7 +20,7 @@
   if (document.readyState === "loading") addEventListener("DOMContentLoaded", show, options);
   else show();
 
-  // Links, forms and scripts may go on as before. Closing the tab, or typing an address, asks first.
+  // Links, forms and scripts go on as before. Closing the tab, or typing an address, asks first.
   let isExpected = false;
   globalThis.expectUnload = () => (isExpected = true);
   const onNavigate = (event) => (isExpected = !event.destination.sameDocument);

@@ -11,7 +11,7 @@ use crate::util::text;
 
 impl Page {
     /// An application that is embedded in another is given its login by a `fetch` that its host's
-    /// script has replaced. So a frame's request is made in the page's world, and any other in ours.
+    /// script has replaced. So a frame's request is made in the page's world, not in ours.
     async fn request(&self, arguments: [Value; 5]) -> Result<Value> {
         if self.tab(|tab| tab.host.is_some())? {
             let code = format!(

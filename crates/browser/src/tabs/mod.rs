@@ -243,6 +243,20 @@ impl State {
         ids
     }
 
+    /// Those that match now, but for a frame that has taken the place of one that was attached. A
+    /// navigation waits for the page's frames, so the new one is there before anyone can ask.
+    pub fn not_fresh(&self, glob: &str) -> Vec<String> {
+        let has_gone = |tab: &Tab| {
+            tab.host.is_some() && !self.targets.contains_key(&tab.id) && matches(glob, &tab.url)
+        };
+        let mut ids = self.all_matching(glob);
+        if self.tabs.iter().any(has_gone) {
+            let was_got = |id: &String| self.tabs.iter().any(|tab| tab.id == *id);
+            ids.retain(|id| was_got(id) || self.targets[id]["type"] == "page");
+        }
+        ids
+    }
+
     /// The id of the tab that holds this frame.
     fn host_of(&self, frame: &str) -> Option<String> {
         let mut info = self

@@ -121,9 +121,15 @@ impl Mask {
         masked
     }
 
-    /// Every way in which a known value is written.
+    /// Every way in which a known value is written, but for short numbers, which longer ones hold.
     pub fn spellings(&self) -> impl Iterator<Item = &str> {
-        self.heads.iter().flat_map(|value| str::from_utf8(value))
+        let is_telling = |value: &&Vec<u8>| {
+            value.len() >= SHORTEST_INSIDE_WORD || !value.iter().all(u8::is_ascii_digit)
+        };
+        self.heads
+            .iter()
+            .filter(is_telling)
+            .flat_map(|value| str::from_utf8(value))
     }
 
     fn place(&self, text: &[u8], found: Match) -> Option<Range<usize>> {

@@ -227,7 +227,8 @@ mod tests {
             );
         }
         let plain = "Content-Type: text/plain\n{\"author\": \"me\"} at midnight in Europe/Oslo, \
-                     always shop.example/ada/notes?side=left&pageToken=abc {spin: 1, max_tokens: 5}";
+                     always shop.example/ada/notes?side=left&pageToken=abc \
+                     {spin: 1, max_tokens: 5}";
         assert_eq!(mask.all(plain.into()), plain);
     }
 
@@ -265,7 +266,8 @@ mod tests {
         }
         for lead in ["", "a", "ab"] {
             let encoded = STANDARD.encode(format!("{lead}s:0123456789abcdef/ZYX"));
-            assert!(mask.values(&encoded).len() < 16);
+            // A group of four at each end may hold other bytes too.
+            assert!(mask.values(&encoded).len() <= MASK.len() + 8);
         }
     }
 

@@ -89,23 +89,26 @@ async fn serve(listener: BlockingListener, places: &Places) -> Result<()> {
         }
     };
     daemon.engine().close().await;
+    if let Ok(cause) = result {
+        daemon.dashboard().close(cause).await;
+    }
     if has_claim {
         claim::give_up(&socket);
     }
     tracing::info!("stopped");
-    Ok(result?)
+    Ok(result.map(drop)?)
 }
 
-async fn until_unwanted(daemon: &Daemon) -> io::Result<()> {
+/// Returns a clause that says why.
+async fn until_unwanted(daemon: &Daemon) -> io::Result<&'static str> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
-    tokio::select! {
-        () = daemon.engine().abandoned() => {}
-        () = daemon.told_to_stop() => {}
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
-    }
-    Ok(())
+    Ok(tokio::select! {
+        () = daemon.engine().abandoned() => "nothing was using it",
+        () = daemon.told_to_stop() => "a client asked it to, as `repld stop` does",
+        _ = terminate.recv() => "it got SIGTERM",
+        _ = interrupt.recv() => "it got SIGINT",
+    })
 }
 
 /// Stdout must be the lock.

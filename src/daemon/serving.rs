@@ -39,6 +39,10 @@ impl Daemon {
         &self.engine
     }
 
+    pub fn dashboard(&self) -> &Dashboard {
+        &self.dashboard
+    }
+
     pub async fn told_to_stop(&self) {
         self.stop.notified().await;
     }

@@ -18,6 +18,13 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
 pub const POLICY_FOR_SESSIONS_HTML: &str =
     "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'";
 
+/// The frame has no origin, so the page's storage and server are closed to it. Of its scripts, only
+/// ours runs.
+pub fn policy_for_frame(nonce: &str) -> String {
+    let policy = POLICY_FOR_SESSIONS_HTML.trim_start_matches("sandbox");
+    format!("sandbox allow-scripts{policy}; script-src 'nonce-{nonce}'; base-uri 'none'")
+}
+
 pub struct Address {
     host: String,
     token: String,

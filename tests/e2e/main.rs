@@ -14,6 +14,7 @@ mod copies;
 mod credentials;
 mod daemon;
 mod dashboard;
+mod dashboard_access;
 mod events;
 mod examples;
 mod export;

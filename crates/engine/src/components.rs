@@ -7,6 +7,7 @@ use repld_output::Secrets;
 use repld_session::{Asking, TaskId};
 
 use crate::api::{Detail, TaskState};
+use crate::chronicle::Chronicle;
 use crate::clients::{Caller, Clients, Receipt};
 use crate::inbox::Inbox;
 use crate::invitations::Invitations;
@@ -27,6 +28,7 @@ pub struct Components {
     pub typed: Typed,
     /// Those that the browser has seen, for the output of gists' tools.
     pub credentials: Arc<Secrets>,
+    pub chronicle: Chronicle,
 }
 
 /// Questions that take both sessions and tasks to answer.

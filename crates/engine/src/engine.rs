@@ -10,6 +10,7 @@ use repld_session::socket::Writer;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::api::{Hello, Limits, MAIN, Push, Reply, Request};
+use crate::chronicle::Chronicle;
 use crate::clients::{Caller, Clients, Receipt};
 use crate::components::Components;
 use crate::error::Error;
@@ -71,6 +72,7 @@ impl Engine {
                 gates: Gates::default(),
                 typed: Typed::default(),
                 credentials: Arc::default(),
+                chronicle: Chronicle::default(),
             };
             Shared::new(components, folders, policy)
         });

@@ -49,6 +49,8 @@ pub enum Error {
     BadArguments(&'static str),
     #[error("No prompt is open in session {0}, so the answer was not sent, run or kept.")]
     NoPrompt(String),
+    #[error("Not sent: that prompt of {0} has closed.")]
+    PromptClosed(TaskId),
     #[error(
         "Not run: that is a secret which was typed earlier, and no prompt in session {0} asks \
          for it now. If it is meant as code, write it in another way."

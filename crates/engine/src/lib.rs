@@ -6,7 +6,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | [`api`] | requests, replies and hints, as plain data |
-//! | `clients`, `tasks`, `sessions`, `inbox`, `invitations`, `lookouts`, `services`, `typed` | state |
+//! | `clients`, `tasks`, `sessions`, `inbox`, `invitations`, `lookouts`, `services`, `typed`, `chronicle` | state |
 //! | `components` | the components that share one lock |
 //! | `render` | puts them into words, and changes nothing |
 //! | `flow` | the rules that span components, such as when a task starts and who hears of its end |
@@ -16,6 +16,7 @@
 
 pub mod api;
 mod chores;
+mod chronicle;
 mod clients;
 mod components;
 mod confinements;

@@ -2,6 +2,7 @@
 
 mod chrome;
 mod mcp;
+mod person;
 pub mod site;
 mod tmux;
 
@@ -15,6 +16,7 @@ use rustix::process::{Pid, Signal};
 
 pub use chrome::Chrome;
 pub use mcp::{Mcp, Reply};
+pub use person::Person;
 pub use serde_json::{Value, json};
 pub use tmux::Tmux;
 

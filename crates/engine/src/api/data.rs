@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use repld_session::{Ports, TaskId, Variable};
+use repld_session::{Ports, Variable};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -11,6 +11,7 @@ use super::gates::Gate;
 use super::history::History;
 use super::pushes::Activity;
 use super::task_state::TaskState;
+use super::timeline::Timeline;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Data {
@@ -18,7 +19,7 @@ pub enum Data {
     Variables(Vec<Variable>),
     Gates(Vec<Gate>),
     History(Box<History>),
-    Timeline(Timeline),
+    Timeline(Box<Timeline>),
     Log(Vec<Activity>),
     Completions(Vec<String>),
     /// How many of the events that concern an agent it has yet to read.
@@ -59,10 +60,9 @@ impl Data {
                     .map(|cell| cell.code.len() + cell.output.len());
                 sizes.sum()
             }
-            Self::Timeline(timeline) => timeline.cells.iter().map(|cell| cell.output.len()).sum(),
             Self::Variables(variables) => variables.len() * ROW,
             // Finding out would cost as much as sending it.
-            Self::Json(_) => usize::MAX / 2,
+            Self::Json(_) | Self::Timeline(_) => usize::MAX / 2,
             _ => 0,
         }
     }
@@ -130,26 +130,4 @@ pub struct CheckpointStatus {
     pub label: String,
     pub pid: i32,
     pub bytes: u64,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Timeline {
-    pub cells: Vec<TimelineCell>,
-    pub has_more: bool,
-    pub revision: u64,
-    pub status: Status,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct TimelineCell {
-    pub id: TaskId,
-    pub session: String,
-    pub by: String,
-    pub state: TaskState,
-    pub took: Option<String>,
-    pub code: String,
-    pub output: String,
-    /// The names of their files.
-    pub images: Vec<String>,
-    pub html: Vec<String>,
 }

@@ -12,6 +12,7 @@ mod pushes;
 mod replies;
 mod requests;
 mod task_state;
+mod timeline;
 
 pub use data::*;
 pub use gates::{Gate, GateKind, Question};
@@ -26,6 +27,7 @@ pub use pushes::{Activity, Event, Push};
 pub use replies::{Reply, TaskSummary, ToClient, Verdict};
 pub use requests::*;
 pub use task_state::TaskState;
+pub use timeline::*;
 
 /// The Python session that starts on first use.
 pub const MAIN: &str = "main";

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::MAIN;
+use super::timeline::{Look, PromptId, TimelineRequest};
 
 /// Seconds that an agent's call waits for its code, unless it says otherwise.
 pub(crate) const USUAL_TIMEOUT: u8 = 2;
@@ -46,6 +47,12 @@ pub enum Request {
     /// The cells that this session's state came of.
     History(String),
     Timeline(TimelineRequest),
+    Look(Look),
+    /// Answers that very prompt, and does not wait for what follows.
+    AnswerPrompt {
+        prompt: PromptId,
+        text: String,
+    },
     /// The images that a task has kept. Unlike `GetTask`, this marks nothing as seen.
     Images(TaskId),
     /// A piece of HTML that a task has kept, by its name in the timeline.
@@ -385,15 +392,6 @@ pub enum Turn {
 
 /// Ends each line that wakes an agent.
 pub const POINTER_END: &str = "Call repld's wait tool with timeout=0 to read it.";
-
-/// One page of tasks, the newest first.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct TimelineRequest {
-    /// Only tasks that have changed since this revision. If none has, the reply waits a while.
-    pub after: u64,
-    pub before: Option<TaskId>,
-    pub session: Option<String>,
-}
 
 /// A timeout as it is typed. JSON has no infinity, so the largest number stands for it.
 pub fn parse_seconds(text: &str) -> Result<f64, &'static str> {

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use repld_session::{Input, TaskId};
 
 use super::{news, scheduling};
+use crate::api::TaskState;
 use crate::clients::{Caller, ReaderId};
 use crate::components::Components;
 use crate::error::Error;
 use crate::render;
-use crate::sessions::{Checkpoint, Order, Waiting};
+use crate::sessions::{Checkpoint, Order, Session, Waiting};
 use crate::tasks::{Code, End, NewTask, Role, Task};
 use crate::words::list;
 
@@ -122,13 +123,29 @@ pub fn begin_rollback(
     if let Some(session) = parts.sessions.get_mut(name) {
         session.roll_back(target, parts.tasks.next_id());
     }
-    // Onlookers mark the cells that are undone, and unmark those that have come back.
-    let tasks: Vec<TaskId> = parts.tasks.of_session(name).map(Task::id).collect();
-    for id in tasks {
-        parts.tasks.change(id);
-    }
+    mark_undone(parts, name);
     let code = format!("rollback {}", target.label());
     begin_step(parts, name, Input::Rollback(target.id()), &code, caller)
+}
+
+/// For onlookers: marks the code that is undone, and unmarks what has come back. A checkpoint
+/// outlasts a rollback, and what never ran has nothing to undo.
+fn mark_undone(parts: &mut Components, name: &str) {
+    let Some(checkpoints) = parts.sessions.get(name).map(Session::checkpoints) else {
+        return;
+    };
+    let has_changed = |task: &&Task| {
+        matches!(task.role(), Role::Cell | Role::Deferred | Role::Trigger)
+            && task.state() != TaskState::Dropped
+            && !checkpoints.is_before_start(task.id())
+            && task.is_undone() != checkpoints.has_rolled_back(task.id())
+    };
+    let changed = parts.tasks.of_session(name).filter(has_changed);
+    for id in changed.map(Task::id).collect::<Vec<_>>() {
+        if let Some(task) = parts.tasks.change(id) {
+            task.set_undone(!task.is_undone());
+        }
+    }
 }
 
 fn tell_owners(parts: &mut Components, name: &str, target: &Checkpoint, caller: &Caller) {

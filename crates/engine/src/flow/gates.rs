@@ -7,6 +7,7 @@ use super::news;
 use crate::api::{Push, Question};
 use crate::components::Components;
 use crate::render;
+use crate::render::gate::Closing;
 use crate::services::GateAnswer;
 
 /// Returns the gate's number, and where its answer will come.
@@ -31,10 +32,14 @@ pub fn open(
 }
 
 /// Does nothing if it is closed already.
-pub fn close(parts: &mut Components, number: TaskId) {
+pub fn close(parts: &mut Components, number: TaskId, how: Closing<'_>) {
     let Some(gate) = parts.gates.close(number) else {
         return;
     };
+    let (before, text) = (parts.tasks.next_id(), render::gate::closed(&gate, how));
+    parts
+        .chronicle
+        .add(before, Some(&gate.session), "question", &text);
     parts.inbox.retract(number);
     for client in parts.clients.iter() {
         client.offer(Push::GateClosed(gate.gate_id.clone()));

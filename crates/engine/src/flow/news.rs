@@ -19,9 +19,31 @@ const CONCERN_EVERY_SHELL: [&str; 4] = [
     "storage_error",
     "project_moved",
 ];
+/// A person sees these in a cell or as a question, so the chronicle leaves them out.
+const SHOWN_IN_PLACE: [&str; 4] = [
+    "task_done",
+    "awaiting_input",
+    "awaiting_human",
+    "rolled_back",
+];
 
 pub fn publish(parts: &mut Components, draft: Draft) {
+    publish_of(parts, None, draft);
+}
+
+/// `source` is the session that the event is about, in case it does not name one.
+fn publish_of(parts: &mut Components, source: Option<&str>, draft: Draft) {
+    let last = parts.inbox.last_id();
     parts.inbox.publish(draft, parts.clients.iter());
+    for event in parts.inbox.recent_after(last) {
+        if !SHOWN_IN_PLACE.contains(&event.kind.as_str()) {
+            let session = source.or(event.meta.get("session").map(String::as_str));
+            let before = parts.tasks.next_id();
+            parts
+                .chronicle
+                .add(before, session, &event.kind, &event.content);
+        }
+    }
 }
 
 /// For an event that the code of a task has caused. It wakes that task's owner.
@@ -35,7 +57,7 @@ pub fn publish_from(parts: &mut Components, session: &str, source: TaskId, draft
         Some(owner) => draft.waking(owner.reader(), task.map(|task| task.id())),
         None => draft,
     };
-    publish(parts, draft);
+    publish_of(parts, Some(session), draft);
 }
 
 pub fn announce_storage_trouble(parts: &mut Components) {

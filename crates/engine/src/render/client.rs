@@ -25,13 +25,19 @@ pub fn name_for(other: &Caller, reader: &Caller) -> String {
 
 /// What clients other than the reader did to the task.
 pub fn deeds(task: &Task, reader: &Caller) -> Option<String> {
+    let is_another = |doer: &Caller| doer.reader() != reader.reader();
+    deeds_of(task, |doer| {
+        is_another(doer).then(|| name_for(doer, reader))
+    })
+}
+
+/// What clients other than its owner did to the task. Those without a name are left out.
+pub fn deeds_of(task: &Task, name: impl Fn(&Caller) -> Option<String>) -> Option<String> {
     let mut told = Vec::new();
-    for (deed, doer) in task
-        .deeds()
-        .iter()
-        .filter(|(_, doer)| doer.reader() != reader.reader())
-    {
-        let name = name_for(doer, reader);
+    for (deed, doer) in task.deeds() {
+        let Some(name) = name(doer) else {
+            continue;
+        };
         told.push(match deed {
             Deed::Cancelled => format!("cancelled by {name}"),
             Deed::Answered => format!("answered by {name}"),

@@ -16,7 +16,7 @@ use crate::sessions::{Afterwards, is_built_in};
 use crate::tasks::{End, Role, Task};
 
 /// Long enough for ordinary clean-up in `finally` blocks.
-const TIME_TO_STOP: Duration = Duration::from_secs(1);
+pub const TIME_TO_STOP: Duration = Duration::from_secs(1);
 const TIME_TO_DIE: Duration = Duration::from_secs(5);
 
 pub async fn cancel(call: &Call, request: Cancel) -> Result<Reply, Error> {

@@ -9,7 +9,7 @@ use super::attendance::Attendance;
 use super::call::{Call, timeout};
 use super::reporting::Report;
 use super::scratch;
-use crate::api::{Exec, MAIN, Reply, ToolCall, USUAL_TIMEOUT};
+use crate::api::{Exec, MAIN, PromptId, Reply, ToolCall, USUAL_TIMEOUT};
 use crate::error::Error;
 use crate::flow::{prompts, scheduling};
 use crate::render;
@@ -78,6 +78,16 @@ fn answer<'a>(call: &'a Call, name: &str, text: String) -> Result<Attendance<'a>
     };
     prompts::answer(&mut parts, id, text, &call.caller);
     Ok(Attendance::begin(call, &mut parts, id))
+}
+
+pub fn answer_prompt(call: &Call, prompt: PromptId, text: String) -> Result<Reply, Error> {
+    let mut parts = call.shared.lock();
+    let task = parts.tasks.get(prompt.task);
+    if !task.is_some_and(|task| task.prompt().is_some() && task.latest_prompt() == prompt) {
+        return Err(Error::PromptClosed(prompt.task));
+    }
+    prompts::answer(&mut parts, prompt.task, text, &call.caller);
+    Ok(Reply::text(format!("Answered {}.", prompt.task)))
 }
 
 fn receive<'a>(

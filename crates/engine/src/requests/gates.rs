@@ -3,6 +3,7 @@
 use super::call::Call;
 use crate::api::{Data, Gate, Reply};
 use crate::error::Error;
+use crate::render::gate::Closing;
 use crate::{flow, render};
 
 pub fn list(call: &Call) -> Reply {
@@ -14,6 +15,7 @@ pub fn list(call: &Call) -> Reply {
 pub fn answer(call: &Call, id: &str, text: Option<&str>) -> Result<Reply, Error> {
     let mut parts = call.shared.lock();
     let number = parts.gates.answer(id, text)?;
-    flow::gates::close(&mut parts, number);
+    let by = &call.caller;
+    flow::gates::close(&mut parts, number, Closing::Answered { by, text });
     Ok(Reply::text(format!("Answered {id}.")))
 }

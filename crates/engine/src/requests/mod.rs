@@ -15,6 +15,7 @@ mod fork;
 mod gates;
 mod history;
 mod lookout;
+mod looks;
 mod origin;
 mod output;
 mod pull;
@@ -27,6 +28,7 @@ mod screen;
 mod services;
 mod serving;
 mod session;
+mod shown;
 mod status;
 mod timeline;
 mod triggers;
@@ -97,8 +99,10 @@ async fn dispatch(call: &Call, request: Request) -> Result<Reply, Error> {
         Request::BrowserData(operation) => browser::for_data(call, *operation).await,
         Request::History(name) => history::history(call, &name),
         Request::Timeline(request) => Ok(timeline::page(call, &request).await),
-        Request::Images(task) => timeline::images(call, task),
-        Request::Html { task, name } => timeline::html(call, task, &name),
+        Request::Look(look) => looks::take(call, look).await,
+        Request::AnswerPrompt { prompt, text } => exec::answer_prompt(call, prompt, text),
+        Request::Images(task) => looks::images(call, task),
+        Request::Html { task, name } => looks::html(call, task, &name),
         Request::Gates => Ok(gates::list(call)),
         Request::AnswerGate { gate_id, text } => gates::answer(call, &gate_id, text.as_deref()),
         Request::Complete(word) => variables::complete(call, word).await,

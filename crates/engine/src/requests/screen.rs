@@ -19,7 +19,7 @@ use crate::sessions::{Life, Session};
 /// The driver sets its own, shorter deadline for each key.
 const TIME_TO_SETTLE: Duration = Duration::from_secs(60);
 
-fn terminal<'a>(parts: &'a Components, name: &str) -> Result<&'a Session, Error> {
+pub fn terminal<'a>(parts: &'a Components, name: &str) -> Result<&'a Session, Error> {
     let session = parts.sessions.find(name)?;
     match session.life() {
         _ if !session.abilities().has_screen => Err(Error::NoScreen(name.into())),

@@ -15,6 +15,7 @@ use super::{browser, output, pull};
 use crate::api::Question;
 use crate::error::Error;
 use crate::flow::gates;
+use crate::render::gate::Closing;
 use crate::services::Refusal;
 use crate::tasks::Role;
 
@@ -69,11 +70,13 @@ async fn provide(origin: &Origin, id: u64, call: Value) -> Result<Value, Refusal
 struct OpenGate<'a> {
     origin: &'a Origin,
     number: TaskId,
+    /// What closes it, unless an answer has.
+    how: Closing<'static>,
 }
 
 impl Drop for OpenGate<'_> {
     fn drop(&mut self) {
-        gates::close(&mut self.origin.shared.lock(), self.number);
+        gates::close(&mut self.origin.shared.lock(), self.number, self.how);
     }
 }
 
@@ -97,8 +100,15 @@ async fn ask(origin: &Origin, mut question: Question) -> Result<Value, Refusal> 
         origin.task,
         question,
     );
-    let _open = OpenGate { origin, number };
-    match tokio::time::timeout(patience.unwrap_or(Duration::MAX), answered).await {
+    let how = Closing::Withdrawn;
+    let mut open = OpenGate {
+        origin,
+        number,
+        how,
+    };
+    let outcome = tokio::time::timeout(patience.unwrap_or(Duration::MAX), answered).await;
+    open.how = Closing::TimedOut;
+    match outcome {
         Ok(Ok(answer)) => answer,
         _ if has_default => Ok(Value::Null),
         _ => Err(Refusal::new(

@@ -1,118 +1,159 @@
-//! Tasks a page at a time, for a person. Looking takes nothing from the clients that own them.
+//! Tasks and happenings, for a person. Looking takes nothing from the clients that own them.
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use repld_output::Mark;
 use repld_session::{TaskId, aside};
 
 use super::call::Call;
-use super::reporting::PREVIEW;
+use super::cancel::TIME_TO_STOP;
+use super::shown::Unread;
 use super::status;
-use crate::api::{Data, Reply, TaskState, Timeline, TimelineCell, TimelineRequest};
+use crate::api::{
+    Cursor, Data, Happening, Reply, Timeline, TimelineCell, TimelinePart, TimelineRequest,
+};
 use crate::components::Components;
-use crate::error::Error;
-use crate::shared::Shared;
+use crate::render;
 use crate::tasks::Task;
-use crate::words::duration;
 
+/// The most tasks in one reply, beside those that have not ended. More changes wait for the next.
 const PAGE: usize = 100;
-const CELL_PREVIEW: usize = 4 * PREVIEW;
-/// Elapsed times and the list of sessions are no older than this.
-const REFRESH: Duration = Duration::from_secs(2);
+/// Elapsed times and the states of sessions are no older than this.
+const REFRESH: Duration = Duration::from_secs(1);
+
+/// What one reply is to hold.
+struct Selection {
+    tasks: BTreeSet<TaskId>,
+    happenings: Vec<Happening>,
+    earlier: Option<TaskId>,
+    cursor: Cursor,
+    is_behind: bool,
+}
 
 pub async fn page(call: &Call, request: &TimelineRequest) -> Reply {
-    if request.after > 0 {
-        let last_event = call.shared.read().inbox.last_id();
-        let has_news = |parts: &Components| {
-            parts.tasks.revision() != request.after || parts.inbox.last_id() != last_event
-        };
+    if let TimelinePart::Since(cursor) = request.part {
+        let has_news = |parts: &Components| latest(parts) != cursor;
         call.wait_until(REFRESH, "", has_news).await;
     }
-    let parts = call.shared.read();
-    let revision = parts.tasks.revision();
-    let ids = select(&parts, request);
+    let selection = Scope {
+        parts: &call.shared.read(),
+        session: request.session.as_deref(),
+    }
+    .select(request.part);
+    let read = |id: &TaskId| read_cell(call, *id);
+    let cells = if selection.tasks.is_empty() {
+        Vec::new()
+    } else {
+        aside(|| selection.tasks.iter().filter_map(read).collect())
+    };
+    let status = status::survey(call);
+    Reply::default().with_data(Data::Timeline(Box::new(Timeline {
+        cells,
+        happenings: selection.happenings,
+        earlier: selection.earlier,
+        cursor: selection.cursor,
+        is_behind: selection.is_behind,
+        overview: render::overview::of(&call.shared.read(), status, TIME_TO_STOP),
+    })))
+}
+
+fn latest(parts: &Components) -> Cursor {
+    Cursor {
+        revision: parts.tasks.revision(),
+        happening: parts.chronicle.last_number(),
+        event: parts.inbox.last_id(),
+    }
+}
+
+/// One session, or all.
+struct Scope<'a> {
+    parts: &'a Components,
+    session: Option<&'a str>,
+}
+
+impl Scope<'_> {
+    fn select(&self, part: TimelinePart) -> Selection {
+        match part {
+            TimelinePart::Latest => {
+                let mut page = self.before(self.parts.tasks.next_id());
+                page.tasks.extend(self.open_tasks());
+                page
+            }
+            TimelinePart::Before(end) => self.before(end),
+            TimelinePart::Since(cursor) => self.since(cursor),
+        }
+    }
+
+    fn has(&self, session: &str) -> bool {
+        self.session.is_none_or(|name| name == session)
+    }
+
+    fn open_tasks(&self) -> impl Iterator<Item = TaskId> {
+        let sessions = self.parts.sessions.iter();
+        sessions
+            .filter(|(name, _)| self.has(name))
+            .flat_map(|(_, session)| session.open_tasks().take(PAGE))
+    }
+
+    /// A person hears of any session's end, whichever they are looking at.
+    fn happenings(&self, is_wanted: impl Fn(&Happening) -> bool) -> Vec<Happening> {
+        let is_ours = |each: &Happening| {
+            each.kind == "session_exited"
+                || each.session.as_deref().is_none_or(|name| self.has(name))
+        };
+        let all = self.parts.chronicle.iter();
+        all.filter(|each| is_wanted(each) && is_ours(each))
+            .cloned()
+            .collect()
+    }
+
+    fn before(&self, end: TaskId) -> Selection {
+        let newest_first = self.parts.tasks.iter().rev();
+        let mut ids = newest_first
+            .filter(|task| task.id() < end && self.has(task.session()))
+            .map(Task::id);
+        let tasks: BTreeSet<TaskId> = ids.by_ref().take(PAGE).collect();
+        let earlier = ids.next().and(tasks.first().copied());
+        Selection {
+            happenings: self.happenings(|each| Some(each.before) > earlier && each.before <= end),
+            tasks,
+            earlier,
+            cursor: latest(self.parts),
+            is_behind: false,
+        }
+    }
+
+    fn since(&self, from: Cursor) -> Selection {
+        let kept = &self.parts.tasks;
+        let mut changes = kept
+            .changes_since(from.revision)
+            .filter(|(_, task)| self.has(task.session()));
+        let id_of = |(_, task): (u64, &Task)| task.id();
+        let mut tasks: BTreeSet<TaskId> = changes.by_ref().take(PAGE).map(id_of).collect();
+        let mut cursor = latest(self.parts);
+        if let Some((first_left_out, _)) = changes.next() {
+            cursor.revision = first_left_out - 1;
+            // A task that keeps printing is always at the back of the line.
+            let running = self.open_tasks().collect::<BTreeSet<_>>();
+            tasks.extend(changes.map(id_of).filter(|id| running.contains(id)));
+        }
+        Selection {
+            tasks,
+            happenings: self.happenings(|each| each.number > from.happening),
+            earlier: None,
+            cursor,
+            is_behind: cursor != latest(self.parts),
+        }
+    }
+}
+
+fn read_cell(call: &Call, id: TaskId) -> Option<TimelineCell> {
+    let mut parts = call.shared.lock();
+    let unread = Unread::of(parts.tasks.get_mut(id)?);
+    let cell = render::cell::of(&parts, parts.tasks.get(id)?);
     drop(parts);
-
-    let read = |id: &TaskId| read_cell(&call.shared, *id);
-    let timeline = Timeline {
-        cells: aside(|| ids.iter().take(PAGE).filter_map(read).collect()),
-        has_more: ids.len() > PAGE,
-        revision,
-        status: status::survey(call),
-    };
-    Reply::default().with_data(Data::Timeline(timeline))
-}
-
-/// The newest first, and one more than a page if there are that many.
-fn select(parts: &Components, request: &TimelineRequest) -> Vec<TaskId> {
-    let candidates = match request.after {
-        0 => parts.tasks.iter().map(Task::id).collect(),
-        revision => parts.tasks.changed_since(revision),
-    };
-    let is_wanted = |task: &&Task| {
-        request.before.is_none_or(|before| task.id() < before)
-            && request
-                .session
-                .as_deref()
-                .is_none_or(|name| name == task.session())
-    };
-    let wanted = parts
-        .tasks
-        .among(candidates.into_iter().rev())
-        .filter(is_wanted);
-    wanted.take(PAGE + 1).map(Task::id).collect()
-}
-
-fn read_cell(shared: &Shared, id: TaskId) -> Option<TimelineCell> {
-    let mut parts = shared.lock();
-    let output = parts.tasks.get_mut(id)?.transcript_mut().output_mut();
-    let excerpt = output.excerpt(&Mark::default(), CELL_PREVIEW);
-    let task = parts.tasks.get(id)?;
-    let session = parts.sessions.get(task.session());
-    let is_undone = session.is_some_and(|session| session.checkpoints().has_rolled_back(id));
-    let mut cell = TimelineCell {
-        id,
-        session: task.session().into(),
-        by: task.owner().hello().name().into(),
-        state: if is_undone {
-            TaskState::Undone
-        } else {
-            task.state()
-        },
-        took: task.has_ended().then(|| duration(task.elapsed())),
-        code: task.shown_code(),
-        output: String::new(),
-        images: file_names(&task.transcript().images()),
-        html: file_names(&task.transcript().html()),
-    };
-    drop(parts);
-    cell.output = excerpt.read();
-    Some(cell)
-}
-
-fn file_names(paths: &[PathBuf]) -> Vec<String> {
-    let name = |path: &PathBuf| Some(path.file_name()?.to_str()?.to_owned());
-    paths.iter().filter_map(name).collect()
-}
-
-pub fn html(call: &Call, id: TaskId, name: &str) -> Result<Reply, Error> {
-    let kept = call
-        .shared
-        .read()
-        .tasks
-        .get(id)
-        .map(|task| task.transcript().html());
-    let path = kept.into_iter().flatten().find(|path| path.ends_with(name));
-    let html = path.and_then(|path| aside(|| std::fs::read_to_string(path)).ok());
-    html.map(Reply::text).ok_or(Error::ForgottenTask(id))
-}
-
-pub fn images(call: &Call, id: TaskId) -> Result<Reply, Error> {
-    let parts = call.shared.read();
-    let task = parts.tasks.get(id).ok_or(Error::ForgottenTask(id))?;
-    Ok(Reply {
-        images: task.transcript().images(),
-        ..Reply::default()
+    Some(TimelineCell {
+        output: unread.read(),
+        ..cell
     })
 }

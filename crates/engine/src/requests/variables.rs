@@ -23,6 +23,14 @@ pub async fn complete(call: &Call, word: String) -> Result<Reply, Error> {
 }
 
 pub async fn list(call: &Call, name: &str) -> Result<Reply, Error> {
+    let variables = read(call, name).await?;
+    let reply = Reply::text(render::variables::listing(&variables));
+    let mut report = Report::new(call, reply.with_data(Data::Variables(variables)));
+    report.add_session_notes(&mut call.shared.lock(), name, &[]);
+    Ok(report.finish())
+}
+
+pub async fn read(call: &Call, name: &str) -> Result<Vec<Variable>, Error> {
     let mut variables: Vec<Variable> = Vec::new();
     if has_namespace(&call.shared.read(), name)? {
         variables = query::ask(call, name, Query::Vars, TIME_TO_ANSWER).await?;
@@ -38,10 +46,7 @@ pub async fn list(call: &Call, name: &str) -> Result<Reply, Error> {
             variable.repr = secrets.mask(&variable.repr).into();
         }
     }
-    let reply = Reply::text(render::variables::listing(&variables));
-    let mut report = Report::new(call, reply.with_data(Data::Variables(variables)));
-    report.add_session_notes(&mut call.shared.lock(), name, &[]);
-    Ok(report.finish())
+    Ok(variables)
 }
 
 /// A session that has not started, or has ended, simply has no variables.

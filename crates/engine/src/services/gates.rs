@@ -1,6 +1,7 @@
 //! The questions that wait for a person.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use repld_session::TaskId;
 use serde_json::Value;
@@ -20,6 +21,7 @@ pub struct Gates(BTreeMap<TaskId, Open>);
 struct Open {
     gate: Gate,
     task: TaskId,
+    opened: Instant,
     answer: Option<oneshot::Sender<GateAnswer>>,
 }
 
@@ -43,6 +45,7 @@ impl Gates {
             Open {
                 gate: gate.clone(),
                 task,
+                opened: Instant::now(),
                 answer: Some(answer),
             },
         );
@@ -80,6 +83,12 @@ impl Gates {
     /// The oldest first.
     pub fn iter(&self) -> impl Iterator<Item = &Gate> {
         self.0.values().map(|open| &open.gate)
+    }
+
+    /// As [`iter`](Self::iter), each with the task that asks and how long it has waited.
+    pub fn waiting(&self) -> impl Iterator<Item = (&Gate, TaskId, Duration)> {
+        let open = self.0.values();
+        open.map(|open| (&open.gate, open.task, open.opened.elapsed()))
     }
 
     /// The oldest gate that this task waits at, with its number.

@@ -108,6 +108,7 @@ impl Tasks {
                 counted_bytes: 0,
             },
         );
+        self.change_output(id);
         id
     }
 
@@ -174,10 +175,16 @@ impl Tasks {
         self.milestones
     }
 
+    /// In the order of their latest changes, each with the number of that change.
+    pub fn changes_since(&self, revision: u64) -> impl Iterator<Item = (u64, &Task)> {
+        let changes = self.by_revision.range(revision.saturating_add(1)..);
+        changes.filter_map(|(revision, id)| Some((*revision, self.get(*id)?)))
+    }
+
     /// The oldest task first.
     pub fn changed_since(&self, revision: u64) -> Vec<TaskId> {
-        let changes = self.by_revision.range(revision.saturating_add(1)..);
-        let mut ids: Vec<TaskId> = changes.map(|(_, id)| *id).collect();
+        let changes = self.changes_since(revision);
+        let mut ids: Vec<TaskId> = changes.map(|(_, task)| task.id()).collect();
         ids.sort_unstable();
         ids
     }

@@ -12,7 +12,7 @@ use super::code::Code;
 use super::prompt::Prompt;
 use super::replay::Replay;
 use super::transcript::Transcript;
-use crate::api::{TaskState, TaskSummary};
+use crate::api::{PromptId, TaskState, TaskSummary};
 use crate::clients::{Caller, ReaderId, Receipt};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,6 +81,11 @@ pub struct Task {
     code: Code,
     phase: Phase,
     started: Instant,
+    /// How many prompts it has opened.
+    prompts: u64,
+    first_cancelled: Option<Instant>,
+    /// A rollback has taken away what it did.
+    is_undone: bool,
     transcript: Transcript,
     replay: Replay,
     /// What the driver said of the task, that no reply has passed on yet.
@@ -110,6 +115,9 @@ impl Task {
             code: new.code,
             phase: Phase::Queued,
             started: Instant::now(),
+            prompts: 0,
+            first_cancelled: None,
+            is_undone: false,
             transcript,
             replay: Replay::default(),
             remarks: Vec::new(),
@@ -243,6 +251,25 @@ impl Task {
         self.started
     }
 
+    pub fn latest_prompt(&self) -> PromptId {
+        PromptId {
+            task: self.id,
+            number: self.prompts,
+        }
+    }
+
+    pub fn since_cancel(&self) -> Option<Duration> {
+        self.first_cancelled.map(|time| time.elapsed())
+    }
+
+    pub fn is_undone(&self) -> bool {
+        self.is_undone
+    }
+
+    pub fn set_undone(&mut self, is_undone: bool) {
+        self.is_undone = is_undone;
+    }
+
     pub fn elapsed(&self) -> Duration {
         match self.phase {
             Phase::Ended { took, .. } => took,
@@ -283,6 +310,7 @@ impl Task {
         if !self.has_ended() {
             let owner = owner.unwrap_or_else(|| self.last_sender.clone());
             self.phase = Phase::Asking(Prompt::new(asking, text, owner));
+            self.prompts += 1;
             self.is_announced = false;
             self.wake_waiters();
         }
@@ -366,6 +394,9 @@ impl Task {
     }
 
     pub fn record(&mut self, deed: Deed, by: &Arc<Caller>) {
+        if deed == Deed::Cancelled {
+            self.first_cancelled.get_or_insert_with(Instant::now);
+        }
         let is_same =
             |(other, doer): &(Deed, Arc<Caller>)| *other == deed && doer.reader() == by.reader();
         if !self.is_owned_by(by) && !self.deeds.iter().any(is_same) {

@@ -73,7 +73,8 @@ def with_files(place: Place, reply: str) -> str:
 
 class Repld(Tab):
     def visit(self, url: str, drawn: str) -> None:
-        self.call("navigate", url=url, wait_for=drawn)
+        self.call("navigate", url=url)
+        self.call("js", code=appears(drawn))
 
     def tree(self) -> str:
         tree = self.call("tree")
@@ -144,6 +145,7 @@ def log_in(tab: Repld, app: apps.App) -> None:
     for selector, text in app.login.fields.items():
         tab.call("type", selector=selector, text=text)
     tab.call("key", key="Enter")
+    tab.call("js", code=appears(app.login.done))
 
 
 def until(driver: Driver, report: str, is_complete: Callable[[str], bool]) -> None:

@@ -58,7 +58,9 @@ def choose(p: Player) -> None:
 @plays("copy-paste", "copy-paste-2")
 def copy(p: Player) -> None:
     nth = re.search(r"\d\w\w", p.goal)
-    answer(p, p.all("textbox")[position(nth[0]) if nth else 0].value)
+    texts = [field.value for field in p.all("textbox") if field.value]
+    p.type(next(f for f in p.all("textbox") if not f.value), texts[position(nth[0]) if nth else 0])
+    p.submit()
 
 
 @plays("scroll-text")

@@ -155,7 +155,7 @@ def social(p: Player) -> None:
     action, (user,) = p.quoted()[0], p.asked(r"(@\w+)")
     posts = re.findall(rf"{user}\b.*\n.*\n(.*)", p.tree())
     count = re.search(r"on (\d+) post", p.goal)
-    for post in posts[: int(count[1]) if count else None]:
+    for post in posts[: int(count[1]) if count else None if "all posts" in p.goal else 1]:
         icons: dict[str, Control] = {icon.name: icon for icon in controls_in(post)}
         if action.lower() in icons:
             p.click(icons[action.lower()])

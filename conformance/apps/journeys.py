@@ -96,7 +96,6 @@ class Phoenix(Journey):
     write = f"await api.new_project_button_create_project_mutation(input={{'name': '{SECOND}'}})"
 
     def do_task(self) -> None:
-        self.user.click("nav a[href='/projects']")
         self.user.click('role=button[name="New Project"]')
         self.user.type('role=textbox[name="Name"]', FIRST)
         self.user.click('role=button[name="Create"]')

@@ -118,7 +118,8 @@ fn a_frame_is_got_by_its_url() {
         "Pressed"
     );
     assert_lacks!(visit.mcp.ok("await frame.tree()"), "Host");
-    let next = "await tab.reload(); new = await browser.get('*/inner', timeout=20, fresh=True)\n\
+    let next = "await tab.navigate('/start?next')\n\
+                new = await browser.get('*/inner', timeout=20, fresh=True)\n\
                 new.target_id != frame.target_id";
     assert_eq!(visit.mcp.ok(next), "True");
 }

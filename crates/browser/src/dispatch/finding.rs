@@ -227,8 +227,37 @@ impl Visit {
         ))
     }
 
+    /// Chrome announces nothing when a page that it keeps for the Back button takes its frames
+    /// away, or brings them back.
+    async fn refresh_frames(&self, link: &Link) -> Result<()> {
+        let is_frame = |info: &&Value| info["type"] == "iframe";
+        let mut gone: Vec<String> = {
+            let state = self.shared.lock();
+            let frames = state.targets.values().filter(is_frame);
+            frames.map(|info| text(info, "/targetId").into()).collect()
+        };
+        let found = link.call("", "Target.getTargets", json!({})).await?;
+        let mut state = self.shared.lock();
+        for info in found["targetInfos"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(is_frame)
+        {
+            let id = text(info, "/targetId");
+            gone.retain(|other| other != id);
+            state.targets.entry(id.into()).or_insert(info.clone());
+        }
+        for id in gone {
+            state.targets.remove(&id);
+            state.release(&id);
+        }
+        Ok(())
+    }
+
     pub(super) async fn get(&self, glob: &str, patience: Duration, fresh: bool) -> Result<Page> {
         let link = self.link(false).await?;
+        self.refresh_frames(&link).await?;
         let old = match fresh {
             true => self.shared.lock().not_fresh(glob),
             false => Vec::new(),

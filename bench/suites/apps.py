@@ -40,7 +40,7 @@ NODE_RED_MENU = "#red-ui-header-button-sidemenu"
 ACTIONS = {
     "gitea": Action("open a drop-down", "/ada/engine/issues", GITEA_MENU, "Sign Out", GITEA_MENU),
     "jupyterlab": Action("open a menu", "/lab?reset", JUPYTER_FILE, "Open from URL", JUPYTER_FILE),
-    "node-red": Action("open a menu", "/", NODE_RED_MENU, "Search flows", NODE_RED_MENU),
+    "node-red": Action("open a menu", "/", NODE_RED_MENU, "Import", NODE_RED_MENU),
     "django": Action(
         "follow a link", "/admin/", "#content .model-user th a", "Select user", "#site-name a"
     ),

@@ -321,7 +321,7 @@ fn an_r_session_becomes_a_script_and_quarto() {
     ] {
         mcp.exec_in("r", code);
     }
-    let endless = "w <- 9\nrepeat { file.create('begun'); Sys.sleep(100) }\nw <- 'never'";
+    let endless = "w <- 9\nrepeat { y[1] = 1; file.create('begun'); Sys.sleep(100) }\nw <- 'never'";
     let task = mcp
         .call(
             "exec",
@@ -335,7 +335,8 @@ fn an_r_session_becomes_a_script_and_quarto() {
     assert_eq!(printed, "42 1 2 1 2 1 4 9");
     project.ok(&["export", "s.R", "-s", "r", "--check"]);
     assert_eq!(project.shell("Rscript s.R").out, format!("n? \n{printed}"));
-    project.ok(&["export", "s.qmd", "-s", "r"]);
+    let exported = project.run(&["export", "s.qmd", "-s", "r"]);
+    assert_has!(exported.err, format!("{task} had done to y before"));
     assert_has!(
         project.read("s.qmd"),
         "\nCounting\n",
@@ -346,4 +347,83 @@ fn an_r_session_becomes_a_script_and_quarto() {
     let task = mcp.exec_in("r", "Sys.getpid()").task();
     let checked = project.run(&["export", "t.R", "-s", "r", "--check"]);
     assert_has!(checked.out, format!("{task} differs"));
+}
+
+#[test]
+fn a_cell_that_awaits_lets_later_cells_run() {
+    let project = Project::new();
+    let jupyter = environments().join("jupyter/bin");
+    let python = jupyter.join("python");
+    let mut mcp = project.mcp_with(&["--python", python.to_str().unwrap()]);
+    mcp.ok("import random; random.seed(1); queue = asyncio.Queue(); got = []; stop = False");
+    let consumer =
+        "while item := await queue.get():\n    got.append(item); print('got', item)\nlen(got)";
+    let consumer = mcp.start(consumer).task();
+    mcp.ok("queue.put_nowait('a')");
+    mcp.ok("got.append('between')");
+    let poller = mcp
+        .start("while not stop: await asyncio.sleep(0.01)\ngot.append('stopped')")
+        .task();
+    mcp.ok("queue.put_nowait('b'); queue.put_nowait(None)");
+    mcp.wait(&consumer);
+    mcp.ok("stop = True");
+    mcp.wait(&poller);
+    let look = json!({"code": "print(round(random.random(), 2))", "parallel": true, "timeout": 30});
+    mcp.call("exec", look);
+    mcp.ok("with open('got', 'w') as file: print(*got, round(random.random(), 2), file=file)");
+    let take = || {
+        let text = project.read("got");
+        std::fs::remove_file(project.root.join("got")).unwrap();
+        text
+    };
+    let expected = take();
+    assert_has!(expected, "b stopped 0.85");
+
+    project.ok(&["export", "s.py", "--check"]);
+    assert_eq!(take(), expected);
+    project.ok(&["export", "s.ipynb"]);
+    let mut execute = project.program(jupyter.join("jupyter"));
+    let ran = Ran::from(execute.args(["execute", "s.ipynb"]).output().unwrap());
+    assert_eq!(ran.code, 0, "{}", ran.err);
+    assert_eq!(take(), expected);
+}
+
+#[test]
+fn a_failed_r_statement_keeps_its_effects() {
+    let (project, mut mcp) = session();
+    for code in [
+        "set.seed(1); draw <- function() runif(1) + absent",
+        "runif(1) + absent",
+        "a <- mean(rnorm(2) * absent)",
+        "draw()",
+        "sum(k <- 3, absent)",
+        "toupper(sub('\\d', '', 'dropped'))",
+        "d <- na.omit(read.csv('dropped.csv'))",
+        "mean(c(1, dropped))",
+        "?dropped",
+        "k * 2",
+        ".Last.value + 1",
+        "twice <- function(a) { browser(); a * 2 }; b <- twice(2)",
+        "c",
+    ] {
+        mcp.exec_in("r", code);
+    }
+    let printed = mcp.exec_in("r", "cat(k, b, runif(1))").text;
+    project.ok(&["export", "s.R", "-s", "r"]);
+    assert_lacks!(project.read("s.R"), "dropped");
+    assert_eq!(
+        project.shell("Rscript s.R").out,
+        format!("[1] 6\n[1] 7\n{printed}")
+    );
+    let exported = project.run(&["export", "s.qmd", "-s", "r"]);
+    assert_has!(exported.err, ".Last.value");
+    assert_lacks!(exported.err, "debugger");
+    let checked = project.run(&["export", "t.R", "-s", "r", "--check"]);
+    assert_eq!(checked.code, 0, "{}", checked.out);
+
+    let steered = mcp.exec_in("r", "b <- twice(2)").task();
+    mcp.exec_in("r", "a <- 10");
+    mcp.exec_in("r", "c");
+    let exported = project.run(&["export", "u.R", "-s", "r"]);
+    assert_has!(exported.err, format!("debugger's prompt: {steered}"));
 }

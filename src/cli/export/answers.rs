@@ -1,6 +1,9 @@
 //! Which answers to prompts an export may hold. Any answer can be a password.
 
-use repld_engine::api::{Notes, PastCell};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use repld_engine::api::{Notes, PastAnswer, PastCell};
 
 use super::cell::{Source, some_of};
 
@@ -27,10 +30,20 @@ const SHORTEST_PART: usize = 5;
 const SHORT: usize = 3;
 /// These take commands of their own, and an export does not stop at them.
 const DEBUGGERS: [&str; 3] = ["(Pdb)", "help>", "Browse["];
+/// An assignment, or a command that ends the cell or skips a part of it.
+static STEERING: LazyLock<Regex> = LazyLock::new(|| {
+    let assignment = r"^[^(\n]*[^(=!<>\n]=[^=]|<-|->|\b(assign|append|extend|update|pop)\(";
+    Regex::new(&format!(
+        r"(?m){assignment}|^\s*([Qq]|quit|j \d+|jump \d+)\s*$"
+    ))
+    .expect("it is valid")
+});
 
 pub struct Answers<'a> {
     cells: &'a [&'a PastCell],
     withheld_from: Vec<String>,
+    /// The cells that were changed from a debugger's prompt.
+    steered: Vec<String>,
 }
 
 impl<'a> Answers<'a> {
@@ -38,14 +51,17 @@ impl<'a> Answers<'a> {
         Self {
             cells: &source.chosen,
             withheld_from: Vec::new(),
+            steered: Vec::new(),
         }
     }
 
     /// A line for each read. `None` is one that must be asked for again.
     pub fn of<'p>(&mut self, past: &'p PastCell) -> Vec<Option<&'p str>> {
         let mut lines = Vec::new();
+        let mut is_steered = false;
         for answer in past.answers.iter().filter(|answer| !answer.is_code) {
-            if DEBUGGERS.iter().any(|it| answer.prompt.contains(it)) {
+            if is_to_debugger(answer) {
+                is_steered |= answer.text.as_ref().is_some_and(|it| STEERING.is_match(it));
                 continue;
             }
             let Some(text) = &answer.text else {
@@ -58,6 +74,9 @@ impl<'a> Answers<'a> {
                 let line = line.trim_end_matches('\r');
                 lines.push((!is_suspect && self.is_harmless(line)).then_some(line));
             }
+        }
+        if is_steered {
+            self.steered.push(past.run.id.to_string());
         }
         if lines.contains(&None) {
             self.withheld_from.push(past.run.id.to_string());
@@ -73,7 +92,13 @@ impl<'a> Answers<'a> {
             || self.cells.iter().any(shows)
     }
 
-    pub fn note_withheld(self, notes: &mut Notes) {
+    pub fn note_gaps(self, notes: &mut Notes) {
+        if !self.steered.is_empty() {
+            let ids = some_of(self.steered);
+            notes.say(format!(
+                "these run without what was done at a debugger's prompt: {ids}"
+            ));
+        }
         if !self.withheld_from.is_empty() {
             let ids = some_of(self.withheld_from);
             notes.say(format!(
@@ -81,6 +106,10 @@ impl<'a> Answers<'a> {
             ));
         }
     }
+}
+
+pub fn is_to_debugger(answer: &PastAnswer) -> bool {
+    DEBUGGERS.iter().any(|it| answer.prompt.contains(it))
 }
 
 fn asking_lines(past: &PastCell) -> impl Iterator<Item = &str> {

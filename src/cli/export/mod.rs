@@ -156,7 +156,7 @@ fn write(source: &Source<'_>, format: Format, notes: &mut Notes) -> Result<(Stri
 
 fn runnable<'a>(source: &Source<'a>, target: Target, notes: &mut Notes) -> Vec<Cell<'a>> {
     let cells = match source.history.language {
-        Language::R => r::cells(source, notes),
+        Language::R => r::cells(source, target, notes),
         _ => python::cells(source, target, notes),
     };
     source.note_omissions(&cells, notes);

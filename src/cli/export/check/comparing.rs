@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use repld_engine::api::{PastCell, PieceKind};
 
+use crate::cli::export::answers::is_to_debugger;
 use crate::cli::export::cell::Role;
 use crate::cli::export::outputs::{self, Output};
 
@@ -24,13 +25,33 @@ pub struct Rerun {
     pub error: Option<String>,
 }
 
-/// With `may_print_more`, other lines may come between the session's.
+impl Rerun {
+    pub fn joined(parts: &[Self]) -> Self {
+        Self {
+            printed: parts.iter().map(|part| part.printed.as_str()).collect(),
+            values: parts.iter().flat_map(|part| part.values.clone()).collect(),
+            error: None,
+        }
+    }
+}
+
+/// With `may_print_more`, other lines and values may come between the session's.
 pub fn difference(role: Role<'_>, rerun: &Rerun, may_print_more: bool) -> Option<String> {
     let (Role::Whole(past) | Role::Part(past)) = role else {
         return None;
     };
     let then = Original::of(past);
     let now = lines_of(&rerun.printed);
+    if past.answers.iter().any(is_to_debugger) {
+        // The debugger printed the rest.
+        let extra =
+            first_missing(&now, &then.head).filter(|_| !may_print_more && then.tail.is_none());
+        return extra.map(|line| describe(None, Some(line))).or_else(|| {
+            let is_whole = matches!(role, Role::Whole(_));
+            then.difference_in_values(&rerun.values, may_print_more)
+                .filter(|_| is_whole)
+        });
+    }
     if matches!(role, Role::Part(_)) {
         // The code that was left out printed the rest.
         let common = now.len().min(then.head.len());
@@ -44,7 +65,7 @@ pub fn difference(role: Role<'_>, rerun: &Rerun, may_print_more: bool) -> Option
         Some(tail) => first_difference(&then.head, &now[..then.head.len().min(now.len())])
             .or_else(|| first_difference(tail, &now[now.len().saturating_sub(tail.len())..])),
     };
-    in_printed.or_else(|| then.difference_in_values(&rerun.values))
+    in_printed.or_else(|| then.difference_in_values(&rerun.values, may_print_more))
 }
 
 #[derive(Default)]
@@ -82,9 +103,9 @@ impl Original {
         original
     }
 
-    fn difference_in_values(&self, now: &[String]) -> Option<String> {
+    fn difference_in_values(&self, now: &[String], may_show_more: bool) -> Option<String> {
         let now: Vec<Vec<String>> = now.iter().map(|value| lines_of(value)).collect();
-        if !self.has_other_values {
+        if !self.has_other_values && !may_show_more {
             return first_difference(&self.values.concat(), &now.concat());
         }
         let missing = first_missing(&self.values, &now)?;

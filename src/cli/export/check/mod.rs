@@ -4,11 +4,12 @@ mod comparing;
 
 use std::ffi::OsString;
 use std::hash::{BuildHasher, RandomState};
+use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::Result;
 use comparing::Rerun;
-use repld_engine::api::Language;
+use repld_engine::api::{Language, PastCell, TaskState};
 use repld_session::{Answer, Exit, python};
 use serde_json::json;
 
@@ -33,9 +34,7 @@ pub async fn run(source: &Source<'_>, cells: &[Cell<'_>]) -> Result<Option<Strin
 
     let (prelude, reruns) = read_output(&answer.output, &mark);
     for (index, cell) in cells.iter().enumerate() {
-        let name = cell
-            .past()
-            .map_or("The set-up".into(), |past| past.run.id.to_string());
+        let name = name_of(cell);
         let Some(rerun) = reruns.get(index) else {
             let exit = &answer.exit;
             return Ok(Some(format!(
@@ -64,11 +63,48 @@ pub async fn run(source: &Source<'_>, cells: &[Cell<'_>]) -> Result<Option<Strin
             .iter()
             .filter_map(Cell::past)
             .any(|past| !past.deferred.is_empty());
-        if let Some(difference) = comparing::difference(cell.role, rerun, has_deferred) {
+        let difference = match span_beside_others(cells, index) {
+            // An error or an early end in that span is reported in its turn.
+            Some(span) if span.end >= reruns.len() => None,
+            Some(span) if reruns[span.clone()].iter().any(|it| it.error.is_some()) => None,
+            Some(span) => comparing::difference(cell.role, &Rerun::joined(&reruns[span]), true),
+            None => comparing::difference(cell.role, rerun, has_deferred),
+        };
+        if let Some(difference) = difference {
             return Ok(Some(format!("{name} differs.\n{difference}")));
         }
     }
     Ok(None)
+}
+
+fn name_of(cell: &Cell<'_>) -> String {
+    match (cell.past(), cell.role) {
+        (Some(past), _) => past.run.id.to_string(),
+        (None, Role::Setup) => "The set-up".into(),
+        _ => "Work that ran beside other cells".into(),
+    }
+}
+
+/// If the cell awaited while others ran, or is one of those: the cells that its output is among.
+fn span_beside_others(cells: &[Cell<'_>], index: usize) -> Option<Range<usize>> {
+    let run = &cells[index].past()?.run;
+    let still_awaited = |past: &PastCell| past.has_awaited && run.time.start < past.run.time.end;
+    let began_later = |cell: &Cell<'_>| {
+        cell.past()
+            .is_some_and(|it| it.run.time.start >= run.time.end)
+    };
+    let later = &cells[index + 1..];
+    let meanwhile = later.iter().take_while(|cell| !began_later(cell));
+    if cells[index].past().is_some_and(still_awaited)
+        && meanwhile.clone().any(|it| it.past().is_some())
+    {
+        return Some(index..index + 1 + meanwhile.count());
+    }
+    let mut ended = cells[..index]
+        .iter()
+        .filter_map(Cell::past)
+        .filter(|past| matches!(past.run.state, TaskState::Done | TaskState::Failed));
+    ended.any(still_awaited).then_some(index..index + 1)
 }
 
 async fn start(
@@ -107,7 +143,7 @@ fn input_of_python(source: &Source<'_>, cells: &[Cell<'_>], mark: &str) -> Strin
         json!({
             "code": cell.code,
             "name": cell.past().map_or("set-up".into(), |past| past.run.id.to_string()),
-            "shows_result": matches!(cell.role, Role::Whole(_)),
+            "shows_result": matches!(cell.role, Role::Whole(_) | Role::Link),
         })
     });
     let input = json!({
@@ -122,7 +158,7 @@ fn input_of_python(source: &Source<'_>, cells: &[Cell<'_>], mark: &str) -> Strin
 fn input_of_r(cells: &[Cell<'_>], mark: &str) -> String {
     // Straight to the descriptor, whatever `sink` has done.
     let begin_cell = format!(
-        "base::invisible(base::system({}))\n",
+        "base::invisible({{ base::system({}); base::.Last.value }})\n",
         quoted(&format!("printf '\\n{mark}cell\\n'"))
     );
     // A plot would otherwise leave Rplots.pdf behind, and `stdin` is this very text.

@@ -50,11 +50,11 @@ pub fn cells<'a>(source: &Source<'a>, target: Target, notes: &mut Notes) -> Vec<
         draft.add_answers(&mut answers);
         draft.add_pulled_values(notes);
     }
-    answers.note_withheld(notes);
+    answers.note_gaps(notes);
     note_missing_variables(source, &drafts, notes);
     note_reloads(&drafts, notes);
 
-    let mut cells = timing::in_sequence(drafts, target);
+    let mut cells = timing::in_sequence(drafts, target, notes);
     if target == Target::Script {
         for cell in &mut cells {
             cell.code = for_script(&cell.code);
@@ -214,7 +214,6 @@ impl<'a> Draft<'a> {
 
 /// A script cannot await at its top level, so such a cell is passed to a stand-in as text.
 fn for_script(code: &str) -> String {
-    const QUOTES: &str = r#"""""#;
     let uses = Uses::of(&syntax::parse(code));
     let calls = |name: &str| uses.top_calls.contains(name);
     let needs_a_running_loop = uses.reads.contains("asyncio") || uses.modules.contains("asyncio");
@@ -224,11 +223,17 @@ fn for_script(code: &str) -> String {
     if !uses.awaits && !needs_a_running_loop {
         return code.into();
     }
+    format!("_run_async({})", as_text(code))
+}
+
+/// A string literal in which the code stays readable.
+fn as_text(code: &str) -> String {
+    const QUOTES: &str = r#"""""#;
     let escaped = code
         .trim_end()
         .replace('\\', r"\\")
         .replace(QUOTES, r#"\"\"\""#);
-    format!("_run_async({QUOTES}\\\n{escaped}\n{QUOTES})")
+    format!("{QUOTES}\\\n{escaped}\n{QUOTES}")
 }
 
 /// After `--cells`, what the export uses may have been set by a cell that it does not have.

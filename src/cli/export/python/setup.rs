@@ -89,7 +89,7 @@ impl Demand {
         let statements = syntax::parse(code);
         // These stand-ins take code as text.
         let mut uses = Uses::of(&statements);
-        if uses.needs.contains("_run_async") || uses.needs.contains("_run_beside") {
+        if uses.needs.iter().any(|name| name.starts_with("_run_")) {
             for text in statements.iter().filter_map(code_argument) {
                 self.read_cell(&text);
             }

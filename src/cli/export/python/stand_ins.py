@@ -207,7 +207,7 @@ def _event_loop() -> "Any":
         return loop
 
 
-def _run_async(source: str) -> "Any":
+async def _evaluate(source: str) -> "Any":
     """Runs a cell that awaits, and returns the value of its last expression."""
     import ast
     import inspect
@@ -217,14 +217,15 @@ def _run_async(source: str) -> "Any":
         value = eval(code, globals())
         return await value if code.co_flags & inspect.CO_COROUTINE else value
 
-    async def run() -> "Any":
-        tree = ast.parse(source)
-        has_result = isinstance(tree.body[-1], ast.Expr) and not source.rstrip().endswith(";")
-        last = tree.body.pop() if has_result else None
-        await evaluate(tree, "exec")
-        return last and await evaluate(ast.Expression(last.value), "eval")
+    tree = ast.parse(source)
+    has_result = isinstance(tree.body[-1], ast.Expr) and not source.rstrip().endswith(";")
+    last = tree.body.pop() if has_result else None
+    await evaluate(tree, "exec")
+    return last and await evaluate(ast.Expression(last.value), "eval")
 
-    return _event_loop().run_until_complete(run())
+
+def _run_async(source: str) -> "Any":
+    return _event_loop().run_until_complete(_evaluate(source))
 
 
 def _allow_asyncio_run() -> None:
@@ -246,6 +247,32 @@ def _run_beside(delay: float, source: str) -> "Any":
     timer = threading.Timer(delay, exec, [source, globals()])
     timer.start()
     return timer
+
+
+_awaiting: "dict[str, Any]" = {}
+
+
+def _run_meanwhile(cell: str, source: str) -> None:
+    """In the session, later cells ran while this one awaited."""
+    loop = _event_loop()
+    _awaiting[cell] = (loop.create_task(_evaluate(source)), loop.time())
+
+
+async def _let_run(cell: str, seconds: float = 0) -> None:
+    """Lets that cell go as far as it can at once, and on until it has run for this long."""
+    import asyncio
+
+    task, start = _awaiting[cell]
+    for _turn in range(100):
+        await asyncio.sleep(0)
+    await asyncio.wait([task], timeout=start + seconds - _event_loop().time())
+    if task.done():
+        task.result()
+
+
+async def _end_of(cell: str) -> "Any":
+    """In the session, that cell had ended by now."""
+    return await _awaiting.pop(cell)[0]
 
 
 _to_defer: "list[tuple[str, bool]]" = []

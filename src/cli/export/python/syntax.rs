@@ -86,6 +86,8 @@ pub struct Uses {
     pub of_main: BTreeSet<String>,
     /// Outside any function.
     pub awaits: bool,
+    /// It awaits more than the events, queues and futures with which other code releases it.
+    pub awaits_work: bool,
     pub strings: Vec<Range<usize>>,
     /// The variables of the functions and comprehensions around the place being read.
     scopes: Vec<HashSet<String>>,
@@ -141,6 +143,7 @@ impl Uses {
 
     fn note_await(&mut self, is_async: bool) {
         self.awaits |= is_async && self.function_depth == 0;
+        self.awaits_work |= is_async && self.function_depth == 0;
     }
 
     fn note_call(&mut self, function: &Expr) {
@@ -230,6 +233,7 @@ impl<'a> Visitor<'a> for Uses {
             Expr::Attribute(_) => self.change(expression),
             Expr::Subscript(item) if item.ctx != ExprContext::Load => self.change(expression),
             Expr::Call(call) => self.note_call(&call.func),
+            Expr::Await(it) if is_signal(&it.value) => self.awaits |= self.function_depth == 0,
             Expr::Await(_) => self.note_await(true),
             Expr::Lambda(_) => return self.in_scope(true, walk),
             Expr::ListComp(_) | Expr::SetComp(_) | Expr::DictComp(_) | Expr::Generator(_) => {
@@ -255,6 +259,16 @@ impl<'a> Visitor<'a> for Uses {
         self.note_await(comprehension.is_async);
         visitor::walk_comprehension(self, comprehension);
     }
+}
+
+/// As `future`, `event.wait()` and `queue.get()` are.
+fn is_signal(awaited: &Expr) -> bool {
+    let Expr::Call(call) = awaited else {
+        return awaited.is_name_expr();
+    };
+    let method = call.func.as_attribute_expr();
+    call.arguments.is_empty()
+        && method.is_some_and(|it| ["wait", "get", "acquire"].contains(&it.attr.as_str()))
 }
 
 /// One level deeper, but for lines inside strings.

@@ -1,13 +1,26 @@
-//! Puts what ran side by side in a session, `parallel` cells and deferred work, into one sequence.
+//! Puts what ran side by side in a session into one sequence: `parallel` cells, cells that
+//! awaited while later ones ran, and deferred work.
 
 use std::collections::HashSet;
 
-use repld_engine::api::{PastRun, TaskState};
+use repld_engine::api::{Notes, PastRun, TaskState};
 use repld_session::TaskId;
 
 use super::survey::Survey;
-use super::{Draft, magics};
-use crate::cli::export::cell::{Cell, Role, Target, quoted};
+use super::{Draft, as_text, magics};
+use crate::cli::export::cell::{Cell, Role, Target, quoted, some_of};
+
+/// A call of one of these changes the random numbers that later cells get.
+const DRAWING: &str = "binomial choice choices exponential gauss getrandbits integers normal \
+    permutation poisson rand randint randn random randperm randrange rvs sample standard_normal \
+    uniform";
+
+/// A cell that has begun, and awaits while later ones run.
+struct Awaiting<'a> {
+    run: &'a PastRun,
+    /// How far it gets depends on time, and not only on what the later cells do.
+    is_timed: bool,
+}
 
 /// A `parallel` cell stays only if it changed something, or its result is among `producers`.
 pub fn drop_looks(drafts: &mut Vec<Draft<'_>>, survey: &Survey, producers: &HashSet<TaskId>) {
@@ -19,7 +32,9 @@ pub fn drop_looks(drafts: &mut Vec<Draft<'_>>, survey: &Survey, producers: &Hash
         };
         // Nobody looks at nothing, so a silent call was made for its effect.
         let is_silent = past.output.is_empty() && past.pieces.is_empty();
+        let draws = |call: &String| DRAWING.split(' ').any(|drawing| drawing == call);
         !past.is_parallel
+            || draft.uses.calls.iter().any(draws)
             || producers.contains(&past.run.id)
             || survey.changes_things(&draft.uses)
             || draft.uses.binds.iter().any(is_read)
@@ -41,17 +56,32 @@ fn hosts<'d, 'a>(
     })
 }
 
-pub fn in_sequence(mut drafts: Vec<Draft<'_>>, target: Target) -> Vec<Cell<'_>> {
+pub fn in_sequence<'a>(
+    mut drafts: Vec<Draft<'a>>,
+    target: Target,
+    notes: &mut Notes,
+) -> Vec<Cell<'a>> {
     for index in 0..drafts.len() {
         if drafts[index].past.is_parallel {
             start_beside_host(&mut drafts, index);
         }
     }
+    let overtaken = overtaken(&drafts, notes);
+    let mut awaiting = Vec::new();
     let mut cells = Vec::new();
     let mut pending: Vec<&PastRun> = Vec::new();
     for mut draft in drafts {
         let past = draft.past;
+        cells.extend(catch_up(&mut awaiting, past.run.time.start));
         cells.extend(wait_for_ended(&mut pending, past.run.time.start));
+        if overtaken.contains(&past.run.id) {
+            let code = as_text(&magics::to_python(&draft.code));
+            draft.code = format!("_run_meanwhile(\"{}\", {code})", past.run.id);
+            awaiting.push(Awaiting {
+                run: &past.run,
+                is_timed: draft.uses.awaits_work,
+            });
+        }
         if !past.deferred.is_empty() {
             // Work that was cancelled is not begun.
             let entry = |work: &PastRun| {
@@ -69,8 +99,51 @@ pub fn in_sequence(mut drafts: Vec<Draft<'_>>, target: Target) -> Vec<Cell<'_>> 
         pending.extend(past.deferred.iter().filter(has_ended));
         cells.push(draft.into_cell(target));
     }
+    cells.extend(catch_up(&mut awaiting, f64::INFINITY));
     cells.extend(wait_for_ended(&mut pending, 0.0));
     cells
+}
+
+/// The cells that still awaited when a later one began. It may be what released them.
+fn overtaken(drafts: &[Draft<'_>], notes: &mut Notes) -> Vec<TaskId> {
+    let mut ids = Vec::new();
+    for (index, draft) in drafts.iter().enumerate() {
+        let began_meanwhile =
+            |later: &&Draft<'_>| later.past.run.time.start < draft.past.run.time.end;
+        let mut guests = drafts[index + 1..].iter().take_while(began_meanwhile);
+        if draft.past.has_awaited && draft.uses.awaits && guests.any(|it| !it.past.is_parallel) {
+            ids.push(draft.past.run.id);
+        }
+    }
+    if !ids.is_empty() {
+        notes.say(format!(
+            "these await while later cells run, as in the session, so results may depend on \
+             timing: {}",
+            some_of(&ids)
+        ));
+    }
+    ids
+}
+
+/// Lets the cells that await get as far as they had by that `time`.
+fn catch_up<'a>(awaiting: &mut Vec<Awaiting<'_>>, time: f64) -> Vec<Cell<'a>> {
+    let ended = awaiting.extract_if(.., |it| it.run.time.end <= time);
+    let mut lines: Vec<String> = ended
+        .map(|it| format!("await _end_of(\"{}\")", it.run.id))
+        .collect();
+    lines.extend(awaiting.iter().map(|Awaiting { run, is_timed }| {
+        let seconds = if *is_timed {
+            time - run.time.start
+        } else {
+            0.0
+        };
+        format!("await _let_run(\"{}\", {seconds:.2})", run.id)
+    }));
+    let link = |code| Cell {
+        code,
+        role: Role::Link,
+    };
+    lines.into_iter().map(link).collect()
 }
 
 /// A later cell may count on deferred work that had ended by its `time`.

@@ -427,3 +427,23 @@ fn a_failed_r_statement_keeps_its_effects() {
     let exported = project.run(&["export", "u.R", "-s", "r"]);
     assert_has!(exported.err, format!("debugger's prompt: {steered}"));
 }
+
+#[test]
+fn a_hosted_server_answers_the_plain_cells_of_a_script() {
+    let (project, mut mcp) = session();
+    for code in [
+        "import asyncio, fastapi, socket, urllib.request, uvicorn\n\
+         app = fastapi.FastAPI(); app.get('/')(lambda: 7); ready = asyncio.Event()\n\
+         door = socket.create_server(('127.0.0.1', 0))\n\
+         server = uvicorn.Server(uvicorn.Config(app, log_level='error'))",
+        "serving = asyncio.create_task(server.serve([door]))",
+        "url = 'http://%s:%d' % door.getsockname()\n\
+         print(urllib.request.urlopen(url, timeout=30).read())",
+        "import time; server.should_exit = True\nwhile not serving.done(): time.sleep(0.01)",
+        "asyncio.get_running_loop().call_soon(ready.set); await ready.wait(); await serving",
+    ] {
+        mcp.ok(code);
+    }
+    assert_eq!(run_script(&project, &[]), "b'7'\n");
+    assert_has!(project.run(&["export", "s.ipynb"]).err, "blocking request");
+}

@@ -14,7 +14,22 @@ use crate::cli::export::cell::{Cell, Role, Source, Target, quoted, some_of};
 const STAND_INS: &str = include_str!("stand_ins.py");
 const TRIGGERS: [&str; 3] = ["every", "watch", "webhook"];
 const GATES: [&str; 3] = ["ask", "confirm", "choose"];
-const NEED_A_LOOP: [&str; 4] = ["defer", "get_event_loop", "ensure_future", "gather"];
+/// Before Python 3.10, a lock or a queue belongs to the loop that was current when it was made.
+const NEED_A_LOOP: [&str; 5] = [
+    "defer",
+    "get_event_loop",
+    "ensure_future",
+    "gather",
+    "_run_async",
+];
+const SERVING: [&str; 6] = [
+    "serve",
+    "start_server",
+    "start_unix_server",
+    "create_server",
+    "TCPSite",
+    "listen",
+];
 
 pub fn add(cells: &mut Vec<Cell<'_>>, source: &Source<'_>, target: Target, notes: &mut Notes) {
     let mut demand = Demand::default();
@@ -28,6 +43,12 @@ pub fn add(cells: &mut Vec<Cell<'_>>, source: &Source<'_>, target: Target, notes
 
     let offered = offered_names();
     demand.note_gaps(&offered, notes);
+    if target == Target::Notebook && demand.serves_on_loop() {
+        notes.say(
+            "in a notebook, its server answers only while cells await, so a blocking request \
+             to it hangs; a script has no such limit",
+        );
+    }
     if demand.modules.contains("repld") {
         let wants_all = demand.of_repld.contains("*");
         let is_wanted = |name: &&String| {
@@ -80,6 +101,7 @@ struct Demand {
     free: BTreeSet<String>,
     bound: HashSet<String>,
     calls: HashSet<String>,
+    awaits: bool,
     modules: BTreeSet<String>,
     of_repld: BTreeSet<String>,
 }
@@ -109,6 +131,7 @@ impl Demand {
         );
         self.bound.extend(uses.binds);
         self.calls.extend(uses.calls);
+        self.awaits |= uses.awaits;
         self.modules.extend(uses.modules);
         self.of_repld.extend(uses.of_repld);
     }
@@ -170,6 +193,7 @@ impl Demand {
         }
         let has_asyncio = self.modules.contains("asyncio") || self.free.contains("asyncio");
         match target {
+            Target::Script if self.serves_on_loop() => lines.push("_serve_between_awaits()".into()),
             Target::Script
                 if NEED_A_LOOP.into_iter().any(calls) && (has_asyncio || calls("defer")) =>
             {
@@ -181,6 +205,14 @@ impl Demand {
             _ => {}
         }
         lines
+    }
+
+    /// Code that drives the loop itself could not do so while it runs.
+    fn serves_on_loop(&self) -> bool {
+        let calls = |name: &str| self.calls.contains(name);
+        SERVING.into_iter().any(calls)
+            && (self.awaits || calls("create_task"))
+            && !(calls("run_until_complete") || calls("run_forever"))
     }
 
     fn note_gaps(&self, offered: &BTreeSet<String>, notes: &mut Notes) {

@@ -228,6 +228,35 @@ def _run_async(source: str) -> "Any":
     return _event_loop().run_until_complete(_evaluate(source))
 
 
+def _serve_between_awaits() -> None:
+    """As in the session, a server on the event loop answers while plain cells run."""
+    import signal
+    import threading
+
+    loop, run, set_handler = _event_loop(), _run_async, signal.signal
+    standby: list[threading.Thread] = []
+
+    def run_async(source: str) -> "Any":
+        if standby:
+            loop.call_soon_threadsafe(loop.stop)
+            standby[0].join()
+            standby.clear()
+        try:
+            return run(source)
+        finally:
+            standby.append(threading.Thread(target=loop.run_forever, daemon=True))
+            standby[0].start()
+
+    def set_from_main(number: "Any", handler: "Any") -> "Any":
+        """A server that ends puts the old handlers back, which only the main thread may do."""
+        if threading.current_thread() in standby:
+            return signal.getsignal(number)
+        return set_handler(number, handler)
+
+    vars(signal)["signal"] = set_from_main
+    globals()["_run_async"] = run_async
+
+
 def _allow_asyncio_run() -> None:
     """A notebook's own loop is always running, so another needs a thread."""
     import asyncio

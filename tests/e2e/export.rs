@@ -368,7 +368,8 @@ fn a_cell_that_awaits_lets_later_cells_run() {
     mcp.wait(&consumer);
     mcp.ok("stop = True");
     mcp.wait(&poller);
-    let look = json!({"code": "print(round(random.random(), 2))", "parallel": true, "timeout": 30});
+    mcp.ok("def peek(): return random.random()");
+    let look = json!({"code": "print(round(peek(), 2))", "parallel": true, "timeout": 30});
     mcp.call("exec", look);
     mcp.ok("with open('got', 'w') as file: print(*got, round(random.random(), 2), file=file)");
     let take = || {
@@ -446,4 +447,16 @@ fn a_hosted_server_answers_the_plain_cells_of_a_script() {
     }
     assert_eq!(run_script(&project, &[]), "b'7'\n");
     assert_has!(project.run(&["export", "s.ipynb"]).err, "blocking request");
+}
+
+#[test]
+fn random_numbers_that_a_cancelled_loop_drew_are_told() {
+    let (project, mut mcp) = session();
+    let endless = "import random, time\n\
+                   while True: random.random(); open('begun', 'w').close(); time.sleep(1000)";
+    cancel_when_begun(&project, &mut mcp, endless);
+    assert_has!(
+        project.run(&["export", "s.py"]).err,
+        "t1 drew random numbers"
+    );
 }

@@ -74,6 +74,14 @@ pub fn split<'a>(
 
     let has_raised = matches!(past.run.state, TaskState::Done | TaskState::Failed);
     let Some(stop) = stop.filter(|_| has_raised) else {
+        let cut_short = statements.get(index).map(slice::from_ref);
+        if cut_short.is_some_and(|statement| survey.draws(&Uses::of(statement))) {
+            notes.say(format!(
+                "{} drew random numbers before it was cut short, so later cells draw other ones \
+                 unless they seed again",
+                past.run.id
+            ));
+        }
         let restored = stop.map(|stop| restore(past, stop, survey, notes));
         let ending = commented_out(past, rest) + &restored.unwrap_or_default();
         return Some(Split {

@@ -16,6 +16,11 @@ const LOOKING: &str = "abs all any bool dict dir display enumerate float format 
     values agg array astype corr describe groupby head info isna mean median nunique read_csv \
     reshape sort_values std tail tolist unique value_counts";
 
+/// A call of one of these changes the random numbers that later cells get.
+const DRAWING: &str = "binomial choice choices exponential gauss getrandbits integers normal \
+    permutation poisson rand randint randn random randperm randrange rvs sample standard_normal \
+    uniform";
+
 #[derive(Default)]
 pub struct Survey {
     /// The names that some cell takes from another.
@@ -26,6 +31,8 @@ pub struct Survey {
     idle: HashSet<String>,
     /// Those that call something which may.
     unknown: HashSet<String>,
+    /// Those that draw random numbers.
+    drawing: HashSet<String>,
     /// When modules were last reloaded.
     last_reload: Option<f64>,
 }
@@ -54,6 +61,9 @@ impl Survey {
                 Stmt::ClassDef(class) => self.note_functions(&class.body),
                 Stmt::FunctionDef(function) => {
                     let uses = Uses::of(&function.body);
+                    if self.draws(&uses) {
+                        self.drawing.insert(function.name.to_string());
+                    }
                     let list = if self.changes_things(&uses) {
                         &mut self.changing
                     } else if uses.calls.iter().all(|call| self.is_idle(call)) {
@@ -88,6 +98,12 @@ impl Survey {
     pub fn changes_things(&self, uses: &Uses) -> bool {
         let is_changing = |call: &String| !is_looking(call) && self.is_changing(call);
         !uses.changes.is_empty() || uses.calls.iter().any(is_changing)
+    }
+
+    pub fn draws(&self, uses: &Uses) -> bool {
+        let is_known = |call: &String| DRAWING.split(' ').any(|drawing| drawing == call);
+        let is_drawing = |call: &String| is_known(call) || self.drawing.contains(call);
+        uses.calls.iter().any(is_drawing)
     }
 
     /// Whether the session would be just the same without this code.

@@ -10,11 +10,6 @@ use super::survey::Survey;
 use super::{Draft, as_text, magics};
 use crate::cli::export::cell::{Cell, Role, Target, quoted, some_of};
 
-/// A call of one of these changes the random numbers that later cells get.
-const DRAWING: &str = "binomial choice choices exponential gauss getrandbits integers normal \
-    permutation poisson rand randint randn random randperm randrange rvs sample standard_normal \
-    uniform";
-
 /// A cell that has begun, and awaits while later ones run.
 struct Awaiting<'a> {
     run: &'a PastRun,
@@ -32,9 +27,8 @@ pub fn drop_looks(drafts: &mut Vec<Draft<'_>>, survey: &Survey, producers: &Hash
         };
         // Nobody looks at nothing, so a silent call was made for its effect.
         let is_silent = past.output.is_empty() && past.pieces.is_empty();
-        let draws = |call: &String| DRAWING.split(' ').any(|drawing| drawing == call);
         !past.is_parallel
-            || draft.uses.calls.iter().any(draws)
+            || survey.draws(&draft.uses)
             || producers.contains(&past.run.id)
             || survey.changes_things(&draft.uses)
             || draft.uses.binds.iter().any(is_read)

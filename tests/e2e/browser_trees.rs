@@ -157,3 +157,19 @@ fn no_page_breaks_a_tool_or_alters_a_result() {
         "[nan, -0.0, 0.5]"
     );
 }
+
+#[test]
+fn a_tree_heeds_styles_that_erase_disable_or_conceal() {
+    let page = r#"<p style=transform:scale(0)>SECRET<p style="scale:1 0"><a href=/>SECRET</a>
+        <p style=clip-path:inset(100%)>SECRET<p style=filter:opacity(0)>SECRET
+        <p style=transform:scale(.5)>Small
+        <p><label><input type=checkbox style=transform:scale(0)>Styled</label>
+        <p><input aria-label=Pin value=SECRET style=-webkit-text-security:disc>
+        <p inert><button>Asleep</button><p><progress value=3 max=10></progress>"#;
+    let expected = r#"Small
+[checkbox "Styled"]
+[textbox "Pin" = (hidden)]
+[button "Asleep" disabled]
+[progressbar = "3" range=0..10]"#;
+    assert_eq!(Visit::to(&[("start", page)]).tree(json!({})), expected);
+}

@@ -138,3 +138,24 @@ fn a_request_keeps_its_bytes() {
         r#""text":"/wDIAQ==","encoding":"base64""#
     );
 }
+
+#[test]
+fn a_password_is_learned_from_any_kind_of_body() {
+    let mut visit = Visit::to(&[("start", "")]);
+    let send = r#"const form = new FormData();
+        form.append('password', 'sesame-1');
+        const query = 'mutation { login(password: "sesame-2") }';
+        for (const body of [form, JSON.stringify({query}), '<a><password>sesame-3</password></a>',
+            new Blob(['password=sesame-4'])]) await fetch('/echo', {method: 'POST', body})"#;
+    assert_lacks!(visit.js(send), "ERROR");
+    eventually("the bodies", || {
+        visit
+            .mcp
+            .ok("sum(bool(row.post_data) for row in tab.network())")
+            == "4"
+    });
+    assert_eq!(
+        visit.js("[1, 2, 3, 4].map((n) => 'sesame-' + n).join(' ')"),
+        ["[masked]"; 4].join(" ")
+    );
+}

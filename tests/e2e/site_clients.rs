@@ -301,3 +301,20 @@ fn a_client_of_the_first_release_still_works() {
     }
     assert_has!(reply.text, r#""name": "orders""#);
 }
+
+#[test]
+fn of_a_sites_tabs_a_client_takes_the_one_that_has_sent_its_headers() {
+    let call = "await send('/api/orders', null, {Authorization: 'Bearer key-7731'})";
+    let mut visit = client_after("", call);
+    visit.mcp.ok(&format!(
+        "tabs = [tab, await browser.open(tab.url)]\n\
+         call = {call:?}"
+    ));
+    for index in [1, 0] {
+        visit.mcp.ok(&format!(
+            "browser.clear()\ntab = tabs[{index}]\nawait tab.js(call)\napi = await shop.connect()"
+        ));
+        assert_eq!(visit.mcp.ok("api.tab.target_id == tab.target_id"), "True");
+        assert_has!(sent_by(&mut visit, "get_orders()"), "Bearer key-7731");
+    }
+}

@@ -69,7 +69,9 @@ impl Copier {
     async fn copy_post_data(&self, session: &str, hop: i64) {
         if let Some(found) = self.ask(session, "Network.getRequestPostData").await {
             let data = decode(&found, "postData");
-            self.shared.lock().store.set_post_data(hop, &data);
+            let mut state = self.shared.lock();
+            state.capture.credentials().learn_from_bytes(&data);
+            state.store.set_post_data(hop, &data);
         }
     }
 

@@ -130,7 +130,18 @@ class SiteClient:
 
     @classmethod
     async def _in_tab(cls: type[_Client], glob: str) -> _Client:
-        return cls(await browser.get(glob))
+        """Headers are copied within a tab, so of a site's tabs it takes one that has sent them."""
+        first = await browser.get(glob)
+        site = _origin(first.url)
+        tabs = [first, *(tab for tab in browser.tabs if _origin(tab.url) == site)]
+        return max(map(cls, tabs), key=lambda client: client._fitness())
+
+    def _fitness(self) -> tuple[int, bool]:
+        """How many of the headers to copy its tab has sent, and whether it has called the API."""
+        api = self.origin + "/"
+        sent = [self.tab.network(url=api, header=name, limit=1) for name in self.copied_headers]
+        calls = [self.tab.network(url=api, type=kind, limit=1) for kind in ("Fetch", "XHR")]
+        return sum(map(len, sent)), any(calls)
 
     async def _send(
         self,

@@ -79,11 +79,7 @@ impl Credentials {
     /// Finds Chrome's descriptions of cookies, and fields that are named as credentials.
     pub fn learn_from_data(&mut self, data: &Value) {
         match data {
-            Value::String(text) if text.len() <= MAX_SEARCHED => {
-                for value in names::credentials_in(text) {
-                    self.learn_field(value);
-                }
-            }
+            Value::String(text) => self.learn_from_bytes(text.as_bytes()),
             Value::Array(items) => items.iter().for_each(|item| self.learn_from_data(item)),
             Value::Object(fields) => {
                 if let (Some(name), Some(value)) = (data["name"].as_str(), data["value"].as_str())
@@ -101,6 +97,14 @@ impl Credentials {
                 }
             }
             _ => {}
+        }
+    }
+
+    pub fn learn_from_bytes(&mut self, body: &[u8]) {
+        if body.len() <= MAX_SEARCHED {
+            for value in names::credentials_in(&String::from_utf8_lossy(body)) {
+                self.learn_field(value);
+            }
         }
     }
 
@@ -217,6 +221,9 @@ mod tests {
             "https://me:hunter2@host/",
             r#"{user: "me", api_key: "a, hunter2"}"#,
             r#"{"pin":"hunter2"}"#,
+            r#"<w:Password Type="text">hunter2</w:Password>"#,
+            "<sessionId><![CDATA[hunter2]]></sessionId>",
+            r#"{"query": "mutation { login(password: \"hunter2\") }"}"#,
             "page_token=1&page_access_token=hunter2",
             "your session is hunter2x",
         ] {
@@ -228,7 +235,7 @@ mod tests {
         }
         let plain = "Content-Type: text/plain\n{\"author\": \"me\"} at midnight in Europe/Oslo, \
                      always shop.example/ada/notes?side=left&pageToken=abc \
-                     {spin: 1, max_tokens: 5}";
+                     {spin: 1, max_tokens: 5} <NextToken>abc</NextToken>";
         assert_eq!(mask.all(plain.into()), plain);
     }
 

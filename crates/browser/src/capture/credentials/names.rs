@@ -18,6 +18,16 @@ const DIGITS: &str = r"(?:\w+[-_])?(?:pin(?:[-_]?code)?|passcode|password|otp|cv
 const IN_JSON: &str =
     r#""(?<name>NAME)" *: *"(?:(?:bearer|basic) )?(?<value>(?:ANY"\\END|\\ANY\nEND)+)""#;
 const IN_QUERY: &str = r#"(?:^|[?&#;\s"])(?<name>NAME)=(?<value>(?:ANY&;\s"'<\\END|\\\w)+)"#;
+const IN_OBJECT: &str =
+    r#"[{,(]\s*(?<name>NAME) *: *"(?:(?:bearer|basic) )?(?<value>(?:ANY"\\END|\\ANY\nEND)+)""#;
+/// Such as an argument in a GraphQL query.
+const IN_QUOTED_OBJECT: &str = r#"(?:[{,(\s]|\\n)(?<name>NAME) *: *\\"(?<value>ANY"\\END+)"#;
+const IN_MULTIPART: &str = r#"name="(?<name>NAME)"\r?\n\r?\n(?<value>ANY\r\nEND+)"#;
+/// No name has a hyphen, as those of HTML's custom elements do.
+const IN_XML: &str = concat!(
+    r"<(?:\w+:)?(?<name>\w*(?:passw(?:or)?d|passphrase|secret|token|(?:api|access|private)_?key",
+    r"|session_?id))(?:\sANY<>END*)?>(?:<!\[CDATA\[)?(?<value>ANY<END+?)(?:\]\]>)?</",
+);
 
 fn compile(pattern: &str) -> Regex {
     Regex::new(
@@ -41,14 +51,15 @@ static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         r#"\\"(?<name>NAME)\\" *: *\\"(?<value>ANY"\\END+)"#,
         r#"[{,]\s*\\?"?(?:DIGITS)\\?"? *: *(?<value>\d+)"#,
         // Objects, as the console and scripts write them.
-        r#"[{,]\s*(?<name>NAME) *: *"(?:(?:bearer|basic) )?(?<value>(?:ANY"\\END|\\ANY\nEND)+)""#,
-        r#"[{,]\s*(?<name>NAME) *: *\\"(?<value>ANY"\\END+)"#,
+        IN_OBJECT,
+        IN_QUOTED_OBJECT,
         r"[{,]\s*(?<name>NAME) *: *'(?<value>ANY'\nEND+)'",
         // Queries, forms and cookies.
         IN_QUERY,
         r#"[?&#](?:code|key|sig)=(?<value>ANY&\s"'<END{8,})"#,
-        // Multipart forms, and hidden fields in HTML.
-        r#"name="(?<name>NAME)"\r?\n\r?\n(?<value>ANY\r\nEND+)"#,
+        IN_MULTIPART,
+        IN_XML,
+        // Hidden fields in HTML.
         r#"name=["']?(?<name>NAME)["']? ANY>END*?(?:value|content)=["']?(?<value>ANY"'>\sEND+)"#,
         r"://ANY/:@\sEND+:(?<value>ANY/@\sEND+)@",
         r"\bbearer (?<value>[\w.~+/=-]{8,})",
@@ -68,7 +79,9 @@ static OF_A_CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 static JSON_FIELD: LazyLock<Regex> = LazyLock::new(|| compile(IN_JSON));
-static QUERY_FIELD: LazyLock<Regex> = LazyLock::new(|| compile(IN_QUERY));
+/// Those of the [`PATTERNS`] that are sure enough to learn a value from.
+static FIELDS: LazyLock<[Regex; 5]> =
+    LazyLock::new(|| [IN_JSON, IN_QUERY, IN_QUOTED_OBJECT, IN_MULTIPART, IN_XML].map(compile));
 /// A place in a list is called a token too, and an agent needs it to get the next page.
 static PAGING: LazyLock<Regex> = LazyLock::new(|| {
     compile(concat!(
@@ -86,12 +99,11 @@ pub fn is_of_a_credential(name: &str) -> bool {
     OF_A_CREDENTIAL.is_match(&PAGING.replace(name, ""))
 }
 
-/// The values of the fields that hold credentials, in JSON, a query or a form.
+/// The values of the fields that hold credentials, in JSON, XML, GraphQL, a query or a form.
 pub fn credentials_in(text: &str) -> impl Iterator<Item = &str> {
-    let fields = JSON_FIELD
-        .captures_iter(text)
-        .chain(QUERY_FIELD.captures_iter(text));
-    fields
+    FIELDS
+        .iter()
+        .flat_map(move |pattern| pattern.captures_iter(text))
         .filter(|field| is_of_a_credential(&field["name"]))
         .filter_map(|field| Some(field.name("value")?.as_str()))
 }

@@ -81,7 +81,13 @@ const isInput = (element, ...types) =>
   element instanceof HTMLInputElement && types.includes(element.type);
 const isEditable = (element) => read(element, "isContentEditable") === true;
 const isDisabled = (element) =>
-  call(element, "matches", ":disabled") || !!closest(element, "[aria-disabled=true]");
+  call(element, "matches", ":disabled") ||
+  !!closest(element, "[aria-disabled=true]") ||
+  getComputedStyle(element).interactivity === "inert";
+/** It shows dots for what it holds, by its type or by its style. */
+const isPassword = (element) =>
+  isInput(element, "password") ||
+  (isField(element) && getComputedStyle(element).webkitTextSecurity !== "none");
 const labelsOf = (element) => [...(read(element, "labels") ?? [])];
 const controlOf = (element) => (element instanceof HTMLLabelElement && element.control) || element;
 

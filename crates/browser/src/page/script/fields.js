@@ -123,7 +123,7 @@ function typed() {
   const fields = [...(typing?.fields ?? [])];
   if (!fields.length || !fields.every((field) => read(field, "isConnected"))) return null;
   const values = fields.map((field) => (isField(field) ? field.value : read(field, "innerText")));
-  return { value: values.join(""), isSecret: isInput(fields[0], "password") };
+  return { value: values.join(""), isSecret: isPassword(fields[0]) };
 }
 
 /** An editor indents and closes brackets for keys, but takes a paste as it is. */

@@ -24,6 +24,17 @@ function isOutOfReach(element, style, view) {
   return isOffLeft || (view.top >= 0 && box.bottom + scrollY + view.top <= 0);
 }
 
+/** Its style leaves nothing of it, nor of anything in it. */
+function isErased(element, style) {
+  if (style.display === "contents") return false;
+  if (isClippedAway("", style.clipPath)) return true;
+  if (style.transform === "none" && style.scale === "none") return false;
+  const { width, height } = boxOf(element);
+  return (
+    (!width && read(element, "offsetWidth") > 0) || (!height && read(element, "offsetHeight") > 0)
+  );
+}
+
 /** A positioned element is not clipped by the boxes between it and its containing block. */
 function escapes(element, clipper) {
   const anchor = read(element, "offsetParent");
@@ -49,7 +60,7 @@ function clip(element, style, view) {
 /** The view inside `element`, or null if neither it nor anything in it can be seen. */
 function viewInside(element, style, outer) {
   const { display, position } = style;
-  if (display === "none") return null;
+  if (display === "none" || isErased(element, style)) return null;
   const view = { ...outer, display, cursor: style.cursor, scrolls: false, spaces: null };
   if (position === "absolute" || position === "fixed") {
     if (isOutOfReach(element, style, outer)) return null;
@@ -59,7 +70,8 @@ function viewInside(element, style, outer) {
     clip(element, style, view);
   }
   // A transparent field lies over a styled copy of itself, and is what takes the input.
-  if (style.opacity === "0" && !isField(element) && !isFadingIn(element)) view.isTransparent = true;
+  const isClear = style.opacity === "0" || style.filter.includes("opacity(0)");
+  if (isClear && !isField(element) && !isFadingIn(element)) view.isTransparent = true;
   view.shows = style.visibility === "visible" && !view.isTransparent && !view.clippedBy;
   return view;
 }

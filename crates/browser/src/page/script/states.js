@@ -14,6 +14,7 @@ const FORMATS = new Map([
 ]);
 
 const quote = JSON.stringify;
+const isGauge = (element) => ["progress", "meter"].includes(tagOf(element));
 const offeredOptions = (list) => [...list.options].filter((option) => !isDisabled(option));
 const optionText = (option) => tidy(option.label || option.text) || option.value;
 
@@ -36,12 +37,12 @@ function fieldValue(field) {
 }
 
 function valuePart(element) {
-  if (isInput(element, "password")) return element.value && "= (hidden)";
+  if (isPassword(element)) return element.value && "= (hidden)";
   if (isEditor(element)) return `code-in-view = ${quote(drawnCode(element))}`;
   let value = attribute(element, "aria-valuetext") ?? attribute(element, "aria-valuenow");
   if (isField(element)) value = fieldValue(element);
   else if (isEditable(element)) value = read(element, "innerText").trim();
-  else if (["progress", "meter"].includes(tagOf(element))) value = attribute(element, "value");
+  else if (isGauge(element)) value = attribute(element, "value");
   return value && `= ${quote(value)}`;
 }
 
@@ -60,8 +61,10 @@ function optionsPart(element, listsAll) {
 function limitsPart(element) {
   const isNative = element instanceof HTMLInputElement;
   const defaults = isInput(element, "range") ? { min: 0, max: 100 } : {};
-  const [min, max] = ["min", "max"].map(
-    (end) => attribute(element, isNative ? end : `aria-value${end}`) || (defaults[end] ?? ""),
+  const [min, max] = ["min", "max"].map((end) =>
+    isGauge(element)
+      ? (element[end] ?? 0)
+      : attribute(element, isNative ? end : `aria-value${end}`) || (defaults[end] ?? ""),
   );
   const format = isNative && FORMATS.get(element.type);
   const step = isNative && element.step;

@@ -173,3 +173,18 @@ fn a_tree_heeds_styles_that_erase_disable_or_conceal() {
 [progressbar = "3" range=0..10]"#;
     assert_eq!(Visit::to(&[("start", page)]).tree(json!({})), expected);
 }
+
+#[test]
+fn a_tree_keeps_what_typography_means_and_a_typed_password_is_masked() {
+    let page = "<p><s>$10</s> $8 x<sup>2</sup> 1<sup>st</sup>
+        <p style=position:relative;left:-9999px>SECRET<p><input type=password aria-label=Key>";
+    let mut visit = Visit::to(&[("start", page)]);
+    assert_eq!(
+        visit.tree(json!({})),
+        "~~$10~~ $8 x^2 1st\n[textbox \"Key\"]"
+    );
+    visit.type_text("input", "hunter2-lilac");
+    let snapshot =
+        json!({"method": "DOMSnapshot.captureSnapshot", "params": {"computedStyles": []}});
+    assert_lacks!(visit.tool("cdp", snapshot), "hunter2-lilac");
+}

@@ -97,6 +97,11 @@ impl Page {
             .unless_leaving(self.script(&found.frame, "typed", &[]))
             .await;
         let field = field.transpose()?.unwrap_or_default();
+        if field["isSecret"] == true {
+            let mut state = self.shared.lock();
+            let credentials = state.capture.credentials();
+            credentials.learn_from_data(&json!({"password": typed}));
+        }
         let holds = field["value"].as_str().unwrap_or(typed);
         if essence(holds) == essence(typed) && (typed.trim().is_empty() || !holds.is_empty()) {
             Ok(Ok(()))

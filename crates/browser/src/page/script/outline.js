@@ -38,6 +38,7 @@ class Reader {
       const controls = this.#controls;
       tokens.push(...controls.standIn(element, role));
       const clicks = !CONTROLS.has(role) && clickability(element, view, outer);
+      if (!isBlock && !CONTROLS.has(role)) rewrite((inside) => typeset(element, style, inside));
       if (CONTROLS.has(role)) rewrite((inside) => controls.control(element, role, inside));
       else if (clicks) rewrite((inside) => controls.clickable(element, role, clicks, inside));
       else if (tagOf(element) === "label") rewrite((inside) => controls.label(element, inside));
@@ -71,6 +72,13 @@ class Reader {
       this.#tokens.push(text);
     }
   }
+}
+
+/** A price that is struck out, or an exponent, would otherwise read as something else. */
+function typeset(element, style, tokens) {
+  if (!tokens.every(isText) || !textIn(tokens)) return tokens;
+  if (style.textDecorationLine.includes("line-through")) return ["~~", ...tokens, "~~"];
+  return tagOf(element) === "sup" && /^[-−+]?\d/.test(textIn(tokens)) ? ["^", ...tokens] : tokens;
 }
 
 /** Its role and its names as a tree gives them, even if no tree shows it. */

@@ -24,6 +24,9 @@ function isOutOfReach(element, style, view) {
   return isOffLeft || (view.top >= 0 && box.bottom + scrollY + view.top <= 0);
 }
 
+/** Spares a look at the box of each of the many relative elements that stay where they are. */
+const isPushedAway = (style) => parseFloat(style.left) < -500 || parseFloat(style.top) < -500;
+
 /** Its style leaves nothing of it, nor of anything in it. */
 function isErased(element, style) {
   if (style.display === "contents") return false;
@@ -65,6 +68,9 @@ function viewInside(element, style, outer) {
   if (position === "absolute" || position === "fixed") {
     if (isOutOfReach(element, style, outer)) return null;
     if (view.clippedBy && escapes(element, view.clippedBy)) view.clippedBy = null;
+  }
+  if (position === "relative" && isPushedAway(style) && isOutOfReach(element, style, outer)) {
+    return null;
   }
   if (display !== "inline" && display !== "contents" && style.overflow !== "visible") {
     clip(element, style, view);

@@ -208,6 +208,7 @@ fn a_question_is_seen_and_answered_only_on_purpose() {
     );
     agent.ok(&ask.replace("TEXT", "'Drop the table?'"));
     person.counts("form", 2);
+    person.counts("#tasks .task:has-text('waiting for an answer')", 2);
     // The second click of two comes when the other question has taken the first one's place.
     person.does(
         "yes = at('button[value=Yes]')\nyes.last.click()\nexpect(yes).to_have_count(1)\n\
@@ -226,7 +227,23 @@ fn a_question_is_seen_and_answered_only_on_purpose() {
         "#timeline",
         "No one answered in time, so it took its default: south",
     );
+    agent.start("confirm('Go on?')");
+    person.sees(".session .badge", "waiting for an answer");
+    person.clicks("button[value=Yes]");
+    person.sees(".session .badge", "idle");
     answers_prompts(&project, &mut person, &mut agent);
+    masks_a_gates_password(&mut person, &mut agent);
+}
+
+fn masks_a_gates_password(person: &mut Person, agent: &mut Mcp) {
+    let task = agent.start("reply = ask('Database password?'); print('got', reply)");
+    person.does("at('form input[type=password]').fill('swordfish9'); at('form button').click()");
+    person.sees(&format!("#{} .output", task.task()), "got ***");
+    person.sees("#variables tr:has-text('reply')", "***");
+    assert_lacks!(
+        agent.ok("reply") + &person.does("page.content()"),
+        "swordfish9"
+    );
 }
 
 fn answers_prompts(project: &Project, person: &mut Person, agent: &mut Mcp) {
@@ -263,6 +280,7 @@ fn sessions_and_their_ends_are_shown_as_they_are() {
     person.sees(".session", &format!("listening on 127.0.0.1:{port}"));
     person.sees(".session", "MiB");
 
+    dates_old_variables(&mut person, &mut agent);
     rolls_back(&mut person, &mut agent);
     switches_sessions(&mut person, &mut agent);
     cancels(&project, &mut person, &mut agent);
@@ -272,11 +290,24 @@ fn sessions_and_their_ends_are_shown_as_they_are() {
     let crash = agent.exec("import ctypes; ctypes.string_at(0)").task();
     person.sees(&format!("#{crash} .remarks"), "SIGSEGV");
     person.sees("#notice", "SIGSEGV");
+    person.does(r"expect(at('#notice')).to_contain_text(re.compile(r'\d:\d\d.*: Session main'))");
 
     project.ok(&["stop"]);
     person.sees("#banner", "The daemon stopped");
     person.sees("#banner", "`repld stop`");
     person.does("expect(page).to_have_title(re.compile('stopped'))");
+    person.does("expect(at('#notice')).to_be_hidden()");
+    person.does("expect(at('#sessions')).to_have_attribute('data-empty', 'None.')");
+}
+
+fn dates_old_variables(person: &mut Person, agent: &mut Mcp) {
+    // No look is made while the panel is closed.
+    person.clicks("#variables summary");
+    agent.ok("total = 6 * 7");
+    person.sees("#variables-age", "as of ");
+    person.clicks("#variables summary");
+    person.sees("#variables tr:has-text('total')", "42");
+    person.does("expect(at('#variables-age')).to_be_empty()");
 }
 
 fn rolls_back(person: &mut Person, agent: &mut Mcp) {

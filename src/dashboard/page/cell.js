@@ -4,7 +4,7 @@ import { makeCode } from "./code.js";
 import { element, setText } from "./dom.js";
 import { makeOutput } from "./output.js";
 import { makeCancel } from "./running.js";
-import { clock, duration, wholeSeconds } from "./words.js";
+import { AT_GATE, clock, duration, wholeSeconds } from "./words.js";
 
 const KINDS = {
   code: "",
@@ -92,7 +92,7 @@ export class CellView {
     this.#controls?.showFailure(unstopped.includes(this.node.id));
     const isAsking = gates.some(({ asker }) => asker.task === this.#cell.id);
     this.node.dataset.state = isAsking ? "waiting for input" : this.#cell.state;
-    setText(this.#badge, isAsking ? "waiting for an answer" : this.#cell.state);
+    setText(this.#badge, isAsking ? AT_GATE : this.#cell.state);
   }
 
   /**

@@ -6,10 +6,11 @@ import { follow } from "./feed.js";
 import { isFollowing } from "./following.js";
 import { showQuestions } from "./questions.js";
 import { WorkList } from "./running.js";
-import { SessionList } from "./sessions.js";
+import { SessionList, withGates } from "./sessions.js";
 import { Timeline } from "./timeline.js";
 import { showVariables } from "./variables.js";
 import { showScreen } from "./watched.js";
+import { clock } from "./words.js";
 
 /** @type {string | null} The session that is shown alone. */
 let chosen = null;
@@ -44,7 +45,7 @@ function show(batch, isFirst) {
   else announceEnds(batch.happenings);
   timeline?.show(batch);
 
-  const { sessions } = overview;
+  const sessions = withGates(overview);
   const named = (/** @type {string | null} */ name) =>
     sessions.find(({ status }) => status.name === name);
   const alone = named(chosen);
@@ -56,18 +57,21 @@ function show(batch, isFirst) {
 }
 
 /**
- * A session's end is said below the timeline too, unless the reader sees it arrive.
+ * A session's end is said below the timeline too, unless the reader sees it arrive. The notice has
+ * its time, as it can outlast the session's next start.
  * @param {Happening[]} happenings
  */
 function announceEnds(happenings) {
   const end = happenings.findLast(({ kind }) => kind === "session_exited");
   const isInView = isFollowing() && (chosen === null || chosen === end?.session);
-  if (end && !isInView) notice(end.text.split("\n")[0]);
+  if (end && !isInView) notice(`${clock(end.unix_seconds * 1000)}: ${end.text.split("\n")[0]}`);
 }
 
 /** @param {string} cause */
 function stopped(cause) {
   timeline?.markAllLost("the daemon stopped");
+  byId("sessions").dataset.empty = "None.";
+  notice("");
   showStopped(cause);
 }
 

@@ -62,7 +62,7 @@ function disarmForAMoment() {
  * @param {OpenGate} open
  * @returns {Question}
  */
-function fromGate({ gate, asker, seconds_left }) {
+function fromGate({ gate, asker, seconds_left, is_secret }) {
   const { gate_id, kind, options } = gate;
   /** @type {Record<string, string>} */
   const truths = kind === "confirm" ? { True: "Yes", False: "No" } : {};
@@ -72,7 +72,7 @@ function fromGate({ gate, asker, seconds_left }) {
     asker,
     text: gate.prompt,
     choices: { ask: null, confirm: ["Yes", "No"], choose: options }[kind],
-    isSecret: kind === "ask" && /pass(word|phrase)/i.test(gate.prompt),
+    isSecret: is_secret,
     fallback: gate.default && (truths[gate.default] ?? gate.default),
     secondsLeft: seconds_left,
     answer: (text) => ask({ answer_gate: { gate_id, text } }),

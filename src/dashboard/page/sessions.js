@@ -3,9 +3,26 @@
 import { byId, element, KeyedList, setText } from "./dom.js";
 import { poll } from "./polling.js";
 import { ask } from "./server.js";
-import { size } from "./words.js";
+import { AT_GATE, size } from "./words.js";
 
 const MEASURE_MS = 3000;
+
+/**
+ * The sessions, with the states that their open gates give to them and their tasks.
+ * @param {Overview} overview
+ * @returns {Session[]}
+ */
+export function withGates({ sessions, gates }) {
+  const asking = new Set(gates.map(({ asker }) => `t${asker.task}`));
+  return sessions.map((session) => {
+    const status = structuredClone(session.status);
+    const atGates = status.tasks.filter(({ task_id }) => asking.has(task_id));
+    for (const task of atGates) task.state = AT_GATE;
+    const isWorking = status.tasks.some(({ state }) => state === "running");
+    if (status.state === "busy" && atGates.length && !isWorking) status.state = AT_GATE;
+    return { ...session, status };
+  });
+}
 
 export class SessionList {
   /**
@@ -65,7 +82,7 @@ export class SessionList {
       update: (status) => {
         const measured = status.pid ? this.#measured.get(status.pid) : undefined;
         node.ariaPressed = String(this.#chosen === name);
-        node.dataset.state = status.state;
+        node.dataset.state = status.state === AT_GATE ? "waiting for input" : status.state;
         setText(badge, status.state);
         setText(memory, measured?.bytes ? size(measured.bytes) : "");
         setText(details, describe(status, measured));

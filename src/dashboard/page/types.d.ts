@@ -11,7 +11,8 @@ type TaskState =
   | "lost"
   | "undone"
   | "exited"
-  // Only the page gives this one.
+  // Only the page gives these.
+  | "waiting for an answer"
   | "forgotten";
 
 type Language = "Python" | "R" | "Other";
@@ -64,7 +65,15 @@ interface OpenTask {
 
 interface SessionStatus {
   name: string;
-  state: "starting" | "idle" | "busy" | "waiting for input" | "stopping" | "ended";
+  state:
+    | "starting"
+    | "idle"
+    | "busy"
+    | "waiting for input"
+    | "stopping"
+    | "ended"
+    // Only the page gives this one.
+    | "waiting for an answer";
   pid: number | null;
   bytes: number | null;
   addresses: string[];
@@ -99,6 +108,7 @@ interface OpenGate {
   };
   asker: Asker;
   seconds_left: number | null;
+  is_secret: boolean;
 }
 
 interface OpenPrompt {

@@ -3,7 +3,7 @@
 import { byId, element, KeyedList, setText } from "./dom.js";
 import { poll } from "./polling.js";
 import { ask } from "./server.js";
-import { count, reason, size } from "./words.js";
+import { clock, count, reason, size } from "./words.js";
 
 const PAUSE_MS = 1000;
 const MOST_ROWS = 200;
@@ -29,6 +29,9 @@ function unread(status) {
     name: status?.name,
     pid: status?.pid,
     isStale: Boolean(status?.pid),
+    /** @type {number | null} When the look that gave `variables` began. */
+    readAt: null,
+    isLooking: false,
     /** @type {Variable[]} */
     variables: [],
     note: status?.pid ? "Looking…" : "",
@@ -52,7 +55,15 @@ function makeRow() {
   };
 }
 
+/** The next look can be seconds away, and until then old values must not pass for current. */
+function drawAge() {
+  const { readAt, isStale, isLooking } = shown;
+  const isOld = readAt !== null && (isStale || isLooking);
+  setText(byId("variables-age"), isOld ? `as of ${clock(readAt)}` : "");
+}
+
 function draw() {
+  drawAge();
   const sought = filter.value.trim().toLowerCase();
   const found = shown.variables.filter(({ name, type }) =>
     `${name} ${type}`.toLowerCase().includes(sought),
@@ -75,13 +86,17 @@ const lookNow = poll(byId("variables-note"), PAUSE_MS, async () => {
   const record = shown;
   if (!record.isStale) return;
   record.isStale = false;
+  record.isLooking = true;
+  const began = Date.now();
   try {
     record.variables = (await ask({ look: { variables: record.name } })).variables;
+    record.readAt = began;
     record.note = "";
   } catch (error) {
     record.note = (record.variables.length ? "These may be out of date. " : "") + reason(error);
     record.isStale = true;
   }
+  record.isLooking = false;
   draw();
 });
 
@@ -100,6 +115,7 @@ export function showVariables(session, changed) {
   } else if (status?.pid) {
     shown.isStale ||=
       status.tasks.length > 0 || changed.some((cell) => cell.session === shown.name);
+    drawAge();
   }
 }
 

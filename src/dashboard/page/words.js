@@ -1,5 +1,8 @@
 // Times, sizes and counts as a person reads them.
 
+/** The state of a task at a gate, which to the daemon is still running. */
+export const AT_GATE = "waiting for an answer";
+
 const UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
 const TIME = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
 const DAY_AND_TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "short", timeStyle: "short" });

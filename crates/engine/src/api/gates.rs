@@ -34,6 +34,12 @@ pub enum GateKind {
 }
 
 impl Question {
+    /// The answer is hidden as it is typed, and masked from then on.
+    pub fn wants_secret(&self) -> bool {
+        let prompt = self.prompt.to_lowercase();
+        self.kind == GateKind::Ask && (prompt.contains("password") || prompt.contains("passphrase"))
+    }
+
     /// What typed text means: text, a truth value, an option's index, or null for the default.
     pub fn read(&self, text: &str) -> Option<Value> {
         let word = text.trim();

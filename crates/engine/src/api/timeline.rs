@@ -145,6 +145,7 @@ pub struct GateView {
     pub gate: Gate,
     pub asker: Asker,
     pub seconds_left: Option<f64>,
+    pub is_secret: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -3,7 +3,7 @@
 use repld_session::TaskId;
 use tokio::sync::oneshot;
 
-use super::news;
+use super::{news, prompts};
 use crate::api::{Push, Question};
 use crate::components::Components;
 use crate::render;
@@ -29,6 +29,15 @@ pub fn open(
         client.offer(Push::GateOpened(gate.clone()));
     }
     (number, answered)
+}
+
+/// A password is as secret when a gate asked for it as when a prompt did.
+pub fn keep_if_secret(parts: &mut Components, number: TaskId, answer: &str) {
+    let gate = parts.gates.get(number);
+    if let Some(gate) = gate.filter(|gate| gate.question.wants_secret()) {
+        let session = gate.session.clone();
+        prompts::learn_secret(parts, &session, answer);
+    }
 }
 
 /// Does nothing if it is closed already.

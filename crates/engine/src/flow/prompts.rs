@@ -86,7 +86,7 @@ pub fn answer(parts: &mut Components, id: TaskId, text: String, sender: &Arc<Cal
 }
 
 /// A copy that was sent too early, and is still queued, must not run as code.
-fn learn_secret(parts: &mut Components, name: &str, secret: &str) {
+pub(super) fn learn_secret(parts: &mut Components, name: &str, secret: &str) {
     let Some(session) = parts.sessions.get_mut(name) else {
         return;
     };

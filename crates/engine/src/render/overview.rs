@@ -59,6 +59,7 @@ fn gates(parts: &Components) -> Vec<GateView> {
                 label: task.map(|task| task.code().label()).unwrap_or_default(),
             },
             seconds_left: gate.question.timeout.map(left),
+            is_secret: gate.question.wants_secret(),
         });
     }
     views

@@ -15,6 +15,9 @@ pub fn list(call: &Call) -> Reply {
 pub fn answer(call: &Call, id: &str, text: Option<&str>) -> Result<Reply, Error> {
     let mut parts = call.shared.lock();
     let number = parts.gates.answer(id, text)?;
+    if let Some(text) = text {
+        flow::gates::keep_if_secret(&mut parts, number, text);
+    }
     let by = &call.caller;
     flow::gates::close(&mut parts, number, Closing::Answered { by, text });
     Ok(Reply::text(format!("Answered {id}.")))

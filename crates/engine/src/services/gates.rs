@@ -52,6 +52,10 @@ impl Gates {
         (gate, answered)
     }
 
+    pub fn get(&self, number: TaskId) -> Option<&Gate> {
+        self.0.get(&number).map(|open| &open.gate)
+    }
+
     pub fn close(&mut self, number: TaskId) -> Option<Gate> {
         self.0.remove(&number).map(|open| open.gate)
     }

@@ -365,4 +365,5 @@ fn cancels(project: &Project, person: &mut Person, agent: &mut Mcp) {
     person.clicks(&format!("#{stuck} >> text=lose its state"));
     person.sees(&format!("#{stuck} .remarks"), "killed by a forced cancel");
     agent.action("restart", "main");
+    person.sees("body", "Session main starts afresh.");
 }

@@ -101,7 +101,12 @@ pub fn start(parts: &mut Components, name: &str, spec: Spec) -> Result<Option<St
 }
 
 fn launch(parts: &mut Components, name: &str) {
-    parts.sessions.launch(name, parts.tasks.next_id());
+    let next = parts.tasks.next_id();
+    if parts.sessions.get(name).is_some_and(|it| it.has_run()) {
+        let text = format!("Session {name} starts afresh.");
+        parts.chronicle.add(next, Some(name), "restart", &text);
+    }
+    parts.sessions.launch(name, next);
     let Some(session) = parts.sessions.get(name) else {
         return;
     };

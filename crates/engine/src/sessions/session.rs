@@ -118,6 +118,11 @@ impl Session {
         self.checkpoints.start_over(first_task);
     }
 
+    /// Whether its program has ever been started.
+    pub fn has_run(&self) -> bool {
+        self.checkpoints.first_task() != TaskId::default()
+    }
+
     pub fn mark_ready(&mut self, pid: i32, description: String) {
         if self.life.is_running() {
             self.life = Life::Live { pid, description };

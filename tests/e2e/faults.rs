@@ -297,17 +297,15 @@ fn memory_descriptors_and_disk_stay_flat() {
                 .unwrap();
             (pages, count(&format!("/proc/{pid}/fd")))
         });
-        (
-            usage,
-            project.shell("find $XDG_RUNTIME_DIR -type f | wc -l").out,
-        )
+        eventually("the old files' removal", || {
+            let files = project.shell("find $XDG_RUNTIME_DIR -type f | wc -l").out;
+            files.trim().parse::<usize>().unwrap() <= 100
+        });
+        usage
     };
     let (early, late) = (after(500), after(scaled(2000)));
-    println!(
-        "(pages, descriptors) of the daemon and the worker, and files: {early:?}, then {late:?}"
-    );
-    assert_eq!(early.1, late.1);
-    for (early, late) in early.0.into_iter().zip(late.0) {
+    println!("(pages, descriptors) of the daemon and the worker: {early:?}, then {late:?}");
+    for (early, late) in early.into_iter().zip(late) {
         assert!(
             late.0 < early.0 + 500 && late.1 <= early.1 + 1,
             "{early:?}, then {late:?}"

@@ -55,7 +55,9 @@ fn many_cells_under_few_descriptors() {
     let folder = std::path::Path::new(first.meta["spill_path"].as_str().unwrap())
         .parent()
         .unwrap();
-    assert!(folder.read_dir().unwrap().count() <= 50);
+    eventually("the old files' removal", || {
+        folder.read_dir().unwrap().count() <= 50
+    });
     assert_has!(
         mcp.call("get_task", json!({"task_id": first.task()})).text,
         "no longer kept"

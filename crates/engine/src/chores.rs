@@ -16,6 +16,14 @@ impl Chores {
         self.jobs.push(Box::new(job));
     }
 
+    /// For a job that no reply depends on, and that even its caller should not wait for.
+    pub fn add_in_background(&mut self, job: impl FnOnce() + Send + 'static) {
+        self.add(0, || match tokio::runtime::Handle::try_current() {
+            Ok(runtime) => drop(runtime.spawn_blocking(job)),
+            Err(_) => job(),
+        });
+    }
+
     /// Takes all of `other`'s.
     pub fn append(&mut self, other: &mut Self) {
         self.bytes = self.bytes.saturating_add(std::mem::take(&mut other.bytes));

@@ -255,7 +255,10 @@ impl Tasks {
             let Some(oldest) = self.take_oldest_but(id) else {
                 break;
             };
-            self.forget(oldest);
+            // Removing even a small file can wait 50 ms for a disk that is busy.
+            if let Some(task) = self.forget(oldest) {
+                self.chores.add_in_background(|| task.delete());
+            }
         }
     }
 
@@ -270,21 +273,19 @@ impl Tasks {
         self.ended.remove(place)
     }
 
-    fn forget(&mut self, id: TaskId) {
-        let Some(Kept {
+    /// The caller deletes its files.
+    fn forget(&mut self, id: TaskId) -> Option<Task> {
+        let Kept {
             task,
             revision,
             counted_bytes,
-        }) = self.all.remove(&id)
-        else {
-            return;
-        };
+        } = self.all.remove(&id)?;
         self.by_revision.remove(&revision);
         self.disk_bytes -= counted_bytes;
         if task.role() == Role::Cell {
             self.forgotten.insert(task.session().into(), id);
         }
-        self.chores.add(counted_bytes as usize, || task.delete());
+        Some(task)
     }
 
     /// The session's latest cell that is no longer kept.
@@ -296,7 +297,10 @@ impl Tasks {
     pub fn close(&mut self, is_spared: impl Fn(TaskId) -> bool) {
         let ids: Vec<TaskId> = self.all.keys().copied().collect();
         for id in ids.into_iter().filter(|id| !is_spared(*id)) {
-            self.forget(id);
+            if let Some(task) = self.forget(id) {
+                self.chores
+                    .add(task.disk_bytes() as usize, || task.delete());
+            }
         }
         self.all.clear();
         let folder = self.folder.clone();

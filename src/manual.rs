@@ -32,6 +32,7 @@ pub const PAGES: &[(&str, &str)] = pages![
     "clients",
     "limits",
     "architecture",
+    "conformance",
     "performance"
 ];
 

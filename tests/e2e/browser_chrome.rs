@@ -149,3 +149,25 @@ fn without_a_browser_the_reply_says_why() {
     ]);
     assert_has!(mcp.exec_in("one", "browser.tabs").text, "sandbox denied");
 }
+
+#[test]
+fn a_launched_chrome_that_can_start_no_page_is_launched_again() {
+    let project = Project::new();
+    let mut mcp = project.mcp_with(&["--chrome-port", "0"]);
+    let mut open = || mcp.call("browser_open", json!({"url": "about:blank"}));
+    assert!(!open().is_error);
+    let is_zygote = |pid: &i32| {
+        let words = std::fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+        words.contains("--type=zygote") && !words.contains("--no-zygote-sandbox")
+    };
+    let ours = crate::faults::processes_in(&project).into_iter();
+    ours.map(|(pid, _)| pid as i32)
+        .filter(is_zygote)
+        .for_each(kill);
+    // A spare page may have been started beforehand.
+    eventually("the new Chrome", || {
+        let opened = open();
+        assert!(!opened.is_error, "{opened:?}");
+        opened.text.contains("launched again")
+    });
+}

@@ -10,7 +10,7 @@ use crate::assert_has;
 use crate::harness::*;
 
 /// Each with its command line.
-fn processes_in(project: &Project) -> Vec<(i64, String)> {
+pub fn processes_in(project: &Project) -> Vec<(i64, String)> {
     let home = format!("HOME={}\0", project.home.path().display());
     let all = std::fs::read_dir("/proc")
         .unwrap()

@@ -296,6 +296,35 @@ impl Visit {
 
     pub(super) async fn open(&self, url: &str, wait_for: Option<&str>) -> Result<Answer> {
         let link = self.link(true).await?;
+        let mut is_broken = false;
+        let opened = self.open_tab(&link, url, wait_for, &mut is_broken).await;
+        // Only a Chrome that we launched is ours to close.
+        if !is_broken || link.port != 0 {
+            return opened;
+        }
+        link.close_chrome().await;
+        let gone = self
+            .shared
+            .until(|state| state.link.is_none().then_some(()));
+        if tokio::time::timeout(DEADLINE, gone).await.is_err() {
+            return opened;
+        }
+        let link = self.link(true).await?;
+        let mut answer = self.open_tab(&link, url, wait_for, &mut is_broken).await?;
+        answer.text += "\nChrome could start no more pages, so it was launched again. \
+                        Its other tabs have closed.";
+        Ok(answer)
+    }
+
+    /// Sets `is_broken` if the tab crashed while it was blank, as all do once Chrome has lost the
+    /// process that it makes pages from.
+    async fn open_tab(
+        &self,
+        link: &Arc<Link>,
+        url: &str,
+        wait_for: Option<&str>,
+        is_broken: &mut bool,
+    ) -> Result<Answer> {
         // Blank at first, so that capture is on before anything loads.
         let blank = json!({"url": "about:blank"});
         let made = link.call("", "Target.createTarget", blank).await?;
@@ -308,6 +337,8 @@ impl Visit {
             page.load(Some(url), wait_for).await
         };
         let mut answer = loading.await.inspect_err(|error| {
+            let is_stillborn = |tab: &mut Tab| tab.has_crashed && !tab.url.contains("://");
+            *is_broken = page.tab(is_stillborn).unwrap_or(false);
             // A page that loaded without what was waited for stays, to be looked at.
             if wait_for.is_none() || !matches!(error, Error::Timeout(_)) {
                 link.tell("", "Target.closeTarget", made);

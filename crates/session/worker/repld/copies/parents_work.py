@@ -11,7 +11,7 @@ from types import FrameType
 from typing import Any
 
 from repld.copies import finalizers
-from repld.core import imports, stacks, tasks, wire, worker
+from repld.core import imports, locks, stacks, tasks, worker
 
 
 class StandStill(BaseException):
@@ -26,16 +26,14 @@ class StandStill(BaseException):
 
 def release_shared_locks() -> None:
     """Those that this thread holds, and that the copy's cells will need."""
-    locks: list[Any] = [wire.sending]
-    for module, name in (
-        ("repld.core.sharing", "_changing"),
-        ("repld.current.watching", "lock"),
-        ("logging", "_lock"),
-    ):
-        locks.append(getattr(sys.modules.get(module), name, None))
-    handlers = getattr(sys.modules.get("logging"), "_handlerList", ())
-    locks += [getattr(reference(), "lock", None) for reference in handlers]
-    for lock in locks:
+    logging = sys.modules.get("logging")
+    handlers = [reference() for reference in getattr(logging, "_handlerList", ())]
+    of_logging = [
+        getattr(logging, "_lock", None),
+        *(getattr(each, "lock", None) for each in handlers),
+    ]
+    every: list[Any] = [*locks.shared, *of_logging]
+    for lock in every:
         while getattr(lock, "_is_owned", bool)():
             lock.release()
 

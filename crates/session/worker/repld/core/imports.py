@@ -119,8 +119,8 @@ def _find_ours_always() -> None:
     machinery._find_spec = find_spec
 
 
-def _can_import_ours() -> bool:
-    """Not those that need the standard library, while a test has emptied `sys.meta_path`."""
+def _has_usual_finders() -> bool:
+    """While a test has emptied `sys.meta_path`, our modules cannot import the standard library."""
     ours: object = __spec__.loader
     return any(finder is ours for finder in sys.meta_path or ())
 
@@ -131,7 +131,7 @@ def _watch_compiling() -> None:
 
     def get_watched_code(loader: Any, fullname: str) -> Any:
         path = loader.path
-        if type(path) is not str or type(fullname) is not str or not _can_import_ours():
+        if type(path) is not str or type(fullname) is not str or not _has_usual_finders():
             return get_code(loader, fullname)
         if path.startswith(tuple(gist_folders)):
             from repld.api import gists
@@ -153,7 +153,7 @@ def _watch_loading() -> None:
     set_attributes = machinery._init_module_attrs
 
     def set_and_note(spec: Any, module: object, **options: bool) -> Any:
-        if not _can_import_ours():
+        if not _has_usual_finders():
             return set_attributes(spec, module, **options)
         if is_projects(spec.origin):
             from repld.current import loading
@@ -165,7 +165,7 @@ def _watch_loading() -> None:
 
     def watched(run: Callable[..., Any]) -> Callable[..., Any]:
         def load(spec: Any, *arguments: object) -> Any:
-            if is_projects(spec.origin) and _can_import_ours():
+            if is_projects(spec.origin) and _has_usual_finders():
                 from repld.current import loading
 
                 return loading.load(run, spec, *arguments)

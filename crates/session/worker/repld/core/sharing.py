@@ -16,13 +16,13 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from repld.core import children, imports, streams, tasks, worker
+from repld.core import children, imports, locks, streams, tasks, worker
 from repld.core.patches import Patches
 
 patches = Patches()
 # What other modules undo when the sharing ends.
 on_end: list[Callable[[], object]] = []
-_changing = _thread.RLock()
+_changing = locks.new_shared()
 _python_excepthook = getattr(threading, "__excepthook__", threading.excepthook)
 
 
@@ -202,7 +202,7 @@ def _correct_main_thread() -> None:
 
 def _renew_lock() -> None:
     global _changing
-    _changing = _thread.RLock()
+    _changing = locks.new_shared()
 
 
 _correct_main_thread()

@@ -6,8 +6,9 @@ The `json` package is avoided: it imports `re`, which would slow every start.
 from __future__ import annotations
 
 import _json
-import _thread
 import os
+
+from repld.core import locks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ class _ScannerOptions:
 
 _options: Any = _ScannerOptions()
 _scan = _json.make_scanner(_options)
-sending = _thread.RLock()
+sending = locks.new_shared()
 awaited_responses: dict[int, Callable[[Any], object]] = {}
 
 
@@ -89,7 +90,7 @@ def receive(descriptor: int) -> list[tuple[str, Message]]:
 
 def _renew_lock() -> None:
     global sending
-    sending = _thread.RLock()
+    sending = locks.new_shared()
 
 
 os.register_at_fork(after_in_child=_renew_lock)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import _thread
 import sys
 
+from repld.core import locks
 from repld.current import modules
 
 TYPE_CHECKING = False
@@ -17,7 +17,7 @@ _notifier: Notifier | None = None
 # The modules that must be looked at each time.
 _polled: list[modules.Module] = []
 _has_changes = False
-lock = _thread.RLock()
+lock = locks.new_shared()
 
 
 def has_changes() -> bool:

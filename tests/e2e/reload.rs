@@ -250,6 +250,32 @@ fn a_hosted_server_gets_the_new_handler_with_no_cell() {
 }
 
 #[test]
+fn any_server_gives_a_new_connection_the_new_code() {
+    let (project, mut mcp) = session();
+    project.write("web.py", "def answer(): return b'old'");
+    mcp.ok("import socket, threading, web
+listener = socket.create_server(('127.0.0.1', 0))
+def serve():
+    while True:
+        with listener.accept()[0] as client: client.sendall(web.answer())
+threading.Thread(target=serve, daemon=True).start()");
+    let port = mcp.ok("listener.getsockname()[1]");
+    edit(&project, "web.py", "old", "new");
+    let connection = std::net::TcpStream::connect(format!("127.0.0.1:{port}")).unwrap();
+    assert_eq!(std::io::read_to_string(connection).unwrap(), "new");
+}
+
+#[test]
+fn objects_that_an_old_constructor_made_are_named() {
+    let (project, mut mcp) = session();
+    let class = |name| format!("class {name}:\n    def __init__(self): self.size = 1\n");
+    project.write("shop.py", class("Cart") + &class("Unused"));
+    mcp.ok("import shop; cart = shop.Cart()");
+    edit(&project, "shop.py", "= 1", "= 2");
+    assert_has!(mcp.ok("1"), "; existing Cart objects keep their old");
+}
+
+#[test]
 fn a_server_that_is_a_cell_gives_the_next_request_the_new_code() {
     let (project, mut mcp) = session();
     project.write(

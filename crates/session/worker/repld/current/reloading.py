@@ -20,6 +20,8 @@ _MOST_ROUNDS = 20
 _RESTART = "restart the session to get the new code"
 # What has been reloaded and not yet told: for each module, the names that changed.
 _untold: dict[str, dict[str, None]] = {}
+# The classes among them whose instances were made by a constructor that has since changed.
+_with_old_objects: dict[str, None] = {}
 # Those that failed for want of a package, which can come with no edit.
 _to_retry: set[Module] = set()
 _standing: str | None = None
@@ -37,7 +39,11 @@ def catch_up_for(task: tasks.Task, is_asked: bool = False) -> None:
         each = [f"{name} ({_some(names)})" if names else name for name, names in _untold.items()]
         task.record(reloaded=list(_untold))
         _untold.clear()
-        wire.send("remark", task=task.number, text=f"reloaded {_some(each)}")
+        text = f"reloaded {_some(each)}"
+        if _with_old_objects:
+            text += f"; existing {_some(_with_old_objects)} objects keep their old attributes"
+            _with_old_objects.clear()
+        wire.send("remark", task=task.number, text=text)
 
 
 def conclude(task: tasks.Task) -> None:
@@ -148,10 +154,11 @@ def _update_if_behind(module: Module, heap: Heap) -> bool:
             _to_retry.add(module)
         return False
     _set_problem(module, None)
-    if module.calls:
-        heap.forget()
     if (was_edited or update.names) and not _is_gist(module):
         _untold.setdefault(module.name, {}).update(update.names)
+        _with_old_objects.update(dict.fromkeys(update.classes_with_old_objects()))
+    if module.calls:
+        heap.forget()
     for holder, name, old in changes:
         _pass_on(module, holder, name, old)
     return True

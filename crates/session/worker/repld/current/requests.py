@@ -35,16 +35,39 @@ def _guard_entrance(module: Any) -> None:
 
     @functools.wraps(enter)
     def catch_up_and_enter(*arguments: object, **options: object) -> object:
-        if imports.reloads and _may_reload():
-            # With the lock, it also waits for a reload that another thread has begun.
-            with watching.lock:
-                if watching.has_changes():
-                    from repld.current import between_cells
-
-                    between_cells.reload_once_saved(_may_reload)
+        _catch_up()
         return enter(*arguments, **options)
 
     setattr(owner, method_name, catch_up_and_enter)
+
+
+def _guard_accepting(module: Any) -> None:
+    """For any other server, whose requests cannot be told apart but whose connections can."""
+    import functools
+
+    kind = getattr(module, "socket", None)
+    if not isinstance(kind, type):
+        return
+    initialize = kind.__init__  # type: ignore[misc]
+
+    # Wrapping `accept` would put our frame where others look for a server that waits.
+    @functools.wraps(initialize)
+    def catch_up_and_initialize(*arguments: object, **options: object) -> None:
+        if "fileno" in options and sys._getframe(1).f_code.co_name == "accept":
+            _catch_up()
+        initialize(*arguments, **options)
+
+    kind.__init__ = catch_up_and_initialize  # type: ignore[misc]
+
+
+def _catch_up() -> None:
+    if imports.reloads and _may_reload():
+        # With the lock, it also waits for a reload that another thread has begun.
+        with watching.lock:
+            if watching.has_changes():
+                from repld.current import between_cells
+
+                between_cells.reload_once_saved(_may_reload)
 
 
 def _may_reload() -> bool:
@@ -60,5 +83,6 @@ def _may_reload() -> bool:
 
 
 def install() -> None:
+    imports.when_imported("socket", _guard_accepting)
     for name in _ENTRANCES:
         imports.when_imported(name, _guard_entrance)

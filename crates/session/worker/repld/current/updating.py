@@ -27,6 +27,8 @@ from repld.current.modules import MISSING
 from repld.current.planning import Refusal, Step
 from repld.current.scopes import Scope
 
+_CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
+
 
 class Update:
     def __init__(self, module: modules.Module, text: bytes, heap: Heap) -> None:
@@ -78,6 +80,19 @@ class Update:
             (owner, name, object()) for owner in self._remade for name in ("", owner.__name__)
         ]
         return rebound + remade
+
+    def classes_with_old_objects(self) -> list[str]:
+        """Those whose constructor has changed, and that have instances which the old one made."""
+        parts = (name.rpartition(".") for name in self.names)
+        owners = {owner for owner, _, method in parts if method in _CONSTRUCTORS}
+        if not owners:
+            return []
+        kinds = [Scope(self._module.namespace).resolve(tuple(each.split("."))) for each in owners]
+        return sorted(
+            kind.__qualname__
+            for kind in filter(scopes.is_class, kinds)
+            if self._heap.of_kinds(lambda other, kind=kind: kind in other.__mro__)  # type: ignore[misc]
+        )
 
     def _pair_for(self, code: types.CodeType) -> functions.Pair | None:
         current = old_code.successor_of(code)

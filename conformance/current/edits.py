@@ -37,6 +37,8 @@ WEIGHTS = {
     "lines moved": 1,
     "syntax error": 1,
 }
+# These follow the others, as they decide what a warm run may have preloaded.
+OF_IMPORTS = ["import removed", "import raised", "import lowered"] * 2
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,11 @@ class Candidates:
         self.starts = [0, 0]
         for line in source.splitlines(keepends=True):
             self.starts.append(self.starts[-1] + len(line))
+        self.source = source
         self.tree = ast.parse(source)
+        imports = [node for node in self.tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
+        movable = [node for node in imports if getattr(node, "module", "") != "__future__"]
+        self.first_import = min(movable, key=lambda node: node.lineno, default=None)
 
     def replace(self, node: ast.AST, kind: str, text: str) -> Edit:
         start = self.starts[node.lineno] + node.col_offset
@@ -103,6 +109,18 @@ class Candidates:
                     yield from self.literals(value, "constant")
                 case ast.Import() | ast.ImportFrom():
                     yield self.replace(node, "import removed", "pass")
+                    if body is self.tree.body and self.first_import:
+                        yield from self.moves(node)
+
+    def moves(self, node: ast.stmt) -> Iterator[Edit]:
+        """To the top of the file and to its end."""
+        start, end = self.starts[node.lineno], self.starts[node.end_lineno + 1]
+        own, top = self.source[start:end], self.starts[self.first_import.lineno]
+        if top < start:
+            text = (own + self.source[top:start]).decode()
+            yield Edit(self.file, node.lineno, "import raised", top, end, text)
+        text = (self.source[end:] + b"\n" + own).decode()
+        yield Edit(self.file, node.lineno, "import lowered", start, len(self.source), text)
 
     def is_run(self, node: ast.FunctionDef | ast.ClassDef) -> bool:
         if isinstance(node, ast.ClassDef):
@@ -144,7 +162,7 @@ class Candidates:
 
 
 def draw(root: Path, covered: dict[str, set[int]], count: int, seed: str) -> list[Edit]:
-    by_kind: dict[str, list[Edit]] = {kind: [] for kind in WEIGHTS}
+    by_kind: dict[str, list[Edit]] = {kind: [] for kind in [*WEIGHTS, *OF_IMPORTS]}
     for file, lines in sorted(covered.items()):
         candidates = Candidates(root, file, lines)
         found = list(candidates.of_block(candidates.tree.body))
@@ -158,4 +176,6 @@ def draw(root: Path, covered: dict[str, set[int]], count: int, seed: str) -> lis
         (kind,) = generator.choices(list(WEIGHTS), list(WEIGHTS.values()))
         if edits := by_kind[kind]:
             drawn.append(edits.pop(generator.randrange(len(edits))))
+    for edits in map(by_kind.get, OF_IMPORTS):
+        drawn.append(edits.pop(generator.randrange(len(edits))))
     return drawn

@@ -46,6 +46,7 @@ mod reload;
 mod remote;
 mod repld_tool;
 mod run;
+mod run_effects;
 #[cfg(target_os = "linux")]
 mod sandbox;
 #[cfg(target_os = "linux")]

@@ -10,16 +10,17 @@ use crate::harness::*;
 use crate::{assert_has, assert_lacks};
 
 /// A library that tells whether it was imported by another process.
-const HEAVY: &str = "import os\nPID = os.getpid()\ndef is_warm(): return PID != os.getpid()\n";
+const HEAVY: &str = "import os\nPID = os.getpid()\ndef is_warm(): return PID != os.getpid()\n\
+                     class Client:\n    def __del__(self, write=os.write): write(1, b'sent')\n";
 
 /// With a folder of libraries, which a test can install into.
-struct Bench {
-    project: Project,
+pub struct Bench {
+    pub project: Project,
     flags: Vec<&'static str>,
 }
 
 impl Bench {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let bench = Self {
             project: Project::new(),
             flags: Vec::new(),
@@ -28,7 +29,7 @@ impl Bench {
         bench
     }
 
-    fn install(&self, name: &str, text: &str) {
+    pub fn install(&self, name: &str, text: &str) {
         self.project.write(&format!("site-packages/{name}"), text);
     }
 
@@ -39,11 +40,11 @@ impl Bench {
         command
     }
 
-    fn run(&self, words: &[&str]) -> Ran {
+    pub fn run(&self, words: &[&str]) -> Ran {
         self.command(words).output().unwrap().into()
     }
 
-    fn await_template(&self) {
+    pub fn await_template(&self) {
         let status = [&["status", "--json"], &self.flags[..]].concat();
         eventually("the template", || {
             let status = self.project.ok(&status);
@@ -52,7 +53,7 @@ impl Bench {
     }
 
     /// Leaves `main.py` with a template that has the libraries which this code imports.
-    fn learn(&self, code: &str) {
+    pub fn learn(&self, code: &str) {
         self.project.write("main.py", code);
         self.run(&["main.py"]);
         self.await_template();
@@ -60,9 +61,9 @@ impl Bench {
 
     /// Runs this as `main.py`, and compares all that shows with a cold run's.
     #[track_caller]
-    fn as_plain(&self, code: &str) -> String {
+    pub fn as_plain(&self, code: &str) -> String {
         self.project.write("main.py", code);
-        let [warm, cold] = [&["main.py", "a b"][..], &["--cold", "main.py", "a b"]].map(|words| {
+        let [warm, cold] = [&["main.py"][..], &["--cold", "main.py"]].map(|words| {
             let output = self.command(words).output().unwrap();
             (output.status, format!("{:?}", Ran::from(output)))
         });
@@ -82,26 +83,29 @@ fn a_warm_run_is_the_command_itself() {
         assert_eq!(bench.run(&["main.py"]).out, format!("True {number}\n"));
     }
     assert_eq!(bench.run(&["--cold", "main.py"]).out, "False 4\n");
+    assert_eq!(bench.run(&["main.py", "other"]).out, "True 4\n");
     for code in [
         "import sys, os\nprint(sys.argv, sys.path, __file__, sorted(globals()), os.getcwd())\n\
          print(sorted(os.environ), sys.stdout, len(sys.meta_path), os.listdir('/proc/self/fd'))\n\
-         print([name for name in sys.modules if name.startswith(('heavy', 'repld', '_json'))])",
-        "import heavy\ndef f(): raise KeyError(1)\nf()",
-        "import atexit, heavy\natexit.register(print, 'bye')\nraise SystemExit(7)",
-        "import heavy\nclass A:\n    def __del__(self): print('gone')\nA.one = A()",
+         print([name for name in sys.modules if name.startswith(('repld', '_json'))])\n\
+         print(vars(sys.stdout), sys.gettrace(), sys.getprofile())",
+        "def f(): raise KeyError(1)\nf()",
+        "import atexit\natexit.register(print, 'bye')\nraise SystemExit(7)",
+        "class A:\n    def __del__(self): print('gone')\nA.one = A()",
         "def g():\n    try: yield\n    finally: print('gone')\nl = [g()]; l.append(l); next(l[0])",
+        "heavy.one = heavy.Client()",
         "raise KeyboardInterrupt",
         "import os\nos.abort()",
-        "def (",
     ] {
-        bench.as_plain(code);
+        bench.as_plain(&format!("import heavy, mine\n{code}"));
     }
     bench.project.write(
         "main.py",
-        "import heavy\nheavy.f = open('kept', 'w')\nheavy.f.write('x')",
+        "import heavy, mine\nheavy.f = open('kept', 'w')\nheavy.f.write('x')",
     );
     bench.run(&["main.py"]);
     assert_eq!(bench.project.read("kept"), "x");
+    bench.as_plain("def (");
 
     bench.project.write(
         "main.py",
@@ -142,44 +146,74 @@ fn a_library_is_preloaded_only_where_that_changes_nothing() {
         bench.install(&format!("{name}.py"), text);
     }
     bench.project.write("config.txt", "a");
-    let all = "import heavy, mode, sets, warns, prints, optional, clock, patches, config\n\
-               import pack.part, pack.enable, plugin, threads, json, decimal\n";
-    bench.learn(all);
+    // What is read as data is no edit, so the template is tried.
+    let code = "exec(open('first.txt').read(), {})\n\
+                import heavy, mode, sets, optional, clock, patches, config, pack.part, pack.enable\n\
+                import plugin, threads, json, decimal, os, prints, warns\n\
+                print(mode.MODE, threads.T.is_alive(), heavy.more.__name__, os.getenv('SET'))\n\
+                print(list(pack.KINDS), pack.flag, clock.time.__name__, optional.extra)\n\
+                print(config.TEXT, decimal.Decimal.__doc__)\n";
+    let first = |text: &str| bench.project.write("first.txt", text);
+    first("");
+    bench.learn(code);
     assert_has!(bench.project.ok(&["status"]), "prints, which prints");
-    let each = "print(heavy.is_warm(), mode.MODE, threads.T.is_alive(), heavy.more.__name__)";
-    bench.project.write("main.py", format!("{all}{each}"));
-    assert_eq!(bench.run(&["main.py"]).out, "hello\nTrue None True more\n");
-    for code in [
-        all,
-        "import os, heavy, pack\nprint(os.getenv('SET'), hasattr(heavy, 'more'), dir(pack))\n\
-         print(list(pack.KINDS))\nimport sets, pack.part, pack.enable, plugin\n\
-         print(os.getenv('SET'), pack.part, pack.flag, list(pack.KINDS))",
-        "import os\nos.environ['MODE'] = 'b'\nimport mode\nprint(mode.MODE)",
-        "import warnings\nwarnings.simplefilter('error')\nimport warns",
-        "import time\ntime.time = lambda: 5\nimport clock\nprint(clock.time())",
-        "import sys\nsys.modules['_decimal'] = None\nimport decimal\nprint(decimal.Decimal.__doc__)",
+    bench
+        .project
+        .write("main.py", format!("{code}print(heavy.is_warm())"));
+    assert_has!(
+        bench.run(&["main.py"]).out,
+        "hello\nNone True more 1\n",
+        "\nTrue\n"
+    );
+    for text in [
+        "",
+        "import os, heavy, pack\nassert not (os.getenv('SET') or hasattr(heavy, 'more'))\n\
+         assert not (pack.KINDS or hasattr(pack, 'flag') or hasattr(pack, 'part'))",
+        "import os\nos.environ['MODE'] = 'b'",
+        "import time\ntime.time = lambda: 5",
+        "import sys\nsys.modules['_decimal'] = None",
     ] {
+        first(text);
         bench.as_plain(code);
+        bench.await_template();
     }
     bench.project.write("extra.py", "");
-    bench.project.write("mode.py", "MODE = 'mine'");
-    assert_has!(
-        bench.as_plain("import optional, mode\nprint(optional.extra, mode.MODE)"),
-        "extra.py",
-        "mine"
-    );
+    assert_has!(bench.as_plain(code), "extra.py");
     bench.await_template();
-    bench.project.write("config.txt", "b");
-    assert_has!(
-        bench.as_plain("import config\nprint(config.TEXT * 3)"),
-        "bbb"
-    );
+    bench.project.write("config.txt", "changed");
+    assert_has!(bench.as_plain(code), "changed");
     bench.await_template();
     bench.install("config.py", "TEXT = 'upgraded'");
-    assert_has!(
-        bench.as_plain("import config\nprint(config.TEXT)"),
-        "upgraded"
-    );
+    assert_has!(bench.as_plain(code), "upgraded");
+}
+
+#[test]
+fn a_warning_or_a_hidden_library_is_as_in_the_plain_command() {
+    let bench = Bench::new();
+    bench.install("warns.py", "import warnings\nwarnings.warn('old')");
+    let code = "exec(open('first.txt').read(), {})\nimport heavy, warns\nprint(heavy.__file__)";
+    bench.project.write("first.txt", "");
+    bench.learn(code);
+    assert_has!(bench.as_plain(code), "UserWarning: old");
+    let errors = "import warnings\nwarnings.simplefilter('error')";
+    bench.project.write("first.txt", errors);
+    assert_has!(bench.as_plain(code), "Traceback");
+    bench.await_template();
+    bench.project.write("first.txt", "");
+    bench.project.write("heavy.py", "");
+    assert_lacks!(bench.as_plain(code), "site-packages/heavy.py");
+}
+
+#[test]
+fn the_hash_seed_changes_every_few_runs() {
+    let bench = Bench::new();
+    bench.learn("import heavy\nprint(hash('a'), heavy.is_warm())");
+    let [first, .., last] = [0; 4].map(|_| {
+        bench.await_template();
+        bench.run(&["main.py"]).out
+    });
+    assert_has!(last, "True");
+    assert_ne!(first, last);
 }
 
 #[test]
@@ -189,18 +223,19 @@ fn seeds_and_the_settings_of_c_code_are_each_runs_own() {
     // A patch to a class whose metaclass is in C cannot be taken back.
     bench.install("shape.py", "import ctypes\nclass S(ctypes.Structure): 0");
     bench.install("extends.py", "import shape\nshape.S.extra = 1");
-    bench.learn(
-        "import heavy, own, random, numpy.random\n\
-         print(heavy.is_warm(), random.random(), own.R.random(), numpy.random.rand())",
-    );
+    bench.project.write("first.txt", "");
+    let imports = "exec(open('first.txt').read(), {})\nimport heavy, own, random, numpy.random\n";
+    let draw = "print(heavy.is_warm(), random.random(), own.R.random(), numpy.random.rand())";
+    bench.learn(&format!("{imports}{draw}"));
     let [first, second] = [0, 1].map(|_| bench.run(&["main.py"]).out);
     assert_has!(first, "True");
     for (one, other) in first.split(' ').zip(second.split(' ')).skip(1) {
         assert_ne!(one, other);
     }
     let code = "import os\nos.environ['NPY_DISABLE_CPU_FEATURES'] = 'NONESUCH'\n\
-                import warnings\nwarnings.simplefilter('always')\nimport numpy";
-    assert_has!(bench.as_plain(code), "NONESUCH");
+                import warnings\nwarnings.simplefilter('always')";
+    bench.project.write("first.txt", code);
+    assert_has!(bench.as_plain(imports), "NONESUCH");
 }
 
 #[test]
@@ -317,8 +352,8 @@ fn a_sandbox_confines_warm_and_cold_runs() {
 #[test]
 fn a_run_that_has_had_effects_never_goes_on_with_a_doubtful_library() {
     let bench = Bench::new();
-    bench.learn("import heavy, decimal");
-    let code = "import sys\nprint('begun', flush=True)\nsys.modules['_decimal'] = None\n\
+    bench.learn("import heavy\nimport decimal");
+    let code = "import heavy\nimport sys\nprint('begun', flush=True)\nsys.modules['_decimal'] = None\n\
                 import decimal\nprint(hasattr(decimal.Decimal(1), '_int'))";
     bench.project.write("main.py", code);
     let first = bench.run(&["main.py"]);

@@ -102,9 +102,14 @@ impl Resolved {
         Some(self.words.split_at(self.target?))
     }
 
+    /// The script or module, and its own.
+    pub(super) fn arguments(&self) -> &[String] {
+        self.halves().unwrap_or_default().1
+    }
+
     /// The script's name, or `-m` and the module's.
     pub(super) fn name(&self) -> String {
-        match self.halves().unwrap_or_default().1 {
+        match self.arguments() {
             [flag, module, ..] if flag == "-m" => format!("-m {module}"),
             [script, ..] => script.rsplit('/').next().unwrap_or_default().into(),
             [] => String::new(),

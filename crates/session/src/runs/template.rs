@@ -32,15 +32,20 @@ use crate::{Error, Exit, at};
 
 /// A shell changes these from one command to the next, so a run brings its own.
 pub const PASSING_VARIABLES: [&str; 4] = ["_", "OLDPWD", "PWD", "SHLVL"];
-const LONGEST_MESSAGE: usize = 16 << 20;
+/// A lesson has the text of the project's files.
+const LONGEST_MESSAGE: usize = 256 << 20;
 /// A template imports no more once it has this part of the memory that its runs may take.
 const MEMORY_SHARE: u64 = 4;
+const UNCHECKED: &str =
+    "it did not import a library that was preloaded, so its result may be wrong. Run it again";
 
 pub enum Outcome {
     /// With a lesson, if a better template can be made.
     Ended(Exit, Option<Value>),
     /// The command has done nothing, and this template must serve no more.
-    Outdated(Option<Value>),
+    Outdated,
+    /// The command has done nothing, and needs another template, which this lesson is for.
+    Declined(Option<Value>),
     /// The template has gone, and never began the command.
     NotStarted,
 }
@@ -91,11 +96,15 @@ enum Message {
     },
     Outdated {
         id: u64,
+    },
+    Declined {
+        id: u64,
         lesson: Option<Value>,
     },
     Ended {
         id: u64,
-        status: i32,
+        /// There is none if the result cannot be trusted.
+        status: Option<i32>,
         lesson: Option<Value>,
     },
 }
@@ -109,13 +118,12 @@ impl Template {
         preloads: bool,
         owner: Owner,
     ) -> (Self, impl Future<Output = Option<Tree>> + use<>) {
-        let (interpreter, arguments) = job.command.halves().unwrap_or_default();
+        let (interpreter, _) = job.command.halves().unwrap_or_default();
         let mut words: Vec<OsString> = interpreter.iter().map(Into::into).collect();
         words.extend(["-c".into(), source::LOADER.into()]);
         let settings = json!({
             "lesson": lesson,
             "preloads": preloads,
-            "arguments": arguments,
             "memory_limit": job.launch.memory_limit / MEMORY_SHARE,
         });
         let (orders, received) = mpsc::unbounded_channel();
@@ -162,7 +170,7 @@ impl Template {
         let variables = PASSING_VARIABLES.map(|name| (name, job.launch.environment.get(name)));
         let message = json!({"run": {
             "id": id,
-            "arguments": job.command.halves().unwrap_or_default().1,
+            "arguments": job.command.arguments(),
             "descriptors": places,
             "variables": BTreeMap::from(variables),
             "inherited": job.inherited,
@@ -202,7 +210,7 @@ impl Template {
             verdict = guard.settle() => match verdict {
                 Ok(()) => Ok(Some(running)),
                 // A run has no state to lose, so it gets a new sandbox, as a cold one would.
-                Err(_) => Err(Outcome::Outdated(None)),
+                Err(_) => Err(Outcome::Outdated),
             },
             () = self.orders.closed() => Err(Outcome::NotStarted),
         }
@@ -359,9 +367,13 @@ fn hear(line: &str, runs: &mut HashMap<u64, Waiting>, tree: &Tree) -> Option<Con
             }
             return None;
         }
-        Message::Outdated { id, lesson } => (id, Outcome::Outdated(lesson)),
+        Message::Outdated { id } => (id, Outcome::Outdated),
+        Message::Declined { id, lesson } => (id, Outcome::Declined(lesson)),
         Message::Ended { id, status, lesson } => {
-            let exit = Exit::Status(ExitStatus::from_raw(status));
+            let exit = match status {
+                Some(status) => Exit::Status(ExitStatus::from_raw(status)),
+                None => Exit::Failed(UNCHECKED.into()),
+            };
             (id, Outcome::Ended(exit, lesson))
         }
     };

@@ -18,6 +18,8 @@ use crate::{Error, Exit};
 
 /// Past this many commands, the template of the one that ran longest ago goes.
 const MOST: usize = 4;
+/// Runs share their template's hash seed, so it is made again after this many.
+const RUNS_PER_SEED: u32 = 3;
 
 #[derive(Clone, Default)]
 pub struct Templates {
@@ -50,11 +52,15 @@ struct Key {
 
 struct Entry {
     key: Key,
+    /// The template may serve others too, and itself decides which.
+    arguments: Vec<String>,
     name: String,
     serving: Template,
-    is_warm: bool,
-    /// A better one, which is being made.
-    next: Option<Template>,
+    /// What that was made from, if it has libraries.
+    lesson: Option<Arc<Value>>,
+    runs: u32,
+    /// The one to take over, which is being made, and its lesson.
+    next: Option<(Template, Arc<Value>)>,
 }
 
 impl Key {
@@ -73,14 +79,42 @@ impl Key {
 }
 
 impl Entry {
+    fn new(key: &Key, job: &Job, serving: Template) -> Self {
+        Self {
+            key: key.clone(),
+            arguments: job.command.arguments().to_vec(),
+            name: job.command.name(),
+            serving,
+            lesson: None,
+            runs: 0,
+            next: None,
+        }
+    }
+
+    fn is_for(&self, key: &Key, job: &Job) -> bool {
+        self.key == *key && self.arguments == job.command.arguments()
+    }
+
+    /// What to make a template from after a run, if anything. Only a renewal gives way to another.
+    fn next_lesson(&self, taught: Option<Value>) -> Option<Arc<Value>> {
+        if let Some((_, underway)) = &self.next {
+            let is_renewal = (self.lesson.as_ref()).is_some_and(|own| Arc::ptr_eq(own, underway));
+            return taught.filter(|_| is_renewal).map(Arc::new);
+        }
+        let has_fixed_seed = self.key.environment.contains_key("PYTHONHASHSEED");
+        let is_due = self.runs >= RUNS_PER_SEED && !has_fixed_seed;
+        let renewal = self.lesson.clone().filter(|_| is_due);
+        taught.map(Arc::new).or(renewal)
+    }
+
     fn promote(&mut self) {
-        if let Some(next) = self
-            .next
-            .take_if(|next| next.is_ready() || !next.is_alive())
-            && next.is_alive()
-        {
-            self.serving = next;
-            self.is_warm = true;
+        let is_done = |(next, _): &mut (Template, _)| next.is_ready() || !next.is_alive();
+        if let Some((next, lesson)) = self.next.take_if(is_done) {
+            self.runs = 0;
+            if next.is_alive() {
+                self.serving = next;
+                self.lesson = Some(lesson);
+            }
         }
     }
 }
@@ -92,25 +126,32 @@ impl Templates {
         let Some(key) = Key::of(job).filter(|_| cfg!(target_os = "linux")) else {
             return Ok(None);
         };
-        let mut lesson = None;
-        // The second template is new and empty, so nothing of it can be out of date.
-        for _ in 0..2 {
-            let template = self.choose(&key, job, lesson.as_ref());
+        let mut cautions = None;
+        for template in self.candidates(&key, job) {
             match template.run(job, signals).await? {
                 Outcome::Ended(exit, lesson) => {
-                    if let Some(lesson) = lesson {
-                        self.learn(&template, job, &lesson);
-                    }
+                    self.note_run(&key, job, &template, lesson);
                     return Ok(Some(exit));
                 }
-                Outcome::Outdated(kept) => lesson = kept,
-                Outcome::NotStarted if template.is_ready() => {}
-                Outcome::NotStarted => break,
+                Outcome::Declined(None) => {}
+                Outcome::Declined(lesson) => {
+                    cautions = lesson;
+                    break;
+                }
+                Outcome::Outdated | Outcome::NotStarted => {
+                    let mut entries = self.entries.lock();
+                    entries.retain(|entry| !entry.serving.is_same(&template));
+                }
             }
-            let mut entries = self.entries.lock();
-            entries.retain(|entry| !entry.serving.is_same(&template));
         }
-        Ok(None)
+        // It is new and empty, so nothing of it can be out of date.
+        let template = self.start(job, cautions.as_ref(), false);
+        self.add(Entry::new(&key, job, template.clone()), job);
+        let Outcome::Ended(exit, lesson) = template.run(job, signals).await? else {
+            return Ok(None);
+        };
+        self.note_run(&key, job, &template, lesson);
+        Ok(Some(exit))
     }
 
     pub async fn run_cold(&self, job: Job, signals: &mut Signals) -> Result<Exit, Error> {
@@ -122,25 +163,24 @@ impl Templates {
         Ok(exit)
     }
 
-    fn choose(&self, key: &Key, job: &Job, lesson: Option<&Value>) -> Template {
-        let mut entries = self.tidied();
-        let found = entries.iter().position(|entry| entry.key == *key);
-        let entry = match found {
-            Some(place) => entries.remove(place),
-            None => Entry {
-                key: key.clone(),
-                name: job.command.name(),
-                serving: self.start(job, lesson, false),
-                is_warm: false,
-                next: None,
-            },
-        };
-        let template = entry.serving.clone();
+    /// The template for these very arguments, or else those for others, the latest first.
+    fn candidates(&self, key: &Key, job: &Job) -> Vec<Template> {
+        let entries = self.tidied();
+        if let Some(own) = entries.iter().find(|entry| entry.is_for(key, job)) {
+            return vec![own.serving.clone()];
+        }
+        let can_lend = |entry: &&Entry| entry.key == *key && entry.lesson.is_some();
+        let lenders = entries.iter().rev().filter(can_lend);
+        lenders.map(|entry| entry.serving.clone()).collect()
+    }
+
+    fn add(&self, entry: Entry, job: &Job) {
+        let mut entries = self.entries.lock();
+        entries.retain(|other| !other.is_for(&entry.key, job));
         entries.push(entry);
         if entries.len() > MOST {
             entries.remove(0);
         }
-        template
     }
 
     fn tidied(&self) -> parking_lot::MutexGuard<'_, Vec<Entry>> {
@@ -150,12 +190,26 @@ impl Templates {
         entries
     }
 
-    fn learn(&self, from: &Template, job: &Job, lesson: &Value) {
-        let mut entries = self.tidied();
-        let entry = entries.iter_mut().find(|entry| entry.serving.is_same(from));
-        if let Some(entry) = entry.filter(|entry| entry.next.is_none()) {
-            entry.next = Some(self.start(job, Some(lesson), true));
+    /// Starts on a better template if the run has taught of one, or on one with a new seed.
+    fn note_run(&self, key: &Key, job: &Job, from: &Template, lesson: Option<Value>) {
+        let has_own = self.tidied().iter().any(|entry| entry.is_for(key, job));
+        if lesson.is_some() && !has_own {
+            self.add(Entry::new(key, job, from.clone()), job);
         }
+        let mut entries = self.tidied();
+        let own = entries.iter().position(|entry| entry.is_for(key, job));
+        let lender = || entries.iter().rposition(|each| each.serving.is_same(from));
+        let Some(place) = own.or_else(lender) else {
+            return;
+        };
+        let mut entry = entries.remove(place);
+        if entry.serving.is_same(from) {
+            entry.runs += 1;
+            if let Some(lesson) = entry.next_lesson(lesson) {
+                entry.next = Some((self.start(job, Some(&lesson), true), lesson));
+            }
+        }
+        entries.push(entry);
     }
 
     fn start(&self, job: &Job, lesson: Option<&Value>, preloads: bool) -> Template {
@@ -192,12 +246,12 @@ impl Templates {
         let entries = self.tidied();
         let describe = |entry: &Entry| TemplateStatus {
             command: entry.name.clone(),
-            ready: entry.is_warm && entry.next.is_none(),
+            ready: entry.lesson.is_some() && entry.next.is_none(),
             contents: entry.serving.contents().cloned().unwrap_or_default(),
         };
         let learned = entries
             .iter()
-            .filter(|entry| entry.is_warm || entry.next.is_some());
+            .filter(|entry| entry.lesson.is_some() || entry.next.is_some());
         learned.map(describe).collect()
     }
 

@@ -12,6 +12,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from repld.runs.prologue import Prologue
+
 _machinery: Any = sys.modules["_frozen_importlib_external"]
 
 
@@ -80,7 +82,7 @@ def _set_limit(limit: int, soft: int, hard: int) -> None:
     resource.setrlimit(limit, (within_ours(soft), within_ours(hard)))
 
 
-def run(arguments: list[str]) -> None:
+def run(arguments: list[str], prologue: Prologue) -> None:
     """`arguments` are a script and its own, or `-m`, a module and its own."""
     if hasattr(sys, "orig_argv"):
         sys.orig_argv[-2:] = arguments
@@ -89,6 +91,7 @@ def run(arguments: list[str]) -> None:
     if not has_safe_path:
         folder = os.getcwd() if is_module else os.path.dirname(os.path.realpath(arguments[0]))
         sys.path.insert(0, folder)
+    prologue.begin()
     try:
         if is_module:
             sys.argv[:] = ["-m", *arguments[2:]]
@@ -98,9 +101,13 @@ def run(arguments: list[str]) -> None:
             _run_script(os.path.join(os.getcwd(), arguments[0]))
     except SystemExit:
         raise
-    except BaseException:
+    except BaseException as error:
+        if isinstance(error, KeyboardInterrupt):
+            prologue.abandon()
         _hide_our_frames()
         raise
+    finally:
+        prologue.end()
 
 
 def _run_script(path: str) -> None:

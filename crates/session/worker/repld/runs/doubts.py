@@ -6,17 +6,16 @@ import builtins
 import mmap
 import os
 import sys
-import time
 import warnings
 
-from repld.runs import importing, records
+from repld.runs import importing, records, restarting
 from repld.runs.records import MISSING, Record, Step
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, NoReturn
+    from typing import Any
 
-    from repld.runs.lessons import Log
+    from repld.runs.log import Log
 
     # The module that is in doubt, and why.
     Doubt = tuple[Record, str]
@@ -53,7 +52,6 @@ class Doubts:
 
     def begin(self, log: Log) -> None:
         self._log = log
-        self._began = time.time_ns()
 
     def note_patch(self, holder: object, key: str, value: object) -> None:
         self._patches[id(holder), key] = value
@@ -62,24 +60,29 @@ class Doubts:
         return name in self._refused
 
     def allow(self, needed: dict[str, Record]) -> bool:
-        """Whether the first of them may be taken preloaded, with all the rest."""
-        doubt = self._find(needed)
-        if doubt is None:
+        """Whether the first of them may be taken preloaded, with all the rest.
+
+        If not, the run imports it anew where that is as good as a first import, or else ends.
+        """
+        doubts = self._find(needed)
+        if not doubts:
             return True
-        culprit, reason = doubt
-        if not (culprit.needs | {culprit.name}) & self._refused:
-            self._log.add("doubted", [culprit.name, reason])
-        spoiled = _with_dependents(culprit.name, needed)
-        # An extension module cannot be loaded twice.
-        if not any(needed[name].is_extension for name in spoiled):
+        spoiled = _with_dependents([record.name for record, _ in doubts], needed)
+        for culprit, reason in doubts:
+            if not (culprit.needs | {culprit.name}) & self._refused:
+                self._log.add("banned", [culprit.name, reason])
+        # An extension module cannot be loaded twice, and a package may have changed others.
+        if all(needed[name].is_standard and not needed[name].is_extension for name in spoiled):
             self._refused |= spoiled
             return False
-        self._give_up(doubt, f"{next(iter(needed))} was preloaded, but {reason}")
+        restarting.give_up(self._log, f"{next(iter(needed))} was preloaded, but {doubts[0][1]}")
 
-    def _find(self, needed: dict[str, Record]) -> Doubt | None:
-        first = next(iter(needed.values()))
+    def _find(self, needed: dict[str, Record]) -> list[Doubt]:
         if self._has_hooks() or not self._libraries.issubset(map(str, sys.path)):
-            return first, "the run has changed how modules are imported"
+            # This bears on all that the run has yet to import.
+            later = [each for name, each in self._records.items() if name not in sys.modules]
+            return [(record, "the run has changed how modules are imported") for record in later]
+        doubts = []
         shadowing = self._names_outside_libraries()
         variables = importing.variables()
         changed: dict[Step, set[str]] = {}
@@ -92,8 +95,8 @@ class Doubts:
                 or self._about_warnings(record)
             )
             if reason:
-                return record, reason
-        return self._about_coverage(needed)
+                doubts.append((record, reason))
+        return doubts + self._about_coverage(needed)
 
     def _has_hooks(self) -> bool:
         unknown = [finder for finder in sys.meta_path if finder not in self._finders]
@@ -174,76 +177,18 @@ class Doubts:
                 return f"{record.name} warns as it loads, and warnings are errors"
         return None
 
-    def _about_coverage(self, needed: dict[str, Record]) -> Doubt | None:
+    def _about_coverage(self, needed: dict[str, Record]) -> list[Doubt]:
         """It leaves libraries out, unless it is asked for one."""
         measuring = getattr(sys.modules.get("coverage"), "Coverage", None)
         coverage = measuring.current() if hasattr(measuring, "current") else None  # type: ignore[union-attr]
         if coverage is None:
-            return None
+            return []
+        doubts = []
         for name, record in needed.items():
             file = importing.namespace_of(record.module).get("__file__")
             if file and file.endswith(".py") and _is_measured(coverage, name, file):
-                return record, f"coverage is measuring {name}"
-        return None
-
-    def _give_up(self, doubt: Doubt, cause: str) -> NoReturn:
-        """The command starts again, unless that could do twice what must be done once."""
-        if not self._log.is_ours():
-            _stop(f"{cause}, so this process was stopped. Use --cold")
-        is_pytest = "_pytest.config" in sys.modules
-        if (is_pytest and not _has_begun_tests()) or not self._has_had_effects():
-            self._log.add("again", "")
-            os._exit(0)
-        self._log.add("banned", [doubt[0].name, doubt[1]])
-        if is_pytest and importing.CHANGING_VARIABLE in os.environ:
-            self._log.add("again", "")
-            # In this way, fixtures are torn down first.
-            sys.modules["_pytest.outcomes"].exit(f"repld: {cause}, so the tests start again")
-        _stop(f"{cause}, so this run was stopped at that import. Run it again")
-
-    def _has_had_effects(self) -> bool:
-        try:
-            with open("/proc/self/io") as file:
-                written = int(file.read().partition("wchar:")[2].split()[0])
-        except (OSError, IndexError):
-            return True
-        for module in list(sys.modules.values()):
-            origin = importing.namespace_of(module).get("__file__")
-            stamp = None if importing.is_library(origin) else importing.stamp(_cached(module))
-            if stamp and stamp[0] > self._began - 10**7:
-                written -= stamp[1]
-        has_read_input = sys.stdin is not sys.__stdin__ or _has_been_read(sys.stdin)
-        reaches_out = not {"subprocess", "socket", "shutil"}.isdisjoint(sys.modules)
-        return written > 0 or has_read_input or (reaches_out and _has_used_them())
-
-
-def _cached(module: object) -> str:
-    return str(getattr(importing.namespace_of(module).get("__spec__"), "cached", None))
-
-
-def _has_been_read(stream: Any) -> bool:
-    """Python refuses to change the encoding of a stream once that has happened."""
-    try:
-        stream.reconfigure(encoding=stream.encoding, errors=stream.errors)
-    except (OSError, ValueError):
-        return True
-    return False
-
-
-def _has_used_them() -> bool:
-    """Whether the run has had a child process, or has a socket open."""
-    with open(f"/proc/self/task/{os.getpid()}/stat") as file:
-        childrens_faults = int(file.read().rpartition(")")[2].split()[8])
-    paths = [f"/proc/self/fd/{name}" for name in os.listdir("/proc/self/fd") if int(name) > 2]
-    links = [os.readlink(path) for path in paths if os.path.lexists(path)]
-    return childrens_faults > 0 or any(link.startswith(("socket:", "pipe:")) for link in links)
-
-
-def _has_begun_tests() -> bool:
-    frame: Any = sys._getframe()
-    while frame and frame.f_code.co_name not in ("perform_collect", "_prepareconfig"):
-        frame = frame.f_back
-    return frame is None or importing.CHANGING_VARIABLE in os.environ
+                doubts.append((record, f"coverage is measuring {name}"))
+        return doubts
 
 
 def _is_error(message: Any, category: Any, filename: str, line: int) -> bool:
@@ -278,17 +223,12 @@ def _modules_in(folder: str) -> set[str]:
     return files | {name for name in names if os.access(f"{folder}/{name}/__init__.py", os.F_OK)}
 
 
-def _with_dependents(name: str, needed: dict[str, Record]) -> set[str]:
+def _with_dependents(names: list[str], needed: dict[str, Record]) -> set[str]:
     dependents: dict[str, list[str]] = {}
     for record in needed.values():
         for other in record.needs:
             dependents.setdefault(other, []).append(record.name)
-    found = [name]
+    found = [name for name in names if name in needed]
     for each in found:
         found += dependents.pop(each, ())
     return set(found)
-
-
-def _stop(text: str) -> NoReturn:
-    os.write(2, f"[repld: {text}]\n".encode())
-    raise SystemExit(1)

@@ -1,4 +1,4 @@
-"""Follows a run's imports: notes each library, and hands over those that are preloaded."""
+"""What the other modules here need to know of imports, files and variables."""
 
 from __future__ import annotations
 
@@ -6,17 +6,14 @@ import _warnings
 import os
 import sys
 
-from repld.core import bytecode
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
-    from repld.runs.lessons import Log
-    from repld.runs.stock import Stock
+    from types import FrameType
+    from typing import Any, Callable
 
 machinery: Any = sys.modules["_frozen_importlib"]
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/"
+_SCRIPTS = os.path.dirname(sys.executable)
 # It names the test that is running, and so differs each time.
 CHANGING_VARIABLE = "PYTEST_CURRENT_TEST"
 # With those that a shell changes from one command to the next.
@@ -32,6 +29,23 @@ def is_library(origin: object) -> bool:
 
 def is_installed(path: object) -> bool:
     return "/site-packages/" in f"{path}/" or "/dist-packages/" in f"{path}/"
+
+
+def is_projects(filename: object) -> bool:
+    if type(filename) is not str or filename.startswith("<") or is_library(filename):
+        return False
+    # The scripts that an installer writes are not.
+    folder, _, name = filename.rpartition("/")
+    return folder != _SCRIPTS and name not in ("pytest", "py.test", "")
+
+
+def is_standard(name: str, spec: Any) -> bool:
+    """Importing such a module changes nothing for code that does not use it."""
+    if "." in name:
+        spec = namespace_of(sys.modules.get(name.partition(".")[0])).get("__spec__")
+    origin = getattr(spec, "origin", None)
+    # That one takes over `input`.
+    return bool(origin) and is_library(origin) and not is_installed(origin) and name != "readline"
 
 
 def is_of_library(spec: Any) -> bool:
@@ -57,6 +71,16 @@ def is_for_import() -> bool:
     return sys._getframe(2).f_code.co_name == "_find_and_load_unlocked"
 
 
+def frame_of(function: str, is_its_file: Callable[[str], bool] = bool) -> FrameType | None:
+    """The innermost call of a function with that name."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        if frame.f_code.co_name == function and is_its_file(frame.f_code.co_filename):
+            break
+        frame = frame.f_back
+    return frame
+
+
 def stamp(path: str) -> tuple[int, ...] | None:
     try:
         status = os.stat(path)
@@ -78,74 +102,15 @@ def differences(before: dict[str, str], after: dict[str, str]) -> dict[str, str 
     return {name: after.get(name) for name in sorted(names)}
 
 
-def fork() -> int:
-    """Python warns of any thread, and libraries' idle ones have been found harmless."""
-    _warnings.filters.insert(0, ("ignore", None, DeprecationWarning, None, 0))
+def without_warnings(function: Callable[..., Any], *arguments: object) -> Any:
+    _warnings.filters.insert(0, ("ignore", None, Warning, None, 0))
     try:
-        return os.fork()
+        return function(*arguments)
     finally:
         del _warnings.filters[0]
 
 
-class Start:
-    """The interpreter as it was before our code, and the files that made it so."""
-
-    def __init__(self) -> None:
-        names = list(sys.modules)
-        self._modules = set(names[: names.index("repld")]) - {"__future__"}
-        # Python 3.9 forgets the exit handlers when this is imported anew.
-        self._modules.add("atexit")
-        files = [getattr(sys.modules[name], "__file__", None) for name in self._modules]
-        files += [os.path.realpath(sys.executable), os.path.join(sys.prefix, "pyvenv.cfg")]
-        # Installing a package changes its folder.
-        for folder in filter(is_library, sys.path):
-            files.append(folder)
-            if folder.endswith("-packages") and os.path.isdir(folder):
-                files += [f"{folder}/{name}" for name in os.listdir(folder) if name[-4:] == ".pth"]
-        self._stamps = {path: stamp(path) for path in files if path}
-        self._folder = os.getcwd()
-        self._ours: list[object] = []
-
-    def restore(self) -> None:
-        """Our modules go on working, but can import nothing more."""
-        self._ours = [sys.modules.pop(name) for name in sys.modules.keys() - self._modules]
-        del sys.meta_path[0]
-        vars(sys.modules["__main__"]).pop("__warningregistry__", None)
-
-    def is_outdated(self) -> bool:
-        return have_changed(self._stamps) or stamp(self._folder) != stamp(".")
-
-
-def follow(log: Log, stock: Stock | None) -> None:
-    """Wraps the search, and not a finder, because pytest puts its own before all the others."""
-    find_spec = machinery._find_spec
-    at_start = variables()
-    encoded: Any = os.environ
-    last_seen = dict(encoded._data)
-    log.begin()
-    if stock:
-        stock.open(log)
-    # Finders remember what a folder held, and a run may come within the same tick of the clock.
-    for folder in [folder for folder in sys.path_importer_cache if not is_library(folder)]:
-        del sys.path_importer_cache[folder]
-
-    def note(name: str) -> None:
-        nonlocal last_seen
-        if encoded._data != last_seen:
-            last_seen = dict(encoded._data)
-            log.add("variables", differences(at_start, variables()))
-        log.add("import", name)
-
-    def find_and_note(name: str, path: Any, target: Any = None) -> Any:
-        if target is not None or not is_for_import():
-            return find_spec(name, path, target)
-        spec = (stock and stock.spec_for(name)) or find_spec(name, path)
-        if spec and is_of_library(spec):
-            note(name)
-            if is_pytests(spec.loader):
-                log.add("rewritten", name)
-        elif spec and spec.has_location:
-            bytecode.remove_if_misleading(spec.origin)
-        return spec
-
-    machinery._find_spec = find_and_note
+def fork() -> int:
+    """Python warns of any thread, and libraries' idle ones have been found harmless."""
+    pid: int = without_warnings(os.fork)
+    return pid

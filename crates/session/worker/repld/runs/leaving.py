@@ -71,7 +71,7 @@ def _has_file_open_for_writing() -> bool:
 
 
 def _has_work_left() -> bool:
-    """Whether a library may hold a file to flush, or an object that the project finalizes."""
+    """Whether a library may hold a file to flush, or an object that has its own finalizer."""
     standard = [sys.__stdout__, sys.__stderr__]
     standard += [getattr(stream, "buffer", None) for stream in standard]
     # What the template made is frozen, and so not listed.
@@ -79,20 +79,23 @@ def _has_work_left() -> bool:
     kinds = {kind for kind in set(map(type, objects)) if hasattr(kind, "__del__")}
     for kind in kinds:
         home = importing.namespace_of(sys.modules.get(kind.__module__))
-        if kind.__module__ == "__main__" or not importing.is_library(home.get("__file__")):
+        is_in_python = type(kind.__del__) is type(at_once)
+        is_a_packages = is_in_python and importing.is_installed(home.get("__file__"))
+        if (
+            is_a_packages
+            or kind.__module__ == "__main__"
+            or importing.is_projects(home.get("__file__"))
+        ):
             return True
     writers = {kind for kind in kinds if issubclass(kind, (_io.BufferedWriter, _io.BufferedRandom))}
     for each in [each for each in objects if type(each) in writers or type(each) is _GENERATOR]:
         if type(each) in writers and _is_open(each) and each not in standard:
             return True
-        if type(each) is _GENERATOR and each.gi_frame and _is_projects(each.gi_code.co_filename):
+        is_under_way = type(each) is _GENERATOR and each.gi_frame
+        if is_under_way and importing.is_projects(each.gi_code.co_filename):
             return True
     return False
 
 
 def _is_open(file: Any) -> bool:
     return file.raw is not None and not file.closed
-
-
-def _is_projects(filename: str) -> bool:
-    return not filename.startswith("<") and not importing.is_library(filename)

@@ -196,7 +196,7 @@ class Observer:
 
     def _note_search(self, name: str, spec: Any, will_load: bool) -> None:
         if spec is None:
-            self._record(name).is_not_found = True
+            self._record(name)
             self._loading[-1].needs.add(name)
         elif not importing.is_of_library(spec):
             self._refuse(f"imports the project's {name}")

@@ -30,12 +30,13 @@ _HARMLESS_THREADS = {"jemalloc_bg_thd"}
 _HARMLESS_FILES = {"/dev/null", "/dev/urandom", "/dev/random"}
 
 
-def preload(lesson: Any, memory_limit: int, arguments: list[str]) -> tuple[Stock, dict[str, str]]:
+def preload(lesson: Any, memory_limit: int) -> tuple[Stock, dict[str, str]]:
     """Also returns each library that it leaves out, and why."""
     # Collecting would only slow this, and what is left is frozen.
     collects = gc.isenabled()
     gc.disable()
     sys.modules.setdefault("warnings", warnings)
+    arguments = lesson["arguments"]
     sys.argv[:] = arguments[1:] if arguments[0] == "-m" else arguments
     output = _divert_output()
     builder = _Builder(lesson, memory_limit, output)
@@ -79,7 +80,9 @@ class _Builder:
         self._memory_limit = memory_limit
         self._variables = importing.variables()
         self._binaries = _mapped_binaries()
-        self.left_out = {name: f"would differ: {why}" for name, why in lesson["banned"].items()}
+        # One doubt can ban thousands, and the first of them says enough.
+        first_banned = {why: name for name, why in reversed(lesson["banned"].items())}
+        self.left_out = {name: f"would differ: {why}" for why, name in first_banned.items()}
 
     def take_all_steps(self) -> None:
         most = 1

@@ -29,7 +29,7 @@ class Record:
         # What it is in `sys.modules`, unless its import failed.
         self.module: Any = MISSING
         self.is_extension = False
-        self.is_not_found = False
+        self.is_standard = True
         self.needs: set[str] = set()
         # The variables that it read, and whether it went through them all.
         self.variables: dict[str, str | None] = {}

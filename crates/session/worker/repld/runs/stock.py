@@ -15,7 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from repld.runs.lessons import Log
+    from repld.runs.log import Log
     from repld.runs.observing import Observer
 
 
@@ -33,6 +33,8 @@ class Stock:
         self._settle_reads()
         # Those that a run has yet to import.
         self._hidden = self._hide_modules(observer.at_start)
+        # Those of them that it must.
+        self._awaited = {name for name, record in self._hidden.items() if not record.is_standard}
         self._doubts = doubts.Doubts(self._records, observer.at_start, lists["path"])
         for name, items in records.shared_lists(warnings, self._logging).items():
             items[:] = lists.get(name, [])
@@ -40,6 +42,13 @@ class Stock:
 
     def is_outdated(self) -> bool:
         return importing.have_changed(self._stamps)
+
+    def is_awaiting(self) -> bool:
+        return bool(self._awaited)
+
+    def awaited(self) -> list[str]:
+        """A package stands for its modules."""
+        return sorted(name for name in self._awaited if _parent_of(name) not in self._awaited)
 
     def _settle_reads(self) -> None:
         for record in self._records.values():
@@ -61,6 +70,9 @@ class Stock:
             del self._records[name]
         for name, record in hidden.items():
             record.module = sys.modules[name]
+            spec = importing.namespace_of(record.module).get("__spec__")
+            # One that a library only put in `sys.modules` comes and goes with that library.
+            record.is_standard = spec is None or importing.is_standard(name, spec)
             parent, _, child = name.rpartition(".")
             namespace = importing.namespace_of(sys.modules.get(parent))
             if namespace.get(child, MISSING) is record.module:
@@ -72,6 +84,7 @@ class Stock:
 
     def open(self, log: Log) -> None:
         """In a run's process. What was drawn or timed at import must be its own."""
+        self._log = log
         self._doubts.begin(log)
         for generator in self._generators:
             generator.seed()
@@ -92,7 +105,8 @@ class Stock:
         needed = self._with_needs(name)
         if not self._doubts.allow(needed):
             return None
-        return importing.machinery.ModuleSpec(name, _Revealer(self, needed))
+        origin = "built-in" if self._hidden[name].is_standard else None
+        return importing.machinery.ModuleSpec(name, _Revealer(self, needed), origin=origin)
 
     def _with_needs(self, name: str) -> dict[str, Record]:
         """Also the imports that failed, since those too read and did things."""
@@ -110,6 +124,10 @@ class Stock:
         _imp.acquire_lock()
         try:
             effects = []
+            if self._awaited:
+                self._awaited.difference_update(needed)
+                if not self._awaited:
+                    self._log.add("all imported", "")
             for name, record in needed.items():
                 if self._hidden.pop(name, None):
                     sys.modules[name] = record.module
@@ -159,6 +177,10 @@ class _Revealer:
         name = module.__spec__.name
         self._stock.reveal(self._needed)
         sys.modules[name] = self._needed[name].module
+
+
+def _parent_of(name: str) -> str:
+    return name.rpartition(".")[0]
 
 
 def _change_alike(items: list[Any], before: list[Any], after: list[Any]) -> None:

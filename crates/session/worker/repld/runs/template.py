@@ -10,8 +10,11 @@ import select
 import sys
 
 from repld.core import wire
-from repld.runs import command, importing, leaving
-from repld.runs.lessons import Log
+from repld.runs import command, importing, leaving, lessons
+from repld.runs.early_code import EarlyCode
+from repld.runs.log import Log
+from repld.runs.prologue import Prologue
+from repld.runs.start import Start
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,25 +30,25 @@ def main(settings_text: str) -> None:
     # A coverage tool or debugger that starts with the interpreter must see all of a run.
     if sys.gettrace() or sys.getprofile() or "coverage" in sys.modules:
         return
-    lesson = settings["lesson"] or {}
+    lesson = settings["lesson"] or lessons.blank()
     os.close(wire.CELLS)
     os.close(wire.INTERRUPTS)
     os.close(wire.HANDOVER)
     atexit.register(leaving.leave_whole)
     try:
-        started_with = importing.Start()
+        started_with = Start()
+        early_code = EarlyCode(lesson["files"])
         stock = _prepare(started_with, lesson, settings)
-        order, log = _Server(lesson, started_with, stock).serve()
+        order, log = _Server(lesson, started_with, stock, early_code).serve()
     except Exception:
         wire.send("failed", reason=__import__("traceback").format_exc())
         raise
     # From here on, this is the run.
     command.take_place(order)
-    importing.follow(log, stock)
-    command.run(order["arguments"])
+    command.run(order["arguments"], Prologue(log, stock, early_code, lesson))
 
 
-def _prepare(started_with: importing.Start, lesson: Any, settings: Any) -> Stock | None:
+def _prepare(started_with: Start, lesson: Any, settings: Any) -> Stock | None:
     if not settings["preloads"]:
         started_with.restore()
         wire.send("ready", modules=0, left_out={})
@@ -53,23 +56,26 @@ def _prepare(started_with: importing.Start, lesson: Any, settings: Any) -> Stock
     from repld.runs import preloading
 
     started_with.restore()
-    stock, left_out = preloading.preload(lesson, settings["memory_limit"], settings["arguments"])
+    stock, left_out = preloading.preload(lesson, settings["memory_limit"])
     wire.send("ready", modules=len(stock.names), left_out=left_out)
     return stock
 
 
 class _Server:
-    def __init__(self, lesson: Any, started_with: importing.Start, stock: Stock | None) -> None:
+    def __init__(
+        self, lesson: Any, started_with: Start, stock: Stock | None, early_code: EarlyCode
+    ) -> None:
+        self._early_code = early_code
         self._lesson = lesson
         self._started_with = started_with
         self._stock = stock
         self._control = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM, 0, wire.CONTROL)
         self._unread = b""
-        # Once a run has been stopped for a library of this template's, the lesson for the next.
-        self._instead: dict[str, Any] | None = None
+        # By its arguments, the cautions from a run that was stopped.
+        self._stopped: dict[tuple[str, ...], dict[str, Any]] = {}
         self._descriptors: list[int] = []
-        # By pid: the daemon's number for the run, and its log.
-        self._runs: dict[int, tuple[int, Log]] = {}
+        # By pid: the daemon's number for the run, its arguments and its log.
+        self._runs: dict[int, tuple[int, list[str], Log]] = {}
         self._child_ended, self._wake = os.pipe()
 
     def serve(self) -> tuple[wire.Message, Log]:
@@ -105,9 +111,14 @@ class _Server:
         received = order["received"] = self._descriptors[:count]
         del self._descriptors[:count]
         if self._started_with.is_outdated() or (self._stock and self._stock.is_outdated()):
-            wire.send("outdated", id=order["id"], lesson=None)
-        elif self._instead:
-            wire.send("outdated", id=order["id"], lesson=self._instead)
+            wire.send("outdated", id=order["id"])
+        elif cautions := self._stopped.get(tuple(order["arguments"])):
+            wire.send("declined", id=order["id"], lesson=cautions)
+        elif self._stock and not self._suits(order["arguments"]):
+            is_ours = order["arguments"] == self._lesson["arguments"]
+            # The edit may have removed the cause of a cut.
+            cautions = {**lessons.cautions(self._lesson, []), "cuts": []} if is_ours else None
+            wire.send("declined", id=order["id"], lesson=cautions)
         else:
             log = Log()
             # Before the fork, since whoever has not heard this may start the command elsewhere.
@@ -116,12 +127,15 @@ class _Server:
             if pid == 0:
                 self._leave()
                 return log
-            self._runs[pid] = (order["id"], log)
+            self._runs[pid] = (order["id"], order["arguments"], log)
             command.lead_group(pid)
             wire.send("started", id=order["id"], pid=pid)
         for descriptor in received:
             os.close(descriptor)
         return None
+
+    def _suits(self, arguments: list[str]) -> bool:
+        return lessons.serves(self._lesson, arguments) and self._early_code.is_unchanged()
 
     def _leave(self) -> None:
         command.lead_group(0)
@@ -132,7 +146,7 @@ class _Server:
             os.close(descriptor)
 
     def _signal(self, order: wire.Message) -> None:
-        for pid, (number, _) in self._runs.items():
+        for pid, (number, _, _) in self._runs.items():
             if number == order["id"]:
                 command.signal(pid, order["signal"], order["to_group"])
 
@@ -142,14 +156,24 @@ class _Server:
             if not ended:
                 continue
             leaving.tidy_after(pid)
-            number, log = self._runs.pop(pid)
-            known = self._stock.names if self._stock else None
-            lesson, is_news = log.teach(self._lesson, known)
-            if log.has("banned"):
-                self._instead = {**lesson, "steps": []}
-            if log.has("again"):
-                wire.send("outdated", id=number, lesson={**lesson, "steps": []})
-            else:
-                wire.send("ended", id=number, status=status, lesson=lesson if is_news else None)
-                if not is_news:
-                    self._lesson["doubted"] = lesson["doubted"]
+            self._report(*self._runs.pop(pid), status)
+
+    def _report(self, number: int, arguments: list[str], log: Log, status: int) -> None:
+        entries = log.entries()
+        kinds = {kind for kind, _ in entries}
+        if "again" in kinds:
+            wire.send("declined", id=number, lesson=lessons.cautions(self._lesson, entries))
+            return
+        # It left by `os._exit` or `exec`, and so was not checked.
+        is_unchecked = os.WIFEXITED(status) and kinds.isdisjoint(["settled", "all imported"])
+        is_doubtful = is_unchecked and self._stock and self._stock.is_awaiting()
+        if is_doubtful or "stopped" in kinds:
+            # It may have caught the `SystemExit` that stopped it.
+            is_doubtful = is_doubtful or status == 0
+            self._stopped[tuple(arguments)] = lessons.cautions(self._lesson, entries)
+            wire.send("ended", id=number, status=None if is_doubtful else status, lesson=None)
+            return
+        lesson = lessons.learn(self._lesson, entries, arguments)
+        is_news = lessons.is_news(lesson, self._lesson, self._stock.names if self._stock else None)
+        news = lessons.with_texts(lesson) if is_news else None
+        wire.send("ended", id=number, status=status, lesson=news)

@@ -1,0 +1,165 @@
+"""Tells whether an edit has touched the project's early code, which `prologue` defines.
+
+For each file with any, a lesson has:
+- `stamp` and `text`: the file as it ran;
+- `ran`: the names of the functions in it that had started by the last preloaded import;
+- `stops`: for each one that was then under way, and for `<module>`, the line that it had reached.
+"""
+
+from __future__ import annotations
+
+import _ast
+import sys
+
+from repld.runs import importing
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+_FUNCTIONS = (_ast.FunctionDef, _ast.AsyncFunctionDef)
+_CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
+
+
+def text_of(path: str, stamp: list[int] | None) -> str | None:
+    """With a character for each byte. `None` if it is no longer the file with that stamp."""
+    try:
+        with open(path, "rb") as file:
+            text = file.read().decode("latin-1") if path.endswith(".py") else None
+    except OSError:
+        return None
+    return text if list(importing.stamp(path) or ()) == stamp else None
+
+
+class EarlyCode:
+    def __init__(self, files: dict[str, Any]) -> None:
+        self._files = files
+        self._edited: set[str] = set()
+        self._called = set() if hasattr(sys, "monitoring") else _guess_called(files)
+
+    def is_unchanged(self) -> bool:
+        return all(self._is_unchanged(path, file) for path, file in self._files.items())
+
+    def allows(self, path: str, name: str) -> bool:
+        """Whether that function or module of the project may start before a preloaded import."""
+        if path not in self._files:
+            return False
+        return path not in self._edited or name in self._files[path]["ran"]
+
+    def _is_unchanged(self, path: str, file: Any) -> bool:
+        stamp = list(importing.stamp(path) or ())
+        if stamp == (file["stamp"] or []):
+            return True
+        old, new = _parse(file["text"]), _parse(text_of(path, stamp))
+        if old is None or new is None:
+            return False
+        outliner = _Outliner({*file["ran"], *self._called})
+        outliner.measure(old, file["stops"])
+        try:
+            if outliner.outline(old) != outliner.outline(new):
+                return False
+        except RecursionError:
+            return False
+        # The old text stays, as the lines in `stops` are its own.
+        file["stamp"] = stamp
+        self._edited.add(path)
+        return True
+
+
+def _parse(text: str | None) -> Any:
+    if text is None:
+        return None
+    source = text.encode("latin-1")
+    try:
+        return importing.without_warnings(compile, source, "", "exec", _ast.PyCF_ONLY_AST, True)
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+
+
+def _name_of(node: Any) -> str:
+    return str(getattr(node, "name", "<module>"))
+
+
+def _walk(node: Any, enters_functions: bool = True) -> Iterator[Any]:
+    waiting = [node]
+    for each in waiting:
+        if type(each) is list:
+            waiting += each
+        elif isinstance(each, _ast.AST):
+            yield each
+            skips_body = isinstance(each, _FUNCTIONS) and not enters_functions
+            fields = [field for field in each._fields if field != "body" or not skips_body]
+            waiting += [getattr(each, field, None) for field in fields]
+
+
+class _Outliner:
+    """An outline is a file's tree without line numbers, docstrings or the code that runs later."""
+
+    def __init__(self, ran: set[str]) -> None:
+        self._ran = ran
+        # For each scope that was under way, how many of its statements had started.
+        self._lengths: dict[str, int] = {}
+
+    def measure(self, tree: Any, stops: dict[str, int]) -> None:
+        for node in _walk(tree) if stops.keys() - {"<module>"} else [tree]:
+            line = stops.get(_name_of(node)) if isinstance(node, (_ast.Module, *_FUNCTIONS)) else 0
+            if line and (node is tree or node.lineno <= line <= node.end_lineno):
+                started = [each for each in self._that_act(node.body) if _first_line(each) <= line]
+                self._lengths[_name_of(node)] = len(started)
+
+    def outline(self, node: Any) -> object:
+        if type(node) is list:
+            return [self.outline(each) for each in self._that_act(node)]
+        if not isinstance(node, _ast.AST):
+            return repr(node)
+        parts = {field: getattr(node, field, None) for field in node._fields}
+        if isinstance(node, _FUNCTIONS) and node.name not in self._ran:
+            del parts["body"]
+        elif isinstance(node, (_ast.Module, *_FUNCTIONS)):
+            parts["body"] = self._that_act(node.body)[: self._lengths.get(_name_of(node))]
+        return [type(node), *map(self.outline, parts.values())]
+
+    def _that_act(self, nodes: list[Any]) -> list[Any]:
+        return [node for node in nodes if not self._is_idle(node)]
+
+    def _is_idle(self, node: Any) -> bool:
+        if isinstance(node, _FUNCTIONS):
+            calls = any(type(each) is _ast.Call for each in _walk(node, enters_functions=False))
+            return not (node.name in self._ran or node.decorator_list or calls)
+        return type(node) is _ast.Expr and type(node.value) is _ast.Constant
+
+
+def _first_line(statement: Any) -> int:
+    decorators = getattr(statement, "decorator_list", ())
+    return int(min(each.lineno for each in [statement, *decorators]))
+
+
+def _guess_called(files: dict[str, Any]) -> set[str]:
+    """Before 3.12, Python cannot report calls cheaply, so they are followed by name."""
+    bodies: dict[str, list[Any]] = {}
+    called: set[str] = set()
+    for file in files.values():
+        tree = _parse(file["text"])
+        stop = file["stops"].get("<module>", sys.maxsize)
+        statements = [each for each in tree.body if _first_line(each) <= stop] if tree else []
+        for node in _walk(statements, enters_functions=False):
+            if isinstance(node, _FUNCTIONS) and node.name not in file["stops"]:
+                bodies.setdefault(node.name, []).extend(node.body)
+            elif type(node) is _ast.ClassDef:
+                makers = [each for each in node.body if _name_of(each) in _CONSTRUCTORS]
+                bodies.setdefault(node.name, []).extend(makers)
+            called.update(getattr(each, "id", None) or each.attr for each in _callees(node))
+    waiting = list(called)
+    for name in waiting:
+        for node in _walk(bodies.pop(name, [])):
+            # A method's name would lead to nearly every function.
+            waiting += [each.id for each in _callees(node) if type(each) is _ast.Name]
+            if _name_of(node) in _CONSTRUCTORS:
+                called.add(node.name)
+    return called | set(waiting)
+
+
+def _callees(node: Any) -> list[Any]:
+    callees = [node.func] if type(node) is _ast.Call else getattr(node, "decorator_list", [])
+    return [each for each in callees if type(each) in (_ast.Name, _ast.Attribute)]

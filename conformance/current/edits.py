@@ -70,8 +70,7 @@ class Candidates:
         self.source = source
         self.tree = ast.parse(source)
         imports = [node for node in self.tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
-        movable = [node for node in imports if getattr(node, "module", "") != "__future__"]
-        self.first_import = min(movable, key=lambda node: node.lineno, default=None)
+        self.movable = [node for node in imports if getattr(node, "module", "") != "__future__"]
 
     def replace(self, node: ast.AST, kind: str, text: str) -> Edit:
         start = self.starts[node.lineno] + node.col_offset
@@ -109,13 +108,13 @@ class Candidates:
                     yield from self.literals(value, "constant")
                 case ast.Import() | ast.ImportFrom():
                     yield self.replace(node, "import removed", "pass")
-                    if body is self.tree.body and self.first_import:
+                    if node in self.movable:
                         yield from self.moves(node)
 
     def moves(self, node: ast.stmt) -> Iterator[Edit]:
         """To the top of the file and to its end."""
         start, end = self.starts[node.lineno], self.starts[node.end_lineno + 1]
-        own, top = self.source[start:end], self.starts[self.first_import.lineno]
+        own, top = self.source[start:end], self.starts[self.movable[0].lineno]
         if top < start:
             text = (own + self.source[top:start]).decode()
             yield Edit(self.file, node.lineno, "import raised", top, end, text)

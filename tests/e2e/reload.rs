@@ -403,6 +403,10 @@ fn an_edit_gives_what_a_new_process_would_or_is_told() {
                       @app.get('/')\ndef f(n=fastapi.Depends(dep)): return n\n";
     let variable = "import os\nos.environ['M'] = 'dev'\nM = os.getenv('M')\n";
     let default = "import os\nos.environ.setdefault('N', 'dev')\nN = os.environ['N']\n";
+    let in_class = "import os\nclass C:\n    s = os.sep\n";
+    let in_call = "import os\ndef f(): return os.sep\nS = f()\n";
+    let [in_class_first, in_call_first] =
+        [in_class, in_call].map(|text| text.replace("import os\n", "") + "import os\n");
     // The text, an edit, a look at the module, and its result: none if the edit must be refused.
     let cases = [
         (
@@ -447,6 +451,14 @@ fn an_edit_gives_what_a_new_process_would_or_is_told() {
             "list(vars(m))[-1]",
             Some("'b'"),
         ),
+        (
+            "import os\nS = os.sep\n",
+            ("import os\nS = os.sep", "S = os.sep\nimport os"),
+            "m.S",
+            None,
+        ),
+        (in_class, (in_class, &in_class_first), "m.C.s", None),
+        (in_call, (in_call, &in_call_first), "m.S", None),
         (registry, ("@add", "@add\ndef b(): pass\n@add"), "m.R", None),
         (table, ("return 1", "return 2"), "m.f('g')", Some("2")),
         (dependency, ("n=1", "n=2"), "m.dep()", None),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
+from collections.abc import Callable
 
 from repld.current import outline
 from repld.current.outline import Statement
@@ -53,24 +54,42 @@ def match_annotated(
 
 
 def moved_past_a_binder(
-    old: list[Statement], new: list[Statement], earlier: dict[Statement, Statement]
+    old: list[Statement],
+    new: list[Statement],
+    earlier: dict[Statement, Statement],
+    read_by_calls: Callable[[Statement], set[str]],
 ) -> dict[Statement, str]:
-    """The statements that now get a name from another of those that were there before."""
-    before, now = _providers(old), _providers(new)
+    """The statements that now get a name from another of those that were there before, or none."""
+    kept = set(earlier.values())
+    now = [earlier[statement] for statement in new if statement in earlier]
+    before = [statement for statement in old if statement in kept]
+    if now == before:
+        return {}
+    names = {statement: _looked_up_by(statement, read_by_calls) for statement in before}
+    old_providers, new_providers = _providers(before, names), _providers(now, names)
     return {
         statement: name
         for statement, was in earlier.items()
-        for name, provider in now[statement].items()
-        if provider in earlier and before[was].get(name, earlier[provider]) is not earlier[provider]
+        for name in sorted(names[was])
+        if old_providers[was].get(name) is not new_providers[was].get(name)
     }
 
 
-def _providers(statements: list[Statement]) -> dict[Statement, dict[str, Statement]]:
-    """For each statement and each name that it reads, the last one before it to bind that."""
+def _looked_up_by(statement: Statement, read_by_calls: Callable[[Statement], set[str]]) -> set[str]:
+    """As it runs, with a class's body. Annotations are left out, as they may never be evaluated."""
+    is_annotated = statement.is_function or isinstance(statement.node, ast.AnnAssign)
+    names = statement.needs() if is_annotated else {chain[0] for chain in statement.reads}
+    of_members = (_looked_up_by(member, read_by_calls) for member in statement.members)
+    return names.union(read_by_calls(statement), *of_members)
+
+
+def _providers(
+    statements: list[Statement], names: dict[Statement, set[str]]
+) -> dict[Statement, dict[str, Statement]]:
+    """For each statement and each of its names, the last one before it to bind that."""
     latest: dict[str, Statement] = {}
     providers = {}
     for statement in statements:
-        names = {chain[0] for chain in statement.reads}
-        providers[statement] = {name: latest[name] for name in names & latest.keys()}
+        providers[statement] = {name: latest[name] for name in names[statement] & latest.keys()}
         latest.update(dict.fromkeys(statement.binds, statement))
     return providers

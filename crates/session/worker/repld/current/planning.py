@@ -85,11 +85,21 @@ class Body:
         self._own_names = set(self._binders)
         self._new_or_gone = self._own_names ^ {name for each in old for name in each.binds}
         # The statements that must run again although they are as they were, and why.
-        moved = matching.moved_past_a_binder(old, self._new, self._earlier)
+        moved = matching.moved_past_a_binder(old, self._new, self._earlier, self._read_by_calls)
+        for statement, name in moved.items():
+            # Run again, the function would see the name as the whole module has left it.
+            if name in self._read_by_calls(self._earlier[statement]):
+                raise Refusal(f"{statement} has already run, with another `{name}`")
         self._forced = {statement: f"another `{name}`" for statement, name in moved.items()}
         imports = [each for each in self._new if isinstance(each.node, ast.Import)]
         # Importing one again does not undo what was done to it.
         self._modules = {name for each in imports for name in each.binds}
+
+    def _read_by_calls(self, old: Statement) -> set[str]:
+        """The names in this module's own functions that the statement called."""
+        file = None if self._scope.owner else self._scope.namespace.get("__file__")
+        codes = [code for code, _ in self._plan.ran_for(old).values() if code.co_filename == file]
+        return {name for code in codes for name in code.co_names}
 
     def _with_starred_names(self, given: list[Statement], is_new: bool = False) -> list[Statement]:
         """Running `import *` again would undo what follows it, so each changed name is imported."""

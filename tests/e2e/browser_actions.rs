@@ -91,13 +91,43 @@ fn type_sets_each_kind_of_field() {
     assert_has!(visit.tree(json!({})), "= \"2031-02-03\"", "= \"8\"");
 }
 
+/// CodeMirror 6 comes only as modules, which a page from a file cannot import from other files. So
+/// this script has their code, and maps their names to it.
+fn codemirror_imports(installed: &std::path::Path) -> String {
+    let packages = "@codemirror/view @codemirror/state @codemirror/commands @codemirror/language \
+        @codemirror/autocomplete @codemirror/streamparser @lezer/common @lezer/highlight @lezer/lr \
+        @marijn/find-cluster-break style-mod w3c-keyname crelt";
+    let source = |name: &str| {
+        let read = |file: &str| std::fs::read_to_string(installed.join(name).join(file)).unwrap();
+        let manifest: Value = serde_json::from_str(&read("package.json")).unwrap();
+        let exports = manifest["exports"].get(".").unwrap_or(&manifest["exports"]);
+        json!([name, read(exports["import"].as_str().unwrap())])
+    };
+    let sources: Value = packages.split(' ').map(source).collect();
+    format!(
+        "const imports = Object.fromEntries({sources}.map(([name, code]) =>
+            [name, URL.createObjectURL(new Blob([code], {{type: 'text/javascript'}}))]));
+        document.write(`<script type=importmap>${{JSON.stringify({{imports}})}}</script>`)"
+    )
+}
+
 #[test]
 fn a_code_editor_gets_exactly_the_text() {
     let mut visit = Visit::to(&[("start", "")]);
     let editors = environments().join("editors/node_modules");
+    let imports = visit
+        .project
+        .write("imports.js", &codemirror_imports(&editors));
     let page = format!(
         "<!doctype html><meta charset=utf-8><base href='file://{}/'><style>body > div {{ height: 200px }}</style>
-        <div id=a></div><div id=b></div><div id=c>old</div>
+        <div id=a></div><div id=b></div><div id=c>old</div><div id=d></div>
+        <script src='file://{}'></script><script type=module>
+        import {{EditorView, keymap}} from '@codemirror/view';
+        import {{defaultKeymap}} from '@codemirror/commands';
+        import {{closeBrackets}} from '@codemirror/autocomplete';
+        const view = new EditorView({{doc: 'old', parent: d, extensions: [keymap.of(defaultKeymap), closeBrackets()]}});
+        editors.d = {{getValue: () => view.state.doc.toString()}};
+        </script>
         <link rel=stylesheet href=codemirror/lib/codemirror.css><script src=codemirror/lib/codemirror.js></script>
         <script src=codemirror/addon/edit/closebrackets.js></script><script src=ace-builds/src-min-noconflict/ace.js></script>
         <script src=monaco-editor/min/vs/loader.js></script><script>
@@ -106,15 +136,16 @@ fn a_code_editor_gets_exactly_the_text() {
         require.config({{paths: {{vs: document.baseURI + 'monaco-editor/min/vs'}}}});
         require(['vs/editor/editor.main'], () => editors.a = monaco.editor.create(a, {{value: 'old', language: 'java'}}));
         </script>",
-        editors.display()
+        editors.display(),
+        imports.display()
     );
     let file = visit.project.write("editors.html", &page);
     let url = format!("file://{}", file.display());
     visit.tool("navigate", json!({"url": url}));
     visit
         .mcp
-        .ok("await tab.wait_for('.view-line', timeout=120)");
-    for editor in ["a", "b", "c"] {
+        .ok("await tab.wait_for('.view-line', timeout=120); await tab.wait_for('.cm-line', 120)");
+    for editor in ["a", "b", "c", "d"] {
         for code in ["f({a: [1]});", "if (a) {\n    b(\"(\");\n}\n"] {
             assert_lacks!(visit.type_text(&format!("#{editor}"), code), "ERROR");
             let holds = visit.js(&format!("[editors.{editor}.getValue()]"));
@@ -126,7 +157,7 @@ fn a_code_editor_gets_exactly_the_text() {
             .tree(json!({}))
             .matches("code-in-view = \"if (a) {\\n    b")
             .count(),
-        3
+        4
     );
 }
 

@@ -35,6 +35,20 @@ fn a_stuck_or_crashed_tab_holds_up_no_other() {
     );
     assert_has!(visit.tool("js", json!({"code": "1"})), "ERROR", "crashed");
     assert_has!(visit.tool("navigate", json!({"url": "/start"})), "First");
+
+    // A new tab's crash is no sign that Chrome is broken.
+    let doomed = json!({"url": "data:text/html,doomed", "wait_for": "#never"});
+    let opening = visit.mcp.begin("browser_open", doomed);
+    eventually("the crash", || {
+        let crash = json!({"target": "data:*doomed", "method": "Page.crash"});
+        !visit
+            .mcp
+            .call("browser_cdp", crash)
+            .text
+            .contains("No open tab")
+    });
+    assert_has!(visit.mcp.finish(opening).text, "The new tab crashed");
+    assert_eq!(visit.js("document.title"), "First");
 }
 
 #[test]

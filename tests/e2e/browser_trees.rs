@@ -58,6 +58,47 @@ fn an_element_that_listens_is_read_after_the_page_has_let_go_of_it() {
 }
 
 #[test]
+fn closed_shadow_roots_are_read_and_used() {
+    let page = r#"<div id=host><i>Slotted</i></div><div id=many></div><script>
+        const shade = (host, html) => Object.assign(host.attachShadow({mode: 'closed'}), {innerHTML: html});
+        const outer = shade(host, '<button><slot></slot></button><input aria-label=Name>'
+            + '<div>'.repeat(70) + '<span></span>');
+        const heard = shade(outer.querySelector('span'), '<b>Deep</b>').firstChild;
+        heard.addEventListener('click', () =>
+            shade(outer.appendChild(document.createElement('p')), '<a href=#>Added</a>'));
+        function fill() {
+            for (let n = 0; n < 120; n++) shade(many.appendChild(document.createElement('p')), `<b>Row ${n}</b>`)
+                .firstChild.addEventListener('click', () => {});
+        }</script>"#;
+    let mut visit = Visit::to(&[("start", page)]);
+    assert_eq!(
+        visit.tree(json!({})),
+        "[button \"Slotted\"] [textbox \"Name\"]\n[clickable \"Deep\"]"
+    );
+    assert_has!(visit.click("text=Deep"), "+ [link \"Added\"");
+    assert_has!(visit.type_text("label=Name", "Ada"), "+ ", "= \"Ada\"");
+
+    // What changed before an action, with no event, is not put down to the action.
+    visit.tree(json!({}));
+    visit.js("outer.querySelector('input').value = 'Bo'");
+    let clicked = visit.click("text=Deep");
+    assert_has!(clicked, "+ [link \"Added\"");
+    assert_lacks!(clicked, "Bo");
+
+    let whole = json!({"method": "DOM.getDocument", "params": {"depth": -1, "pierce": true}});
+    assert_has!(visit.tool("cdp", whole), "ERROR", "smaller `depth`");
+
+    visit.js("fill()");
+    visit
+        .mcp
+        .ok("await tab.wait_for('text=Row 119', timeout=60);");
+    assert_eq!(
+        visit.tree(json!({"grep": "Row 119"})),
+        "[clickable \"Row 119\"]"
+    );
+}
+
+#[test]
 fn a_tree_is_scoped_searched_and_cut_aloud() {
     let rows: String = (0..600)
         .map(|n| {

@@ -61,6 +61,35 @@ fn a_cookie_that_no_request_has_carried_is_masked_even_behind_a_dialog() {
 }
 
 #[test]
+fn what_a_page_holds_is_masked_before_any_request_carries_it() {
+    let page = r#"<meta content=meta-Zq81 name=csrf-token><meta name=csrf-param content=plain_name>
+        <body data-csrf=attribute-Zq81><input value=field-Zq81 type=hidden name=authenticity_token>
+        <input type=hidden name=next_page_token value=paging-1234><input type=password id=pass>
+        <p><template shadowrootmode=closed><input type=hidden name=_token value=closed-Zq81></template>
+        <iframe src=/inner></iframe><script>window.config = {csrfToken: 'script-Zq81'}</script>"#;
+    let inner = "<meta name=_csrf content=frame-Zq81>";
+    let mut visit = Visit::to(&[("start", page), ("inner", inner)]);
+    let snapshot =
+        json!({"method": "DOMSnapshot.captureSnapshot", "params": {"computedStyles": []}});
+    let snapshot = visit.tool("cdp", snapshot);
+    assert_has!(snapshot, "[masked]", "plain_name", "paging-1234");
+    assert_lacks!(snapshot, "Zq81");
+
+    let late = "await new Promise(go => setTimeout(go, 20));";
+    for code in [
+        "document.querySelector('meta[name=csrf-token]').content = crypto.randomUUID()",
+        "frames[0].document.querySelector('meta[name]').content = crypto.randomUUID()",
+        "pass.value = 'open sesame ' + Math.random()",
+        "localStorage.access_token = crypto.randomUUID()",
+        "sessionStorage.user = JSON.stringify({idToken: one = crypto.randomUUID()}); one",
+        "document.cookie = 'one=' + (one = crypto.randomUUID()); one",
+    ] {
+        assert_eq!(visit.js(code), "[masked]", "{code}");
+        assert_eq!(visit.js(&format!("{late} {code}")), "[masked]", "{code}");
+    }
+}
+
+#[test]
 fn a_gists_tool_shows_no_credential() {
     let mut visit = logged_in();
     let gist = r#"import repld

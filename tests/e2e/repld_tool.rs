@@ -178,6 +178,16 @@ fn results_read_as_they_did() {
         ),
         ("tab.console(level='warning')[0].text", "'mind'"),
         (
+            "r = await tab.fetch('/api/x', method='POST', headers={'x-app': '1'}, body={})\n\
+             r['body']['got'], tab.network()[0].request_headers['content-type']",
+            "('{}', 'application/json')",
+        ),
+        (
+            "await tab.js('\\n(async function() { return {a: undefined, b: [null]} })()\\n'), \
+             await tab.js('document.cookie.match(/none=(.)/)?.[1]')",
+            "({'b': [None]}, None)",
+        ),
+        (
             "await tab.set_viewport(320, 200); shot = await tab.screenshot(path='a.png')\n\
              print(shot['width'], len(open('a.png', 'rb').read()) == shot['bytes'])",
             "320 True",

@@ -29,6 +29,8 @@ pub enum Error {
     Disconnected,
     #[error("The tab has {0}.")]
     TabGone(&'static str),
+    #[error("The tab has crashed; browser_navigate loads it again.")]
+    Crashed,
     #[error("{0}")]
     Timeout(String),
     #[error("The page shows {0}. Answer it with browser_dialog.")]

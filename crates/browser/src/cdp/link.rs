@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::stream::BoxStream;
 use futures_util::{Sink, SinkExt, StreamExt};
@@ -36,8 +36,14 @@ pub struct Link {
 struct Calls {
     last: u64,
     /// With the session that each went to.
-    waiting: HashMap<u64, (String, oneshot::Sender<Result<Value>>)>,
+    waiting: HashMap<u64, (String, oneshot::Sender<Result<Response>>)>,
     is_closed: bool,
+}
+
+pub struct Response {
+    pub result: Value,
+    /// Tells in which order Chrome answered calls that were open together.
+    pub came: Instant,
 }
 
 pub struct Event<'a> {
@@ -107,7 +113,10 @@ impl Link {
                     message: message.trim().into(),
                 })
             }
-            None => Ok(message["result"].take()),
+            None => Ok(Response {
+                result: message["result"].take(),
+                came: Instant::now(),
+            }),
         };
         // The caller may have given up.
         let _ = caller.send(result);
@@ -127,7 +136,10 @@ impl Link {
     }
 
     pub async fn call(&self, session: &str, method: &str, params: Value) -> Result<Value> {
-        self.call_within(DEADLINE, session, method, params).await
+        Ok(self
+            .call_within(DEADLINE, session, method, params)
+            .await?
+            .result)
     }
 
     pub async fn call_within(
@@ -136,7 +148,7 @@ impl Link {
         session: &str,
         method: &str,
         params: Value,
-    ) -> Result<Value> {
+    ) -> Result<Response> {
         let id = self.tell(session, method, params);
         let (caller, result) = oneshot::channel();
         match &mut *self.calls.lock() {
@@ -195,6 +207,18 @@ fn parse(bytes: &[u8]) -> Value {
                 found[0].to_vec()
             }
         });
-        serde_json::from_str(&String::from_utf8_lossy(&mended)).unwrap_or_default()
+        let mended = String::from_utf8_lossy(&mended);
+        serde_json::from_str(&mended).unwrap_or_else(|error| refusal_of(&mended, &error))
     })
+}
+
+/// Stands for an answer that cannot be read, as one that is nested too deeply cannot, so that its
+/// caller does not wait in vain.
+fn refusal_of(message: &str, error: &serde_json::Error) -> Value {
+    let id = message
+        .strip_prefix(r#"{"id":"#)
+        .and_then(|rest| rest.split(',').next()?.parse::<u64>().ok());
+    let message =
+        format!("its answer cannot be read ({error}). Ask for less, as with a smaller `depth`.");
+    json!({"id": id, "error": {"message": message}})
 }

@@ -1,4 +1,4 @@
-//! Connects to Chrome, and finds, attaches, opens and lists its tabs.
+//! Connects to Chrome, and finds and attaches its tabs.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,17 +9,17 @@ use super::Visit;
 use crate::answer::{Answer, Error, Result};
 use crate::cdp::{DEADLINE, Link, chrome};
 use crate::page::{LONG_DEADLINE, Page};
-use crate::tabs::{self, Tab};
-use crate::util::{shorten, text};
+use crate::tabs;
+use crate::util::text;
 
 /// A tab answers in order, so an answer to this shows that its capture is on.
-const CONFIRM: &str = "Runtime.getIsolateId";
+pub const CONFIRM: &str = "Runtime.getIsolateId";
 /// A tab that has not confirmed its capture by now is attached all the same, so that it holds up no
 /// other.
 const TIME_TO_CONFIRM: Duration = Duration::from_secs(1);
 
 impl Visit {
-    async fn link(&self, may_launch: bool) -> Result<Arc<Link>> {
+    pub(super) async fn link(&self, may_launch: bool) -> Result<Arc<Link>> {
         let _only_one = self.shared.connecting.lock().await;
         if let Some(link) = self.shared.lock().link.clone() {
             return Ok(link);
@@ -53,7 +53,7 @@ impl Visit {
         Ok(link)
     }
 
-    async fn attached(&self, link: Arc<Link>, id: String) -> Result<Page> {
+    pub(super) async fn attached(&self, link: Arc<Link>, id: String) -> Result<Page> {
         let is_new = {
             let mut state = self.shared.lock();
             state.want(&link, &id);
@@ -114,42 +114,6 @@ impl Visit {
         }
     }
 
-    /// Chrome does not announce a change of title. This also waits for tabs that are being
-    /// attached.
-    async fn refresh_titles(&self) {
-        let Some(link) = self.shared.lock().link.clone() else {
-            return;
-        };
-        let found = link
-            .call("", "Target.getTargets", json!({}))
-            .await
-            .unwrap_or_default();
-        for info in found["targetInfos"].as_array().into_iter().flatten() {
-            if let Some(tab) = self.shared.lock().tab(text(info, "/targetId")) {
-                tab.title = text(info, "/title").into();
-            }
-        }
-    }
-
-    async fn list_tabs(&self, is_listed: impl Fn(&Tab) -> bool, none: &str) -> Answer {
-        self.refresh_titles().await;
-        let state = self.shared.lock();
-        let tabs: Vec<&Tab> = state
-            .tabs
-            .iter()
-            .filter(|tab| tab.session.is_some() && is_listed(tab))
-            .collect();
-        let lines: Vec<String> = tabs.iter().map(|tab| tab.describe()).collect();
-        Answer::new(
-            if tabs.is_empty() {
-                none.into()
-            } else {
-                lines.join("\n")
-            },
-            tabs.iter().map(|tab| tab.data()).collect(),
-        )
-    }
-
     pub(super) async fn attach(&self, pattern: String) -> Result<Answer> {
         let link = self.link(false).await?;
         let ids: Vec<String> = {
@@ -192,39 +156,6 @@ impl Visit {
             state.release(id);
         }
         Answer::new(format!("Detached {} tab(s).", ids.len()), ids.len().into())
-    }
-
-    pub(super) async fn pages(&self) -> Result<Answer> {
-        let link = self.link(false).await?;
-        let found = link.call("", "Target.getTargets", json!({})).await?;
-        let describe = |info: &Value| {
-            json!({
-                "target_id": tabs::name(link.port, text(info, "/targetId")),
-                "type": info["type"],
-                "url": info["url"],
-                "title": info["title"],
-            })
-        };
-        let all: Vec<Value> = found["targetInfos"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter(|info| info["type"] != "browser_ui")
-            .map(describe)
-            .collect();
-        let line = |info: &Value| {
-            format!(
-                "{} {} {} {:?}\n",
-                text(info, "/target_id"),
-                text(info, "/type"),
-                shorten(text(info, "/url"), 150),
-                shorten(text(info, "/title"), 60)
-            )
-        };
-        Ok(Answer::new(
-            all.iter().map(line).collect::<String>(),
-            all.into(),
-        ))
     }
 
     /// Chrome announces nothing when a page that it keeps for the Back button takes its frames
@@ -274,81 +205,5 @@ impl Visit {
             ))
         };
         self.attached(link, appeared.map_err(|_| none())?).await
-    }
-
-    pub(super) async fn tabs(&self) -> Answer {
-        let is_dropped = |tab: &Tab| tab.is_wanted && tab.session.is_none();
-        let has_dropped_tabs = self.shared.lock().tabs.iter().any(is_dropped);
-        // Tabs that a dropped connection took come back, if Chrome is still there.
-        if has_dropped_tabs && let Err(error) = self.link(false).await {
-            tracing::debug!(%error, "cannot reconnect to Chrome");
-        }
-        let none = "No tab is attached. Use browser_attach or browser_open.";
-        self.list_tabs(|_| true, none).await
-    }
-
-    pub(super) async fn info(&self, name: &str) -> Result<Answer> {
-        self.refresh_titles().await;
-        let state = self.shared.lock();
-        let tab = state.tabs.iter().rfind(|tab| tab.name == name);
-        Ok(Answer::new("", tab.ok_or(Error::TabGone("closed"))?.data()))
-    }
-
-    pub(super) async fn open(&self, url: &str, wait_for: Option<&str>) -> Result<Answer> {
-        let link = self.link(true).await?;
-        let mut is_broken = false;
-        let opened = self.open_tab(&link, url, wait_for, &mut is_broken).await;
-        // Only a Chrome that we launched is ours to close.
-        if !is_broken || link.port != 0 {
-            return opened;
-        }
-        link.close_chrome().await;
-        let gone = self
-            .shared
-            .until(|state| state.link.is_none().then_some(()));
-        if tokio::time::timeout(DEADLINE, gone).await.is_err() {
-            return opened;
-        }
-        let link = self.link(true).await?;
-        let mut answer = self.open_tab(&link, url, wait_for, &mut is_broken).await?;
-        answer.text += "\nChrome could start no more pages, so it was launched again. \
-                        Its other tabs have closed.";
-        Ok(answer)
-    }
-
-    /// Sets `is_broken` if the tab crashed while it was blank, as all do once Chrome has lost the
-    /// process that it makes pages from.
-    async fn open_tab(
-        &self,
-        link: &Arc<Link>,
-        url: &str,
-        wait_for: Option<&str>,
-        is_broken: &mut bool,
-    ) -> Result<Answer> {
-        // Blank at first, so that capture is on before anything loads.
-        let blank = json!({"url": "about:blank"});
-        let made = link.call("", "Target.createTarget", blank).await?;
-        let page = self
-            .attached(link.clone(), text(&made, "/targetId").into())
-            .await?;
-        // On a busy machine a new tab confirms late, and what it loaded before would be missed.
-        let loading = async {
-            page.call(CONFIRM, json!({})).await?;
-            page.load(Some(url), wait_for).await
-        };
-        let mut answer = loading.await.inspect_err(|error| {
-            let is_stillborn = |tab: &mut Tab| tab.has_crashed && !tab.url.contains("://");
-            *is_broken = page.tab(is_stillborn).unwrap_or(false);
-            // A page that loaded without what was waited for stays, to be looked at.
-            if wait_for.is_none() || !matches!(error, Error::Timeout(_)) {
-                link.tell("", "Target.closeTarget", made);
-            }
-        })?;
-        let description = page.tab(|tab| tab.describe())?;
-        if !answer.text.contains(&description) {
-            answer.text = format!("{description}\n{}", answer.text);
-        }
-        answer.data = page.tab(|tab| tab.data())?;
-        Ok(answer)
     }
 }

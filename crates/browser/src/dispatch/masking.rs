@@ -15,7 +15,7 @@ use crate::capture::credentials::{Mask, SHORTEST};
 const TIME_FOR_COOKIES: Duration = Duration::from_secs(3);
 
 impl Visit {
-    pub(super) async fn carry_out_masked(&self, operation: Operation) -> Result<Answer> {
+    pub async fn run(self, operation: Operation) -> Result<Answer> {
         use Operation::*;
         let reveals = self.for_code
             || matches!(
@@ -26,7 +26,19 @@ impl Visit {
             operation,
             Body { .. } | Fetch { .. } | Js { .. } | Cdp { .. } | Cookies { .. } | Sql { .. }
         );
-        let mut result = self.carry_out(operation).await;
+        // For these, Chrome is asked for its cookies only if there has been traffic since it was.
+        let (mut result, shows_no_newer_cookie) = match operation {
+            Js {
+                target,
+                code,
+                await_promise,
+            } => {
+                self.evaluate(&target, &code, await_promise.unwrap_or(true))
+                    .await
+            }
+            listing @ Network { sql: None, .. } => (self.carry_out(listing).await, true),
+            other => (self.carry_out(other).await, false),
+        };
         let text = match &mut result {
             Ok(answer) => {
                 if may_give_new_ones {
@@ -41,35 +53,63 @@ impl Visit {
                 | Error::Dialog(message)
                 | Error::Refused { message, .. },
             ) => message,
-            Err(Error::NoChrome(_) | Error::Disconnected | Error::TabGone(_)) => return result,
+            Err(Error::NoChrome(_) | Error::Disconnected | Error::TabGone(_) | Error::Crashed) => {
+                return result;
+            }
         };
         let could_hold_one = text.len() >= SHORTEST || text.contains('=');
         if could_hold_one && !reveals {
-            *text = self.mask().await.all(std::mem::take(text));
+            if !shows_no_newer_cookie || self.has_traffic_since_cookies() {
+                self.learn_cookies().await;
+            }
+            let mask = self.shared.lock().capture.credentials().mask();
+            *text = mask.all(std::mem::take(text));
         }
         result
     }
 
-    /// It asks for the tabs' cookies first, since a page can read one that no request has carried.
+    /// Also says whether the page has told of each cookie that the code may have set.
+    async fn evaluate(
+        &self,
+        target: &str,
+        code: &str,
+        await_promise: bool,
+    ) -> (Result<Answer>, bool) {
+        match self.page(target).await {
+            Ok(page) => page.evaluate_and_look(code, await_promise).await,
+            Err(error) => (Err(error), false),
+        }
+    }
+
+    fn has_traffic_since_cookies(&self) -> bool {
+        let state = self.shared.lock();
+        state.hop_at_cookies != Some(state.capture.last_hop())
+    }
+
     pub(super) async fn mask(&self) -> Arc<Mask> {
-        let (link, sessions) = {
+        self.learn_cookies().await;
+        self.shared.lock().capture.credentials().mask()
+    }
+
+    /// A page can read a cookie that no request has carried.
+    async fn learn_cookies(&self) {
+        let (link, sessions, hop) = {
             let state = self.shared.lock();
             let tabs = state.tabs.iter().filter(|tab| !tab.has_crashed);
             let sessions: Vec<_> = tabs.filter_map(|tab| tab.session.clone()).collect();
-            (state.link.clone(), sessions)
+            (state.link.clone(), sessions, state.capture.last_hop())
         };
         let calls = link.iter().flat_map(|link| {
             sessions.iter().map(move |session| {
                 link.call_within(TIME_FOR_COOKIES, session, "Network.getCookies", json!({}))
             })
         });
-        let answers = join_all(calls).await;
+        let responses = join_all(calls).await;
         let mut state = self.shared.lock();
-        let credentials = state.capture.credentials();
+        state.hop_at_cookies = responses.iter().all(Result::is_ok).then_some(hop);
         // A tab that has just closed has no more to tell.
-        for cookies in answers.iter().flatten() {
-            credentials.learn_from_data(cookies);
+        for cookies in responses.iter().flatten() {
+            state.capture.credentials().learn_from_data(&cookies.result);
         }
-        credentials.mask()
     }
 }

@@ -2,7 +2,9 @@
 
 mod actions;
 mod finding;
+mod listing;
 mod masking;
+mod opening;
 mod pins;
 mod traffic;
 
@@ -27,6 +29,16 @@ fn seconds(seconds: f64) -> Duration {
     Duration::try_from_secs_f64(seconds).unwrap_or_default()
 }
 
+/// Many commands answer with nothing, or with numbers, which can show no credential of a page.
+fn has_text(result: &Value) -> bool {
+    match result {
+        Value::String(_) => true,
+        Value::Array(items) => items.iter().any(has_text),
+        Value::Object(fields) => fields.values().any(has_text),
+        _ => false,
+    }
+}
+
 impl Visit {
     pub fn new(shared: Arc<Shared>, settings: Settings, for_code: bool) -> Self {
         Self {
@@ -34,10 +46,6 @@ impl Visit {
             settings,
             for_code,
         }
-    }
-
-    pub async fn run(self, operation: Operation) -> Result<Answer> {
-        self.carry_out_masked(operation).await
     }
 
     /// Operations on tabs as a whole. Each group of operations passes the rest on to the next.
@@ -94,14 +102,6 @@ impl Visit {
     async fn read_page(&self, operation: Operation) -> Result<Answer> {
         use Operation::*;
         match operation {
-            Js {
-                target,
-                code,
-                await_promise,
-            } => {
-                let page = self.page(&target).await?;
-                page.evaluate(&code, await_promise.unwrap_or(true)).await
-            }
             Fetch {
                 target,
                 url,
@@ -147,7 +147,11 @@ impl Visit {
                 params,
             } => {
                 let params = json!(params.unwrap_or_default());
-                let result = self.page(&target).await?.command(&method, params).await?;
+                let page = self.page(&target).await?;
+                let result = page.command(&method, params).await?;
+                if has_text(&result) {
+                    page.look_after_command().await;
+                }
                 Ok(Answer::new(result.to_string(), result))
             }
             WaitFor {

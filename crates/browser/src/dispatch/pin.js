@@ -6,7 +6,7 @@
   const ending = new AbortController();
   const options = { signal: ending.signal };
 
-  // The root is closed, so the badge is in no tree, and the page's styles do not reach it.
+  // The root is closed, so the page's styles do not reach the badge. Trees leave it out by name.
   const host = document.createElement("repld-pin");
   const badge = document.createElement("div");
   badge.textContent = reason ? `repld: ${reason}` : "repld";

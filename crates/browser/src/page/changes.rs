@@ -1,26 +1,17 @@
-//! Waits for a page to settle after an action, and says what changed.
+//! Says what an action changed.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use rusqlite::params;
 
 use super::diff::{difference, is_reaction};
-use super::outline::{Cues, Outline};
+use super::outline::{Cues, Freshness, Outline};
+use super::settling::{Sequel, Start, TIME_TO_LOAD, TIME_TO_REACT};
 use super::{Page, tree};
 use crate::answer::{Answer, Error, Result};
 use crate::capture::queries::request_line;
-use crate::tabs::Tab;
 use crate::util::{shorten, text};
 
-/// One answer often leads to the next request.
-const QUIET: Duration = Duration::from_millis(35);
-/// The same after a load, whose end is a better sign.
-const QUIET_AFTER_LOAD: Duration = Duration::from_millis(5);
-/// A page that has shown no reaction gets this long, as it may be debouncing. So does an animation.
-const TIME_TO_REACT: Duration = Duration::from_millis(500);
-const TIME_FOR_REQUESTS: Duration = Duration::from_secs(4);
-pub const TIME_TO_LOAD: Duration = Duration::from_secs(15);
-const LOOK_EVERY: Duration = Duration::from_millis(2);
 const LISTED: usize = 10;
 /// Bytes of the page's lines in a reply, which leaves room for the rest of it.
 const LISTED_BYTES: usize = 2500;
@@ -28,12 +19,11 @@ const LISTED_BYTES: usize = 2500;
 /// How things stood.
 pub struct Before {
     outline: Option<Outline>,
-    hop: i64,
+    start: Start,
     log: i64,
     documents: u64,
     url: String,
     tabs: Vec<String>,
-    time: Instant,
     /// The page has been read once since, and had not reacted.
     was_unanswered: bool,
 }
@@ -64,12 +54,14 @@ impl Page {
         let tabs = state.tabs.iter().map(|tab| tab.id.clone()).collect();
         Ok(Before {
             outline,
-            hop: state.capture.last_hop(),
+            start: Start {
+                time: Instant::now(),
+                hop: state.capture.last_hop(),
+            },
             log: state.store.number("select max(id) from log")?,
             documents,
             url,
             tabs,
-            time: Instant::now(),
             was_unanswered: false,
         })
     }
@@ -77,7 +69,7 @@ impl Page {
     /// Runs an action, whose result says what it did.
     pub async fn act(&self, action: impl Future<Output = Result<String>>) -> Result<Answer> {
         self.show().await?;
-        let before = self.before(Some(self.outline().await?))?;
+        let before = self.before(Some(self.outline(Freshness::Unchanged).await?))?;
         // The page has answered, which it does not while the tab waits for another.
         self.tab(|tab| tab.loading.stay())?;
         let _choosers = self.intercept_file_choosers();
@@ -85,78 +77,22 @@ impl Page {
         self.report(done, before).await
     }
 
-    /// Whether what began after `before` is still going on, and may still be waited for.
-    fn is_busy(&self, before: &Before, waited: Duration) -> bool {
-        let mut state = self.shared.lock();
-        let is_waiting = state.capture.is_waiting(&self.id, before.hop);
-        let Some(tab) = state.tab(&self.id) else {
-            return false;
-        };
-        if tab.session.is_none() || tab.dialog.is_some() {
-            return false;
-        }
-        if tab.loading.destination().is_some() || tab.loading.is_worth_awaiting(before.time) {
-            return waited < TIME_TO_LOAD;
-        }
-        let quiet = if before.outline.is_some() {
-            QUIET
-        } else {
-            QUIET_AFTER_LOAD
-        };
-        let is_stirring = tab.last_activity > before.time && tab.last_activity.elapsed() < quiet;
-        let is_saving = tab
-            .downloads
-            .since(before.time)
-            .any(|file| !file.has_ended());
-        !tab.has_crashed && waited < TIME_FOR_REQUESTS && (is_waiting || is_saving || is_stirring)
-    }
-
-    /// Differs whenever something has begun that a reply should wait for.
-    fn progress(&self, before: &Before) -> Option<impl PartialEq + use<>> {
-        let is_waiting = self.shared.lock().capture.is_waiting(&self.id, before.hop);
-        let marks = |tab: &mut Tab| {
-            let downloads = tab.downloads.since(before.time).count();
-            (
-                tab.documents,
-                tab.loading.is_going_on(),
-                downloads,
-                is_waiting,
-            )
-        };
-        self.tab(marks).ok()
-    }
-
-    /// Lets the page draw, and end its animations. Each call shortens the time for those.
-    async fn let_calm(&self, before: &Before, waited: Duration) {
-        if before.outline.is_none() {
-            return tokio::time::sleep(QUIET_AFTER_LOAD).await;
-        }
-        let limit = TIME_TO_REACT.saturating_sub(waited).max(QUIET).as_millis() as u64;
-        let (frame, arguments) = (self.main_frame(), [limit.into()]);
-        if let Some(Err(error)) = self
-            .unless_leaving(self.script(&frame, "calm", &arguments))
-            .await
-        {
-            tracing::debug!(%error, "a page stopped or went while it calmed down");
-        }
-    }
-
     /// `None` if the page was left or replaced while it was read.
     async fn settled_changes(&self, before: &Before, started: Instant) -> Result<Option<Changes>> {
-        loop {
-            self.let_calm(before, started.elapsed()).await;
-            if !self.is_busy(before, started.elapsed()) {
-                break;
-            }
-            while self.is_busy(before, started.elapsed()) {
-                tokio::time::sleep(LOOK_EVERY).await;
-            }
-        }
-        let settled_at = self.progress(before);
+        let sequel = match before {
+            Before { outline: None, .. } => Sequel::Nothing,
+            Before {
+                was_unanswered: true,
+                ..
+            } => Sequel::Rereading,
+            _ => Sequel::FirstReading,
+        };
+        let freshness = self.settle(before.start, sequel, started).await;
+        let settled_at = self.progress(before.start);
         let may_wait = started.elapsed() < TIME_TO_LOAD;
-        match self.changes(before).await {
+        match self.changes(before, freshness).await {
             Err(Error::Refused { .. } | Error::Dialog(_)) if may_wait => Ok(None),
-            Ok(_) if may_wait && self.progress(before) != settled_at => Ok(None),
+            Ok(_) if may_wait && self.progress(before.start) != settled_at => Ok(None),
             result => result.map(Some),
         }
     }
@@ -181,7 +117,10 @@ impl Page {
 
     /// Like `report`, but waits for nothing.
     pub async fn report_now(&self, done: String, before: Before) -> Result<Answer> {
-        Ok(answer(done, self.changes(&before).await?.lines))
+        Ok(answer(
+            done,
+            self.changes(&before, Freshness::ReadAgain).await?.lines,
+        ))
     }
 
     /// For when the text and the controls are as they were.
@@ -212,7 +151,7 @@ impl Page {
         Ok(lines)
     }
 
-    async fn changes(&self, before: &Before) -> Result<Changes> {
+    async fn changes(&self, before: &Before, freshness: Freshness) -> Result<Changes> {
         if self.tab(|tab| tab.session.is_none())? {
             if self.shared.lock().link.is_none() {
                 return Err(Error::Disconnected);
@@ -225,7 +164,10 @@ impl Page {
                 self.tab(|tab| tab.outline = lines)?;
                 Changes::only(Error::Dialog(dialog).to_string())
             }
-            None => match self.unless_leaving(self.changes_in_page(before)).await {
+            None => match self
+                .unless_leaving(self.changes_in_page(before, freshness))
+                .await
+            {
                 // The action itself has been done, and must not be taken for a failure.
                 Some(Err(Error::Timeout(_))) => Changes::only(format!(
                     "The page is too busy to be read. The tab is {}",
@@ -242,7 +184,7 @@ impl Page {
     }
 
     /// Its address and its text.
-    async fn changes_in_page(&self, before: &Before) -> Result<Changes> {
+    async fn changes_in_page(&self, before: &Before, freshness: Freshness) -> Result<Changes> {
         let is_new = self.tab(|tab| tab.documents != before.documents)?;
         let mut changes = Changes::default();
         if is_new || self.tab(|tab| tab.url != before.url)? {
@@ -258,7 +200,7 @@ impl Page {
             })?);
         }
         if let Some(old) = &before.outline {
-            let new = self.outline().await?;
+            let new = self.outline(freshness).await?;
             changes.has_reacted |= is_reaction(&old.lines, &new.lines, before.was_unanswered);
             let changed = if is_new {
                 new.lines
@@ -278,14 +220,17 @@ impl Page {
             let chooser = tab.file_chooser.as_ref().map(|_| {
                 "A file chooser opened. To answer it, click again with `files`.".to_owned()
             });
-            let begun = tab.downloads.since(before.time).map(|file| file.describe());
+            let begun = tab
+                .downloads
+                .since(before.start.time)
+                .map(|file| file.describe());
             chooser.into_iter().chain(begun).collect()
         })?;
         let state = self.shared.lock();
 
         let query = "select * from hop where id > ? and target = ?
             and (not is_asset or status >= 400 and url not like '%/favicon.ico')";
-        let requests = state.store.rows(query, params![before.hop, name])?;
+        let requests = state.store.rows(query, params![before.start.hop, name])?;
         let requests = requests.iter().map(request_line).collect();
         lines.extend(listed(requests, LISTED, "requests: browser_network"));
 

@@ -14,6 +14,9 @@ use crate::util::text;
 
 pub const PATIENCE: Duration = Duration::from_secs(5);
 const RETRY: Duration = Duration::from_millis(30);
+/// What is waited for may have come into a closed shadow root, of which a page gives no sign.
+const FIRST_SURVEY: Duration = Duration::from_millis(100);
+const SURVEY_EVERY: Duration = Duration::from_secs(1);
 const LISTED: usize = 10;
 
 pub struct Element {
@@ -274,6 +277,7 @@ impl Page {
     /// Does not wait. The elements of a frame are together.
     pub async fn all_visible(&self, selector: &str) -> Result<(Vec<Frame>, Vec<Element>)> {
         let frames = self.frames().await?;
+        self.survey_all(&frames).await;
         let elements = self.follow(&frames, selector, Need::AnyVisible).await??;
         Ok((frames, elements))
     }
@@ -288,6 +292,7 @@ impl Page {
     ) -> Result<(Found, T)> {
         let started = Instant::now();
         let mut attempt = 0;
+        let mut next_survey = started + FIRST_SURVEY;
         loop {
             let problem = match self.look(selector, need).await {
                 Ok(Ok(found)) => match act(&found, attempt).await? {
@@ -310,6 +315,12 @@ impl Page {
                 )));
             }
             tokio::time::sleep(RETRY).await;
+            if Instant::now() > next_survey
+                && let Ok(frames) = self.frames().await
+            {
+                self.survey_all(&frames).await;
+                next_survey = Instant::now() + SURVEY_EVERY;
+            }
             attempt += 1;
         }
     }

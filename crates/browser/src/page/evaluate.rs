@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::frames::Handle;
 use super::values::{Js, Reader};
+use super::world::Handle;
 use super::{LONG_DEADLINE, Page};
 use crate::answer::{Answer, Error, Result};
 use crate::cdp::objects::outcome;

@@ -23,10 +23,8 @@ impl Page {
             return serde_json::from_str(text(&answer.data, ""))
                 .map_err(|_| Error::Failed("The page's `fetch` gave no response".into()));
         }
-        let arguments = arguments.map(|value| json!({"value": value})).into();
-        let frame = self.main_frame();
-        let invoking = self.invoke(&frame, LONG_DEADLINE, "fetch", arguments, true);
-        Ok(invoking.await?["value"].take())
+        self.await_script(&self.main_frame(), LONG_DEADLINE, "fetch", &arguments)
+            .await
     }
 
     pub async fn fetch(&self, arguments: [Value; 5]) -> Result<Answer> {

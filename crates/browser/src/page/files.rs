@@ -39,11 +39,7 @@ impl Page {
         if let Some(tab) = state.tab(&self.id) {
             tab.file_chooser = None;
         }
-        let frames = state
-            .sessions
-            .iter()
-            .filter(|(_, session)| session.tab == self.id && session.is_frame);
-        for session in frames.map(|(id, _)| id).chain([&self.session]) {
+        for session in state.frame_sessions(&self.id).iter().chain([&self.session]) {
             let params = json!({"enabled": enabled});
             self.link
                 .tell(session, "Page.setInterceptFileChooserDialog", params);

@@ -1,7 +1,8 @@
-//! One attached tab: calls to it, its dialogs and its pictures.
+//! One attached tab: calls to it, and its dialogs.
 
 mod changes;
 mod diff;
+mod dragging;
 mod elements;
 mod evaluate;
 mod fetch;
@@ -11,16 +12,21 @@ mod keys;
 mod navigation;
 mod outline;
 mod pointer;
+mod screenshot;
+mod scrolling;
+mod secrets;
 mod selector;
+mod settling;
+mod survey;
 pub mod tree;
 mod typing;
 mod values;
+mod world;
 
+use std::cell::Cell;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use crate::answer::{Answer, Error, Result};
@@ -29,7 +35,6 @@ use crate::tabs::{Shared, State, Tab};
 
 /// For what the page or its server may rightly be slow at.
 pub const LONG_DEADLINE: Duration = Duration::from_secs(60);
-const MAX_IMAGE_SIDE: f64 = 1600.0;
 
 #[derive(Clone)]
 pub struct Page {
@@ -37,6 +42,8 @@ pub struct Page {
     link: Arc<Link>,
     id: String,
     session: String,
+    /// When Chrome last answered a call that was made through this value, and not a clone.
+    last_answered: Cell<Option<Instant>>,
 }
 
 impl Page {
@@ -46,6 +53,7 @@ impl Page {
             link,
             id,
             session,
+            last_answered: Cell::default(),
         }
     }
 
@@ -63,9 +71,10 @@ impl Page {
 
     /// Any command of the protocol. It is sent even while a dialog is open.
     pub async fn command(&self, method: &str, params: Value) -> Result<Value> {
-        self.link
-            .call_within(LONG_DEADLINE, &self.session, method, params)
-            .await
+        let calling = self
+            .link
+            .call_within(LONG_DEADLINE, &self.session, method, params);
+        Ok(calling.await?.result)
     }
 
     pub async fn answer_dialog(&self, accept: bool, text: &str) -> Result<Answer> {
@@ -107,9 +116,7 @@ impl Page {
             } => Some(Error::Dialog(dialog.clone())),
             Tab {
                 has_crashed: true, ..
-            } if !["Page.navigate", "Page.reload"].contains(&method) => {
-                Some(Error::TabGone("crashed; browser_navigate loads it again"))
-            }
+            } if !["Page.navigate", "Page.reload"].contains(&method) => Some(Error::Crashed),
             _ => None,
         });
         let result = tokio::select! {
@@ -117,10 +124,12 @@ impl Page {
             error = obstacle => Err(error),
             result = self.link.call_within(deadline, session, method, params) => result,
         };
-        match result {
-            Err(Error::Timeout(message)) => Err(Error::Timeout(self.holdup().unwrap_or(message))),
-            result => result,
-        }
+        let response = result.map_err(|error| match error {
+            Error::Timeout(message) => Error::Timeout(self.holdup().unwrap_or(message)),
+            error => error,
+        })?;
+        self.last_answered.set(Some(response.came));
+        Ok(response.result)
     }
 
     /// A tab in the background neither draws nor takes input.
@@ -129,46 +138,5 @@ impl Page {
             self.call("Page.bringToFront", json!({})).await?;
         }
         Ok(())
-    }
-
-    pub async fn screenshot(&self, full_page: bool) -> Result<Answer> {
-        self.show().await?;
-        let mut params = json!({"optimizeForSpeed": true});
-        let mut text = String::new();
-        if full_page {
-            let size =
-                self.call("Page.getLayoutMetrics", json!({})).await?["cssContentSize"].take();
-            let [width, height] =
-                ["width", "height"].map(|side| size[side].as_f64().unwrap_or(1.0));
-            let scale = (MAX_IMAGE_SIDE / width.max(height)).min(1.0);
-            params["clip"] =
-                json!({"x": 0, "y": 0, "width": width, "height": height, "scale": scale});
-            params["captureBeyondViewport"] = true.into();
-            if scale < 0.5 {
-                text = format!(
-                    "The page is {width}x{height} px, so this is at {:.0}%. For detail, scroll and \
-                     take the window alone.",
-                    scale * 100.0
-                );
-            }
-        } else {
-            let ratio = self.script(&self.main_frame(), "pixelRatio", &[]).await?;
-            if ratio.as_f64() != Some(1.0) {
-                text = format!("For at=X,Y, divide this picture's coordinates by {ratio}.");
-            }
-        }
-        let picture = self
-            .call_in(
-                &self.session,
-                LONG_DEADLINE / 2,
-                "Page.captureScreenshot",
-                params,
-            )
-            .await?;
-        Ok(Answer {
-            text,
-            data: Value::Null,
-            png: STANDARD.decode(crate::util::text(&picture, "/data")).ok(),
-        })
     }
 }

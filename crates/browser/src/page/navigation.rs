@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::changes::TIME_TO_LOAD;
+use super::settling::TIME_TO_LOAD;
 use super::{LONG_DEADLINE, Page, selector};
 use crate::answer::{Answer, Error, Result};
 use crate::tabs::{State, origin};

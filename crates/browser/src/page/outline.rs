@@ -1,28 +1,14 @@
 //! Reads a page's text and controls, with each frame in its place.
 
-use std::collections::BTreeSet;
-
 use futures_util::future::join_all;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Page;
-use super::frames::{Frame, Handle};
+use super::frames::Frame;
+use super::survey::Extent;
 use crate::answer::{Error, Result};
-use crate::util::{shorten, text};
-
-/// An element that listens for one of these can be clicked or dragged.
-const POINTER_EVENTS: &[&str] = &[
-    "click",
-    "dblclick",
-    "contextmenu",
-    "mousedown",
-    "mouseup",
-    "pointerdown",
-    "pointerup",
-];
-/// How many nodes are handed to the script in one call.
-const BATCH: usize = 500;
+use crate::util::shorten;
 
 pub struct Outline {
     pub lines: Vec<String>,
@@ -58,17 +44,33 @@ enum Line {
     Frame { frame: String, indent: String },
 }
 
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Freshness {
+    /// The last reading will do, if the page has given no sign of a change since.
+    Unchanged,
+    /// For a later `Unchanged` alone. Nothing is read if there are new elements, since the page
+    /// may yet give them listeners.
+    Early,
+    #[default]
+    ReadAgain,
+    /// Chrome is asked about all elements, and not only about those that are new.
+    SurveyedAgain,
+}
+
 #[derive(Clone, Copy, Default)]
 pub struct Thoroughness {
-    /// Otherwise Chrome is asked for listeners only if elements have been added.
-    pub rescans: bool,
+    pub freshness: Freshness,
     pub lists_all_options: bool,
 }
 
 impl Page {
-    pub async fn outline(&self) -> Result<Outline> {
+    pub async fn outline(&self, freshness: Freshness) -> Result<Outline> {
+        let thoroughness = Thoroughness {
+            freshness,
+            lists_all_options: false,
+        };
         let frames = self.frames().await?;
-        self.outline_of(&frames, &self.main_frame(), None, Thoroughness::default())
+        self.outline_of(&frames, &self.main_frame(), None, thoroughness)
             .await
     }
 
@@ -130,80 +132,25 @@ impl Page {
         refs: Option<&[&str]>,
         thoroughness: Thoroughness,
     ) -> Result<Reading> {
-        let ask = async |trusts_listeners: bool| {
-            let arguments = [
-                json!(refs),
-                json!(thoroughness.lists_all_options),
-                json!(trusts_listeners),
-            ];
-            self.script(frame, "outline", &arguments).await
+        let ask = async |is_surveyed: bool| {
+            let options = json!({
+                "refs": refs,
+                "listsAll": thoroughness.lists_all_options,
+                "mayReuse": thoroughness.freshness == Freshness::Unchanged,
+                "isEarly": thoroughness.freshness == Freshness::Early,
+                "isSurveyed": is_surveyed,
+            });
+            self.script(frame, "outline", &[options]).await
         };
-        let mut reading = if thoroughness.rescans {
-            Value::Null
-        } else {
-            ask(false).await?
+        let (mut reading, extent) = match thoroughness.freshness {
+            Freshness::SurveyedAgain => (Value::Null, Extent::Whole),
+            _ => (ask(false).await?, Extent::Added),
         };
         if reading.is_null() {
-            self.find_listeners(frame).await?;
+            self.survey(frame, extent).await?;
             reading = ask(true).await?;
         }
         serde_json::from_value(reading)
             .map_err(|error| Error::Failed(format!("The page could not be read: {error}")))
-    }
-
-    /// Only Chrome knows which elements listen for the pointer, so it tells our script.
-    async fn find_listeners(&self, frame: &Frame) -> Result<()> {
-        let count = self.script(frame, "countRoots", &[]).await?;
-        let roots = 0..count.as_u64().unwrap_or_default();
-        let mut ids = BTreeSet::new();
-        for found in join_all(roots.map(|root| self.listeners_below(frame, root))).await {
-            ids.extend(found?);
-        }
-        let unknown = self.script(frame, "expectListeners", &[json!(ids)]).await?;
-        for ids in unknown
-            .as_array()
-            .map_or(&[][..], Vec::as_slice)
-            .chunks(BATCH)
-        {
-            let nodes = join_all(ids.iter().map(|id| self.resolve(frame, id))).await;
-            // A node may have gone since.
-            let resolved = ids
-                .iter()
-                .zip(nodes)
-                .filter_map(|(id, node)| Some((id, node.ok()?)));
-            let (ids, nodes): (Vec<&Value>, Vec<Handle>) = resolved.unzip();
-            let mut arguments = vec![json!({"value": ids})];
-            arguments.extend(nodes.iter().map(Handle::argument));
-            self.invoke(frame, frame.deadline(), "meetListeners", arguments, true)
-                .await?;
-        }
-        Ok(())
-    }
-
-    /// Chrome's ids of the nodes that listen, in the document or in one of its shadow roots.
-    ///
-    /// One call with `pierce` would do for all. But that also lists the listeners of other worlds,
-    /// and Chrome 156 then mixes up the worlds' objects, which can crash the tab.
-    async fn listeners_below(&self, frame: &Frame, root: u64) -> Result<Vec<u64>> {
-        let Some(ours) = self.node(frame, "root", root.into()).await? else {
-            return Ok(Vec::new());
-        };
-        let described = self
-            .call_on(frame, "DOM.describeNode", ours.argument())
-            .await?;
-        let id = json!({"backendNodeId": described["node"]["backendNodeId"]});
-        let resolved = self.call_on(frame, "DOM.resolveNode", id).await?;
-        let Some(pages) = self.hold(&frame.session, &resolved["object"]) else {
-            return Ok(Vec::new());
-        };
-        let params = json!({"objectId": pages.id(), "depth": -1});
-        let found = self
-            .call_on(frame, "DOMDebugger.getEventListeners", params)
-            .await?;
-        let listeners = found["listeners"].as_array().into_iter().flatten();
-        Ok(listeners
-            .filter(|listener| POINTER_EVENTS.contains(&text(listener, "/type")))
-            .filter_map(|listener| listener["backendNodeId"].as_u64())
-            .collect())
     }
 }

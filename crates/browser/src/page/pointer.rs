@@ -1,6 +1,4 @@
-//! Clicks, drags and scrolls with trusted input, and checks that it arrived.
-
-use std::time::Duration;
+//! Aims the pointer, clicks with trusted input, and checks that it arrived.
 
 use futures_util::future::try_join_all;
 use serde_json::{Value, json};
@@ -11,30 +9,25 @@ use super::selector::{self, Point};
 use crate::answer::{Error, Result};
 use crate::api::Button;
 
-/// Libraries begin a drag only after a first move, and follow it by those that come next.
-const DRAG_STEPS: u32 = 8;
-/// A smooth scroll has ended by then.
-const MAX_SCROLL_FRAMES: u32 = 40;
-
 /// Where the pointer goes.
-struct Spot {
-    point: Point,
-    description: String,
+pub struct Spot {
+    pub point: Point,
+    pub description: String,
     /// `None` for a point of the window, and for a drop at an exact point.
-    element: Option<Found>,
+    pub element: Option<Found>,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Aim {
+pub struct Aim {
     /// From the element's corner. Otherwise it is any point at which the element is hit.
-    offset: Option<Point>,
-    must_scroll: bool,
-    may_scroll: bool,
+    pub offset: Option<Point>,
+    pub must_scroll: bool,
+    pub may_scroll: bool,
     /// The element must be enabled, and its frame notes where our input lands.
-    will_press: bool,
+    pub will_press: bool,
 }
 
-fn mouse(kind: &str, Point { x, y }: Point, button: Button, count: u8) -> Value {
+pub fn mouse(kind: &str, Point { x, y }: Point, button: Button, count: u8) -> Value {
     json!({"type": kind, "x": x, "y": y, "button": button, "clickCount": count})
 }
 
@@ -56,18 +49,22 @@ fn missed<T>() -> Result<Attempt<T>> {
 impl Page {
     /// All at once, since Chrome holds back a lone move until its next frame. It is no failure if
     /// they open a dialog or close the tab.
-    async fn send_mouse(&self, events: impl IntoIterator<Item = Value>) -> Result<()> {
+    pub(super) async fn send_mouse(&self, events: impl IntoIterator<Item = Value>) -> Result<()> {
         let calls = events
             .into_iter()
             .map(|event| self.call("Input.dispatchMouseEvent", event));
         match try_join_all(calls).await {
-            Ok(_) | Err(Error::Dialog(_) | Error::TabGone(_)) => Ok(()),
+            Ok(_) | Err(Error::Dialog(_) | Error::TabGone(_) | Error::Crashed) => Ok(()),
             Err(error) => Err(error),
         }
     }
 
     /// From a point in the element's frame to the same point in the window.
-    async fn to_window(&self, found: &Found, point: Attempt<Value>) -> Result<Attempt<Point>> {
+    pub(super) async fn to_window(
+        &self,
+        found: &Found,
+        point: Attempt<Value>,
+    ) -> Result<Attempt<Point>> {
         let (mut frame, mut point) = (&found.frame, point);
         while let Ok(inner) = &point
             && let Some(parent) = found.frames.iter().find(|other| frame.is_in(other))
@@ -80,7 +77,7 @@ impl Page {
         Ok(point.and_then(|point| serde_json::from_value(point).map_err(unplaced)))
     }
 
-    async fn aim(&self, found: &Found, aim: Aim) -> Result<Attempt<Point>> {
+    pub(super) async fn aim(&self, found: &Found, aim: Aim) -> Result<Attempt<Point>> {
         let options = json!({
             "offset": aim.offset,
             "mustScroll": aim.must_scroll,
@@ -91,7 +88,7 @@ impl Page {
             .await
     }
 
-    async fn spot_in_window(&self, point: Point) -> Result<Spot> {
+    pub(super) async fn spot_in_window(&self, point: Point) -> Result<Spot> {
         let (frame, Point { x, y }) = (self.main_frame(), point);
         let hit = self
             .script(&frame, "describePoint", &[x.into(), y.into()])
@@ -111,7 +108,7 @@ impl Page {
     }
 
     /// Waits until the pointer can reach what the selector names, and `act` succeeds there.
-    async fn reach(
+    pub(super) async fn reach(
         &self,
         selector: &str,
         will_press: bool,
@@ -151,7 +148,7 @@ impl Page {
     }
 
     /// Moves there and sends `presses`, which the page does not get unless they hit the element.
-    async fn press_on(
+    pub(super) async fn press_on(
         &self,
         found: Option<&Found>,
         point: Point,
@@ -197,7 +194,7 @@ impl Page {
         Ok(format!("{verb} {element}."))
     }
 
-    async fn move_to(&self, selector: &str) -> Result<Spot> {
+    pub(super) async fn move_to(&self, selector: &str) -> Result<Spot> {
         let act = async |_: Option<&Found>, point| self.send_mouse([movement(point)]).await.map(Ok);
         self.reach(selector, false, act).await
     }
@@ -207,146 +204,5 @@ impl Page {
             "Hovering over {}.",
             self.move_to(selector).await?.description
         ))
-    }
-
-    pub async fn drag(&self, from: &str, to: &str, button: Button) -> Result<String> {
-        // A place to drop on may be shown only once the drag has begun, but it must exist.
-        let end = selector::parse(to)?;
-        if let Some(point) = end.point.filter(|_| end.steps.is_empty()) {
-            self.spot_in_window(point).await?;
-        } else if self.look(to, Need::OneVisible).await?.is_err() {
-            self.persist(to, Need::One, PATIENCE, async |_, _| Ok(Ok(())))
-                .await?;
-        }
-        let grab = async |found: Option<&Found>, point| {
-            let press = mouse("mousePressed", point, button, 1);
-            self.press_on(found, point, vec![press]).await
-        };
-        let start = self.reach(from, true, grab).await?;
-        let carried = self.carry(start.point, to, button).await;
-        let last = carried.as_ref().map_or(start.point, |end| end.point);
-        self.send_mouse([mouse("mouseReleased", last, button, 1)])
-            .await?;
-        Ok(format!(
-            "Dragged {} to {}.",
-            start.description, carried?.description
-        ))
-    }
-
-    /// Moves the pointer, with its button held, to what `to` names.
-    async fn carry(&self, start: Point, to: &str, button: Button) -> Result<Spot> {
-        let slide = async |point| {
-            self.send_mouse([mouse("mouseMoved", point, button, 0)])
-                .await
-        };
-        // Its place is taken first if it can be, since a list makes room for what is dragged.
-        let end = match self.drop_spot(to, false).await {
-            Ok(end) => end,
-            Err(_) => {
-                for away in [3.0, 8.0] {
-                    slide(Point {
-                        x: start.x + away,
-                        y: start.y + away,
-                    })
-                    .await?;
-                }
-                self.drop_spot(to, true).await?
-            }
-        };
-        let (across, down) = (end.point.x - start.x, end.point.y - start.y);
-        let length = across.hypot(down).max(1.0);
-        let steps = (1..=DRAG_STEPS).map(|step| f64::from(step) / f64::from(DRAG_STEPS));
-        // A list gives way only once an item's middle has been passed.
-        let beyond = if end.element.is_some() {
-            1.0 + 2.0 / length
-        } else {
-            1.0
-        };
-        for part in [(3.0 / length).min(0.1)]
-            .into_iter()
-            .chain(steps)
-            .chain([beyond, 1.0])
-        {
-            slide(Point {
-                x: start.x + across * part,
-                y: start.y + down * part,
-            })
-            .await?;
-        }
-        Ok(end)
-    }
-
-    async fn drop_spot(&self, to: &str, may_scroll: bool) -> Result<Spot> {
-        let parsed = selector::parse(to)?;
-        if let Some(point) = parsed.point.filter(|_| parsed.steps.is_empty()) {
-            return self.spot_in_window(point).await;
-        }
-        let locate = async |found: &Found, _| {
-            let aim = Aim {
-                offset: parsed.point,
-                may_scroll,
-                ..Aim::default()
-            };
-            match self.aim(found, aim).await? {
-                Err(_) if may_scroll && parsed.point.is_none() => {
-                    self.to_window(found, self.apply(found, "middleOf", Value::Null).await?)
-                        .await
-                }
-                point => Ok(point),
-            }
-        };
-        let patience = if may_scroll { PATIENCE } else { Duration::ZERO };
-        let (found, point) = self.persist(to, Need::OneVisible, patience, locate).await?;
-        Ok(Spot {
-            point,
-            description: found.description.clone(),
-            element: parsed.point.is_none().then_some(found),
-        })
-    }
-
-    /// Turns the wheel over the element, or over the middle of the window. With no distance, it
-    /// brings the element into view.
-    pub async fn scroll(&self, selector: Option<&str>, dx: f64, dy: f64) -> Result<String> {
-        let spot = match selector {
-            Some(selector) if dx == 0.0 && dy == 0.0 => {
-                let show =
-                    async |found: &Found, _| self.apply(found, "bringIntoView", Value::Null).await;
-                let (found, _) = self
-                    .persist(selector, Need::OneVisible, PATIENCE, show)
-                    .await?;
-                return Ok(format!("Scrolled to {}.", found.description));
-            }
-            Some(selector) => self.move_to(selector).await?,
-            None => {
-                let size = self.script(&self.main_frame(), "windowSize", &[]).await?;
-                let [x, y] = ["x", "y"].map(|side| size[side].as_f64().unwrap_or_default() / 2.0);
-                self.move_to(&format!("at={x},{y}")).await?
-            }
-        };
-        let Point { x, y } = spot.point;
-        let (frame, start) = match spot.element {
-            Some(found) => (found.frame, found.reference),
-            None => (self.main_frame(), json!(spot.point)),
-        };
-        let arguments = [start, json!(dy == 0.0)];
-        let position = async || self.script(&frame, "scrollPosition", &arguments).await;
-        self.send_mouse([
-            json!({"type": "mouseWheel", "x": x, "y": y, "deltaX": dx, "deltaY": dy}),
-        ])
-        .await?;
-        let mut last = Value::Null;
-        for _ in 0..MAX_SCROLL_FRAMES {
-            let now = position().await?;
-            if std::mem::replace(&mut last, now.clone()) == now {
-                break;
-            }
-        }
-        Ok(match last["range"].as_u64() {
-            Some(range @ 1..) => format!("Scrolled to {} of {range} px.", last["at"]),
-            _ => format!(
-                "Turned the wheel over {}, which has no scroll bar.",
-                spot.description
-            ),
-        })
     }
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::{Regex, RegexBuilder};
 
 use super::Page;
-use super::outline::Thoroughness;
+use super::outline::{Freshness, Thoroughness};
 use crate::answer::{Error, Result};
 use crate::util::shorten;
 
@@ -21,7 +21,11 @@ impl Page {
             .map(compile)
             .transpose()?;
         let thoroughness = Thoroughness {
-            rescans: true,
+            // A selector's search has surveyed the page.
+            freshness: match selector {
+                Some(_) => Freshness::ReadAgain,
+                None => Freshness::SurveyedAgain,
+            },
             lists_all_options: selector.is_some() || pattern.is_some(),
         };
         let mut lines = Vec::new();

@@ -1,5 +1,7 @@
 //! Presses keys, and puts text into fields, lists, sliders and code editors.
 
+use std::time::Instant;
+
 use futures_util::future::try_join_all;
 use serde_json::{Value, json};
 
@@ -87,9 +89,14 @@ impl Page {
             for batch in events.chunks(if slowly { 1 } else { MAX_TYPED }) {
                 self.send_keys(batch.concat()).await?;
                 if slowly {
-                    self.unless_leaving(self.script(&found.frame, "afterKey", &[]))
-                        .await
-                        .transpose()?;
+                    self.unless_leaving(self.await_script(
+                        &found.frame,
+                        found.frame.deadline(),
+                        "afterKey",
+                        &[],
+                    ))
+                    .await
+                    .transpose()?;
                 }
             }
         }
@@ -98,9 +105,11 @@ impl Page {
             .await;
         let field = field.transpose()?.unwrap_or_default();
         if field["isSecret"] == true {
-            let mut state = self.shared.lock();
-            let credentials = state.capture.credentials();
-            credentials.learn_from_data(&json!({"password": typed}));
+            self.shared
+                .lock()
+                .capture
+                .credentials()
+                .learn_password(typed);
         }
         let holds = field["value"].as_str().unwrap_or(typed);
         if essence(holds) == essence(typed) && (typed.trim().is_empty() || !holds.is_empty()) {
@@ -122,7 +131,15 @@ impl Page {
         if code.is_empty() {
             return self.press("Backspace").await.map(Ok);
         }
+        let look = async || self.apply(found, "editorState", Value::Null).await;
+        let before = look().await?.ok();
         self.script(&found.frame, "paste", &[code.into()]).await?;
+        // Monaco applies a paste later, and drops it if a key moves the cursor first.
+        let pasted = Instant::now();
+        while look().await?.ok() == before && pasted.elapsed() < PATIENCE {
+            self.await_script(&found.frame, found.frame.deadline(), "nextFrame", &[])
+                .await?;
+        }
         self.press(select_all).await?;
         let holds = self.script(&found.frame, "selectedCode", &[]).await?;
         self.press("ArrowRight").await?;
@@ -158,7 +175,8 @@ impl Page {
             .await?;
             let last = std::mem::replace(&mut value, read().await?);
             if value == last {
-                self.script(&found.frame, "nextFrame", &[]).await?;
+                self.await_script(&found.frame, found.frame.deadline(), "nextFrame", &[])
+                    .await?;
                 value = read().await?;
             }
             let is_closer = (wanted - value).abs() < distance;

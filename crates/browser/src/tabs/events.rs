@@ -179,6 +179,7 @@ impl State {
                 json!({"targetId": id, "flatten": true}),
             );
         }
+        self.hop_at_cookies = None;
         self.sessions.insert(
             session.into(),
             Session {
@@ -279,10 +280,7 @@ impl State {
             }
             "Inspector.targetCrashed" => {
                 tab.has_crashed |= tab.session.as_deref() == Some(session);
-                link.fail(
-                    session,
-                    &Error::TabGone("crashed; browser_navigate loads it again"),
-                );
+                link.fail(session, &Error::Crashed);
             }
             _ => {}
         }

@@ -4,6 +4,7 @@ mod bodies;
 mod downloads;
 mod events;
 mod loading;
+mod naming;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
@@ -11,11 +12,11 @@ use std::time::Instant;
 
 use downloads::Downloads;
 use loading::Loading;
+pub use naming::{matches, name, origin};
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
-use crate::answer::{Error, Result};
 use crate::capture::{Capture, Store};
 use crate::cdp::{Event, Link};
 use crate::util::{shorten, text};
@@ -77,6 +78,8 @@ pub struct State {
     pub capture: Capture,
     pub store: Store,
     pub last_world: u64,
+    /// The newest request at the time when Chrome was last asked for these tabs' cookies.
+    pub hop_at_cookies: Option<i64>,
 }
 
 pub struct Tab {
@@ -121,35 +124,11 @@ pub struct Session {
     pub tab: String,
     /// It is of a frame in a process of its own.
     pub is_frame: bool,
-    /// Our isolated world in each frame.
-    pub worlds: HashMap<String, u64>,
+    pub worlds: Worlds,
 }
 
-/// Without a `*`, any part of the URL.
-pub fn matches(glob: &str, url: &str) -> bool {
-    let Some((first, rest)) = glob.split_once('*') else {
-        return url.contains(glob);
-    };
-    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = url
-        .strip_prefix(first)
-        .and_then(|url| url.strip_suffix(last));
-    between
-        .and_then(|url| {
-            middle
-                .split('*')
-                .try_fold(url, |url, part| Some(url.split_once(part)?.1))
-        })
-        .is_some()
-}
-
-pub fn origin(url: &str) -> String {
-    url.splitn(4, '/').take(3).collect::<Vec<_>>().join("/")
-}
-
-pub fn name(port: u16, id: &str) -> String {
-    format!("{port}:{}", id.get(..6).unwrap_or(id).to_lowercase())
-}
+/// Chrome's id of our isolated world in each frame.
+pub type Worlds = HashMap<String, u64>;
 
 impl Tab {
     pub fn describe(&self) -> String {
@@ -186,6 +165,7 @@ impl State {
             capture: Capture::default(),
             store,
             last_world: 0,
+            hop_at_cookies: None,
         }
     }
 
@@ -203,57 +183,14 @@ impl State {
         self.tabs.iter_mut().find(|tab| tab.id == *id)
     }
 
-    /// The ids of the open tabs that `target` names. Those that are attached hide those that are
-    /// not.
-    pub fn pages_named(&self, target: &str) -> Vec<String> {
-        let port = self.link.as_ref().map_or(0, |link| link.port);
-        let is_named = |(id, info): &(&String, &Value)| {
-            let is_its_name = name(port, id) == target.to_lowercase();
-            match text(info, "/type") {
-                "page" => is_its_name || matches(target, text(info, "/url")),
-                "iframe" => is_its_name,
-                _ => false,
-            }
-        };
-        let all = self
-            .targets
+    /// The sessions of the tab's frames that are in processes of their own, in a lasting order.
+    pub fn frame_sessions(&self, tab: &str) -> Vec<String> {
+        let frames = self
+            .sessions
             .iter()
-            .filter(is_named)
-            .map(|(id, _)| id.clone());
-        let (attached, others): (Vec<_>, _) =
-            all.partition(|id| self.tabs.iter().any(|tab| tab.id == *id && tab.is_wanted));
-        if attached.is_empty() {
-            others
-        } else {
-            attached
-        }
-    }
-
-    /// As [`pages_named`](Self::pages_named), then the other tabs that match, and then the frames
-    /// that Chrome runs apart from their pages.
-    pub fn all_matching(&self, glob: &str) -> Vec<String> {
-        let mut ids = self.pages_named(glob);
-        for kind in ["page", "iframe"] {
-            for (id, info) in &self.targets {
-                if info["type"] == kind && matches(glob, text(info, "/url")) && !ids.contains(id) {
-                    ids.push(id.clone());
-                }
-            }
-        }
-        ids
-    }
-
-    /// Those that match now, but for a frame that has taken the place of one that was attached. A
-    /// navigation waits for the page's frames, so the new one is there before anyone can ask.
-    pub fn not_fresh(&self, glob: &str) -> Vec<String> {
-        let has_gone = |tab: &Tab| {
-            tab.host.is_some() && !self.targets.contains_key(&tab.id) && matches(glob, &tab.url)
-        };
-        let mut ids = self.all_matching(glob);
-        if self.tabs.iter().any(has_gone) {
-            let was_got = |id: &String| self.tabs.iter().any(|tab| tab.id == *id);
-            ids.retain(|id| was_got(id) || self.targets[id]["type"] == "page");
-        }
+            .filter(|(_, session)| session.tab == tab && session.is_frame);
+        let mut ids: Vec<String> = frames.map(|(id, _)| id.clone()).collect();
+        ids.sort();
         ids
     }
 
@@ -268,34 +205,6 @@ impl State {
             info = parents.find_map(|field| self.targets.get(text(info, field)))?;
         }
         Some(text(info, "/targetId").into())
-    }
-
-    pub fn one_of(&self, target: &str, ids: Vec<String>) -> Result<String> {
-        let port = self.link.as_ref().map_or(0, |link| link.port);
-        let list = |ids: &[String]| {
-            ids.iter()
-                .take(20)
-                .map(|id| {
-                    format!(
-                        "\n{} {}",
-                        name(port, id),
-                        shorten(text(&self.targets[id], "/url"), 120)
-                    )
-                })
-                .collect::<String>()
-        };
-        match &ids[..] {
-            [id] => Ok(id.clone()),
-            [] => Err(Error::Failed(format!(
-                "No open tab matches {target:?}. browser_pages lists them, and browser_open opens \
-                 one."
-            ))),
-            _ => Err(Error::Failed(format!(
-                "{} tabs match {target:?}. Name one:{}",
-                ids.len(),
-                list(&ids)
-            ))),
-        }
     }
 
     /// Starts to attach the tab, unless that has been done.

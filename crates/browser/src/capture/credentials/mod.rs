@@ -1,7 +1,7 @@
 //! Keeps credentials out of what an agent reads.
 //!
-//! [`Credentials`] learns their values from traffic, and makes a [`Mask`], which hides those values
-//! wherever they stand. `names` finds the credentials that nobody has seen before.
+//! [`Credentials`] learns their values from traffic and pages, and makes a [`Mask`], which hides
+//! those values wherever they stand. `names` finds the credentials that nobody has seen before.
 
 mod mask;
 mod names;
@@ -13,6 +13,8 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 pub use mask::Mask;
+pub use names::NAME_ENDING;
+use serde::Deserialize;
 use serde_json::Value;
 
 const MASK: &str = "[masked]";
@@ -24,6 +26,20 @@ pub const SHORTEST: usize = 6;
 const LONGEST_WORD: usize = 11;
 /// A token comes in a small response, and a large one takes long to search.
 const MAX_SEARCHED: usize = 256 << 10;
+/// In a page's code, a shorter value with no digit is likelier to be a name than a credential.
+const LONGEST_IDENTIFIER: usize = 24;
+
+/// What a document holds that may be a credential.
+#[derive(Deserialize)]
+pub struct Holdings {
+    /// As `document.cookie` has them.
+    cookies: String,
+    passwords: Vec<String>,
+    /// Names and values of hidden fields, `<meta>` and storage.
+    fields: Vec<(String, String)>,
+    /// Names and values that were found in text: scripts, attributes and what is stored.
+    written: Vec<(String, String)>,
+}
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Known {
@@ -105,6 +121,29 @@ impl Credentials {
             for value in names::credentials_in(&String::from_utf8_lossy(body)) {
                 self.learn_field(value);
             }
+        }
+    }
+
+    pub fn learn_from_page(&mut self, holdings: &Holdings) {
+        self.learn_header("cookie", &holdings.cookies);
+        for password in &holdings.passwords {
+            self.learn_password(password);
+        }
+        let looks_random = |(_, value): &&(String, String)| {
+            value.len() > LONGEST_IDENTIFIER || value.contains(|c: char| c.is_ascii_digit())
+        };
+        let written = holdings.written.iter().filter(looks_random);
+        for (name, value) in holdings.fields.iter().chain(written) {
+            if names::is_of_a_credential(name) {
+                self.learn_field(value.trim_start_matches("Bearer "));
+            }
+        }
+    }
+
+    /// Unlike other fields, it may have spaces.
+    pub fn learn_password(&mut self, password: &str) {
+        if !is_ordinary(password) {
+            self.learn_value(password);
         }
     }
 
@@ -218,6 +257,9 @@ mod tests {
             "user=me&user[password]=hunter2",
             "name=\"pwd\"\r\n\r\nhunter2\r\n",
             r#"<input name="csrf_token" type="hidden" value="hunter2">"#,
+            r#"<meta content="hunter2" name="csrf-token">"#,
+            "<input type=hidden value=hunter2 id=a name=_wpnonce>",
+            "<body data-csrf='hunter2'>",
             "https://me:hunter2@host/",
             r#"{user: "me", api_key: "a, hunter2"}"#,
             r#"{"pin":"hunter2"}"#,

@@ -11,6 +11,12 @@ const NAME: &str = concat!(
     r"[\w.\[\]-]*(?:passw(?:or)?d|passphrase|pwd|secret|token|authorization|api[-_]?key",
     r"|access[-_]?key|private[-_]?key|[cx]srf|sess(?:ion)?[-_]?id|credential|signature|jwt|cookie)",
     r"[\w.\[\]-]*|pass|pw|sid|session|auth|DIGITS",
+    r"|_wpnonce|sesskey|form_key|fb_dtsg",
+);
+/// How the name of a field that holds a credential ends. JavaScript reads this pattern too.
+pub const NAME_ENDING: &str = concat!(
+    r"(?:passw(?:or)?d\d?|passphrase|secret|token|authorization|(?:api|access|private)[-_]?key",
+    r"|[cx]srf|sess(?:ion)?[-_]?id|jwt|_wpnonce|sesskey|form_key|fb_dtsg)\]?"
 );
 /// Names of secrets that may be given as numbers.
 const DIGITS: &str = r"(?:\w+[-_])?(?:pin(?:[-_]?code)?|passcode|password|otp|cv[vc])";
@@ -23,6 +29,12 @@ const IN_OBJECT: &str =
 /// Such as an argument in a GraphQL query.
 const IN_QUOTED_OBJECT: &str = r#"(?:[{,(\s]|\\n)(?<name>NAME) *: *\\"(?<value>ANY"\\END+)"#;
 const IN_MULTIPART: &str = r#"name="(?<name>NAME)"\r?\n\r?\n(?<value>ANY\r\nEND+)"#;
+/// Hidden fields and `<meta>` in HTML.
+const IN_TAG: &str =
+    r#"name=["']?(?<name>NAME)["']?\sANY<>END*?(?:value|content)=["']?(?<value>ANY"'>\sEND+)"#;
+const IN_TAG_BEFORE_NAME: &str =
+    r#"(?:value|content)=["']?(?<value>ANY"'<>\sEND+)ANY<>END*?\sname=["']?(?<name>NAME)["'\s/>]"#;
+const IN_ATTRIBUTE: &str = r#"\sdata-(?<name>[\w-]*(?:token|[cx]srf))=["'](?<value>ANY"'<>\sEND+)"#;
 /// No name has a hyphen, as those of HTML's custom elements do.
 const IN_XML: &str = concat!(
     r"<(?:\w+:)?(?<name>\w*(?:passw(?:or)?d|passphrase|secret|token|(?:api|access|private)_?key",
@@ -59,8 +71,9 @@ static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         r#"[?&#](?:code|key|sig)=(?<value>ANY&\s"'<END{8,})"#,
         IN_MULTIPART,
         IN_XML,
-        // Hidden fields in HTML.
-        r#"name=["']?(?<name>NAME)["']? ANY>END*?(?:value|content)=["']?(?<value>ANY"'>\sEND+)"#,
+        IN_TAG,
+        IN_TAG_BEFORE_NAME,
+        IN_ATTRIBUTE,
         r"://ANY/:@\sEND+:(?<value>ANY/@\sEND+)@",
         r"\bbearer (?<value>[\w.~+/=-]{8,})",
         r"(?<value>\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)",
@@ -72,16 +85,21 @@ static SENSITIVE: LazyLock<Regex> = LazyLock::new(|| {
     compile(r"^(?:NAME|[\w-]*-(?:auth|session|authentication|subscription-key)(?:-key)?)$")
 });
 /// Stricter: `token_type` and `secret_name` are about a credential, and are none.
-static OF_A_CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
-    compile(concat!(
-        r"(?:passw(?:or)?d\d?|passphrase|secret|token|authorization|(?:api|access|private)[-_]?key",
-        r"|[cx]srf|sess(?:ion)?[-_]?id|jwt)\]?$"
-    ))
-});
+static OF_A_CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| compile(&format!("{NAME_ENDING}$")));
 static JSON_FIELD: LazyLock<Regex> = LazyLock::new(|| compile(IN_JSON));
 /// Those of the [`PATTERNS`] that are sure enough to learn a value from.
-static FIELDS: LazyLock<[Regex; 5]> =
-    LazyLock::new(|| [IN_JSON, IN_QUERY, IN_QUOTED_OBJECT, IN_MULTIPART, IN_XML].map(compile));
+static FIELDS: LazyLock<[Regex; 7]> = LazyLock::new(|| {
+    [
+        IN_JSON,
+        IN_QUERY,
+        IN_QUOTED_OBJECT,
+        IN_MULTIPART,
+        IN_XML,
+        IN_TAG,
+        IN_TAG_BEFORE_NAME,
+    ]
+    .map(compile)
+});
 /// A place in a list is called a token too, and an agent needs it to get the next page.
 static PAGING: LazyLock<Regex> = LazyLock::new(|| {
     compile(concat!(

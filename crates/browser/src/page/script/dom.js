@@ -30,9 +30,19 @@ const OPAQUE = new Set(
    textarea select datalist iframe frame canvas video audio progress meter`.split(/\s+/),
 );
 
+/** By their hosts. No script can find a closed shadow root, so the daemon tells of them. */
+const closedRoots = new WeakMap();
+const shadowOf = (element) => read(element, "shadowRoot") ?? closedRoots.get(element);
+
+function slotOf(node) {
+  const closed = closedRoots.get(read(node, "parentNode"));
+  if (!closed) return read(node, "assignedSlot");
+  return all(closed, "slot").find((slot) => slot.assignedNodes().includes(node));
+}
+
 /** As it is drawn: through slots and shadow roots. */
 function parentOf(node) {
-  const parent = read(node, "assignedSlot") ?? read(node, "parentNode");
+  const parent = slotOf(node) ?? read(node, "parentNode");
   return parent instanceof ShadowRoot ? parent.host : parent instanceof Element ? parent : null;
 }
 
@@ -41,7 +51,7 @@ function childrenOf(element) {
   const slotted = element instanceof HTMLSlotElement ? element.assignedNodes() : [];
   if (slotted.length) return slotted;
   const children = [];
-  let child = read(read(element, "shadowRoot") ?? element, "firstChild");
+  let child = read(shadowOf(element) ?? element, "firstChild");
   for (; child; child = read(child, "nextSibling")) children.push(child);
   return children;
 }
@@ -53,13 +63,19 @@ function* lineage(node) {
 
 const contains = (outer, node) => lineage(node).some((other) => other === outer);
 
-/** All below `root`, open shadow roots included. */
+/** Those that are in none of the others. */
+function outermost(elements) {
+  const chosen = new Set(elements);
+  return elements.filter((element) => !lineage(parentOf(element)).some((up) => chosen.has(up)));
+}
+
+/** All below `root`, shadow roots included. */
 function elementsIn(root, found = []) {
-  const shadow = read(root, "shadowRoot");
+  const shadow = shadowOf(root);
   if (shadow) elementsIn(shadow, found);
   for (const element of call(root, "querySelectorAll", "*")) {
     found.push(element);
-    const inner = read(element, "shadowRoot");
+    const inner = shadowOf(element);
     if (inner) elementsIn(inner, found);
   }
   return found;
@@ -67,9 +83,7 @@ function elementsIn(root, found = []) {
 
 function focused() {
   let element = read(document, "activeElement");
-  while (element && read(element, "shadowRoot")?.activeElement) {
-    element = read(element, "shadowRoot").activeElement;
-  }
+  while (element && shadowOf(element)?.activeElement) element = shadowOf(element).activeElement;
   return element === read(document, "body") ? null : element;
 }
 

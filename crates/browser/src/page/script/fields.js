@@ -86,8 +86,11 @@ let typing;
 function watchTyping(first) {
   typing?.stop.abort();
   const state = (typing = { stop: new AbortController(), fields: new Set([first]) });
-  const hear = (event) =>
-    isField(event.composedPath()[0]) && state.fields.add(event.composedPath()[0]);
+  function hear(event) {
+    const [first] = event.composedPath();
+    const field = closedRoots.has(first) ? focused() : first;
+    if (isField(field)) state.fields.add(field);
+  }
   addEventListener("input", hear, { capture: true, signal: state.stop.signal });
 }
 
@@ -135,6 +138,9 @@ function clipboardEvent(type, text) {
   return clipboardData.getData("text/plain");
 }
 
+/** CodeMirror 5 puts its selection in its text area, for Chrome to copy. */
+const selectedCode = () => clipboardEvent("copy") || (focused()?.value ?? "");
+
 offer({
   prepareField: onRef(prepareField),
   choose: onRef((element, wanted) => choose(fieldOf(element), wanted, findByValue)),
@@ -144,8 +150,9 @@ offer({
   afterKey: async () =>
     void (focused()?.value?.length >= focused()?.maxLength && (await calm(100))),
   paste: (text) => void clipboardEvent("paste", text),
-  // CodeMirror 5 puts its selection in its text area, for Chrome to copy.
-  selectedCode: () => clipboardEvent("copy") || (focused()?.value ?? ""),
+  selectedCode,
+  /** A paste changes this even if it changes no text, as it ends the selection. */
+  editorState: onRef((element) => [drawnCode(fieldOf(element)), selectedCode()]),
   sliderValue: onRef((element) => Number(attribute(fieldOf(element), "aria-valuenow"))),
   fileInput(ref) {
     const input = byRef(ref) && controlOf(byRef(ref));

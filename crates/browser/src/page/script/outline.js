@@ -24,7 +24,9 @@ class Reader {
     const isBlock = !/^(inline|contents|ruby)/.test(view.display) || tagOf(element) === "br";
     // Boxes that stand side by side are separate words.
     const edge = isBlock ? BREAK : view.display.startsWith("inline-") ? " " : "";
-    const isCell = view.display === "table-cell" || role === "gridcell" || role === "cell";
+    // Menus set their items as tables only to line up icons and shortcuts.
+    const isLaidOutAsCell = view.display === "table-cell" && !closest(element, "[role=menu]");
+    const isCell = isLaidOutAsCell || role === "gridcell" || role === "cell";
     if (isCell && view.shows && read(element, "previousElementSibling")) tokens.push(" | ");
     tokens.push(edge);
     const start = tokens.length;
@@ -53,7 +55,7 @@ class Reader {
   }
 
   #visitChildren(element, style, view) {
-    const shadow = read(element, "shadowRoot");
+    const shadow = shadowOf(element);
     if (shadow) observe(shadow);
     for (const child of drawnChildren(element, style)) {
       if (child instanceof Element) this.#visit(child, view);
@@ -101,24 +103,30 @@ function describe(element) {
   return bracket([kind, name && quote(shorten(name, 80))], element);
 }
 
-/** Those elements, or else the whole document. */
-function outline(refs, listsAll) {
+/** The tokens of those elements, or else of the whole document. */
+function tokensOfAll(refs, listsAll) {
   const roots = (refs?.map(byRef) ?? [read(document, "documentElement")]).filter(Boolean);
-  const chosen = new Set(roots);
-  const outermost = roots.filter((root) => !lineage(parentOf(root)).some((up) => chosen.has(up)));
   const reader = new Reader(listsAll);
   const shown = (root) => (refs && isField(root) ? (faceOf(root) ?? root) : root);
-  return setLines(outermost.flatMap((root) => [...reader.tokensOf(shown(root)), BREAK]));
+  return outermost(roots).flatMap((root) => [...reader.tokensOf(shown(root)), BREAK]);
+}
+
+function outline({ refs, listsAll, mayReuse, isEarly }) {
+  if (innerWidth === 0) return [];
+  if (!mayReuse) forgetLines();
+  if (isEarly && needsSurvey()) return [];
+  if (refs || listsAll) return setLines(tokensOfAll(refs, listsAll));
+  return (mayReuse && keptLines()) || keepLines(tokensOfAll(null, false));
 }
 
 offer({
-  /** Null if the daemon must first say which elements listen. */
-  outline(refs, listsAll, trustsListeners) {
-    if (watch.hasNewElements && !trustsListeners) return null;
+  /** Null if the daemon must first survey what is new. */
+  outline(options) {
+    if (needsSurvey() && !options.isSurveyed && !options.isEarly) return null;
     observe(document);
     const focus = focused();
     return {
-      lines: innerWidth > 0 ? outline(refs, listsAll) : [],
+      lines: outline(options),
       cues: { focus: focus && refOf(focus), scroll: Math.round(scrollY), restyles: watch.restyles },
     };
   },

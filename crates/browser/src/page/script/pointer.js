@@ -7,7 +7,7 @@ const SPOTS = [0.5, 0.25, 0.75, 0.08, 0.92];
 function hitAt(x, y) {
   let hit = call(document, "elementFromPoint", x, y);
   while (hit) {
-    const inner = read(hit, "shadowRoot")?.elementFromPoint(x, y);
+    const inner = shadowOf(hit)?.elementFromPoint(x, y);
     if (!inner || inner === hit) break;
     hit = inner;
   }
@@ -136,7 +136,12 @@ function guardInput(target, takesAny) {
   const options = { capture: true, signal: state.stop.signal };
   const on = (type, listener) =>
     addEventListener(type, (event) => event.isTrusted && listener(event), options);
-  const isOnTarget = (event) => takesAny || reaches(target, event.composedPath()[0]);
+  function isOnTarget(event) {
+    const [first] = event.composedPath();
+    // From outside a closed shadow root, an event seems to be its host's.
+    const hit = closedRoots.has(first) ? hitAt(event.clientX, event.clientY) : first;
+    return takesAny || reaches(target, hit);
+  }
   on("mousemove", (event) => (state.hovered = isOnTarget(event)));
   for (const type of PRESS_EVENTS) {
     on(type, (event) => {

@@ -1,28 +1,46 @@
-// What the DOM does not tell when asked: which elements listen for the pointer, which frame an
-// <iframe> holds, and whether the page is still changing. The daemon supplies the first two.
+// Notices when the page changes, and waits until it has stopped.
 
 /** Longer than the step of an animation that a timer drives. */
 const CALM_MS = 17;
 /** A page that nobody has read for this long is no longer watched. */
 const IDLE_MS = 5000;
 
-const watch = { changes: 0, restyles: 0, changedAt: 0, readAt: 0, hasNewElements: true };
+/** After these, the page may look different though its DOM is the same. */
+const STIRRING_EVENTS = `pointerover pointerout pointerdown pointerup keydown input change focusin
+  focusout scroll toggle load animationend transitionend fullscreenchange`.split(/\s+/);
+/** Styles that no tree shows. */
+const TINT = /color|shadow/i;
+
+/** `changes` counts changes to the DOM, and `stirs` other signs that a reading is out of date. */
+const watch = { changes: 0, stirs: 0, restyles: 0, changedAt: 0, readAt: 0 };
+
+const ALL_CHANGES = { subtree: true, childList: true, attributes: true, characterData: true };
 
 const observer = new MutationObserver((records) => {
   watch.changes += 1;
-  watch.restyles += records.filter(({ type }) => type === "attributes").length;
   watch.changedAt = performance.now();
-  const addsElement = (record) => [...record.addedNodes].some((node) => node instanceof Element);
-  watch.hasNewElements ||= records.some(addsElement);
+  for (const { type, addedNodes } of records) {
+    if (type === "attributes") watch.restyles += 1;
+    else for (const node of addedNodes) if (node instanceof Element) noteUnsurveyed(node);
+  }
   if (watch.changedAt - watch.readAt > IDLE_MS) {
     observer.disconnect();
-    watch.hasNewElements = true;
+    noteUnsurveyed(document);
   }
 });
 
+function noteStir(event) {
+  if (!TINT.test(event.propertyName ?? "")) watch.stirs += 1;
+}
+
+const listenedTo = new WeakSet();
+
 function observe(root) {
   watch.readAt = performance.now();
-  observer.observe(root, { subtree: true, childList: true, attributes: true, characterData: true });
+  observer.observe(root, ALL_CHANGES);
+  if (listenedTo.has(root)) return;
+  listenedTo.add(root);
+  for (const type of STIRRING_EVENTS) call(root, "addEventListener", type, noteStir, true);
 }
 
 /** Whether an animation that ends soon is about to show or hide something. */
@@ -53,60 +71,8 @@ async function calm(limit) {
   }
 }
 
-/** By Chrome's id of each. */
-let listeners = new Map();
-let listening = new WeakSet();
-
-/** Each costs the daemon four calls. In those after them, only the pointer's shape is a sign. */
-const MAX_ROOTS = 100;
-let roots = [];
-
-/** Finds the document and the shadow roots that show, each of which has its own listeners. */
-function countRoots() {
-  const hosts = elementsIn(document).filter((host) => read(host, "shadowRoot") && faceOf(host));
-  const shadows = hosts.slice(0, MAX_ROOTS).map((host) => read(host, "shadowRoot"));
-  roots = [document, ...shadows].map((root) => new WeakRef(root));
-  return roots.length;
-}
-
-/** Takes the ids of all nodes that listen for the pointer, and returns those that are new. */
-function expectListeners(ids) {
-  observe(document);
-  watch.hasNewElements = false;
-  const unknown = ids.filter((id) => !listeners.has(id));
-  listeners = new Map(ids.map((id) => [id, listeners.get(id)]));
-  listening = new WeakSet(
-    listeners
-      .values()
-      .map((node) => node?.deref())
-      .filter(Boolean),
-  );
-  return unknown;
-}
-
-function meetListeners(ids, ...nodes) {
-  for (const [index, node] of nodes.entries()) {
-    listeners.set(ids[index], new WeakRef(node));
-    listening.add(node);
-  }
-}
-
-const frameOfElement = new WeakMap();
-const elementOfFrame = new Map();
-
-function meetFrame(id, element) {
-  frameOfElement.set(element, id);
-  elementOfFrame.set(id, new WeakRef(element));
-}
-
 offer({
   calm,
-  expectListeners,
-  meetListeners,
-  meetFrame,
-  unknownFrames: (ids) => ids.filter((id) => !elementOfFrame.has(id)),
-  countRoots,
-  root: (index) => roots[index]?.deref() ?? null,
   title: () => read(document, "title"),
   isHidden: () => read(document, "hidden"),
   pixelRatio: () => devicePixelRatio,

@@ -20,6 +20,13 @@ from bench.harness import fresh_place
 from bench.tab import Tab
 
 GOAL = 0.95
+# Episodes that a person would lose too. They count as lost all the same.
+TWO_SENDERS = "two emails are from that sender, and the task does not say which"
+UNWINNABLE = {
+    ("email-inbox-forward", 2): TWO_SENDERS,
+    ("email-inbox-noscroll", 2): TWO_SENDERS,
+    ("click-pie-nodelay", 1): "the page takes this item out from under the pointer at each event",
+}
 # The tasks' own limit of 10 s would measure how busy the machine is.
 START = "Math.seedrandom('{seed}'); core.EPISODE_MAX_TIME = 120000; core.startEpisodeReal()"
 
@@ -51,7 +58,8 @@ def play(tab: Tab, site: str, task: str, seed: int, verbose: bool) -> bool:
         problem = repr(error)[-400:]
     is_won = problem == "the reward is 1"
     if not is_won:
-        print(f"{task}, seed {seed}: {problem}", flush=True)
+        reason = UNWINNABLE.get((task, seed), "unexplained")
+        print(f"{task}, seed {seed}: {problem} ({reason})", flush=True)
         if verbose:
             print(*log[:2], *log[2:][-8:], sep="\n", flush=True)
     return is_won

@@ -30,6 +30,13 @@ formatter.type_printers.clear(); formatter.deferred_printers.clear()
 formatter.for_type(object, lambda value, printer, is_cycle: printer.text(repr(value)))
 del formatter
 """
+# Jupyter has other words for a warning, and another form for most values.
+R_SEED = "set.seed(0); options(warn = -1)"
+R_PLAIN_REPRS = """options(jupyter.rich_display = FALSE)
+local(for (kind in c("matrix", "data.frame")) registerS3method("repr_text", kind,
+  function(obj, ...) paste(capture.output(print(obj)), collapse = "\\n"), asNamespace("repr")))"""
+R_STATEMENTS = """for (place in attr(parse(commandArgs(TRUE), keep.source = TRUE), "srcref"))
+  cat(as.character(place), "\\f", sep = "\\n")"""
 QUIET = ["--IPKernelApp.log_level=ERROR"]
 # What repld says of a cell, and times.
 REMARK = re.compile(r"\[(drawn on the figure|an SVG|exit status|HTML with no)|(Wall|CPU) time")
@@ -63,8 +70,9 @@ class Session:
         command = [*self._command, *arguments]
         return subprocess.run(command, input=code, cwd=self._folder, capture_output=True, text=True)
 
-    def execute(self, code: str) -> tuple[str, Result]:
-        reply = json.loads(self.run("--json", "exec", "--timeout", "600", "-", code=code).stdout)
+    def execute(self, name: str, code: str) -> tuple[str, Result]:
+        ran = self.run("--json", "exec", "-s", name, "--timeout", "600", "-", code=code)
+        reply = json.loads(ran.stdout)
         task = reply["task_id"]
         folder = Path(reply["images"][0]).parent if reply.get("images") else None
         # A reply shows only the last few.
@@ -78,7 +86,7 @@ def difference(session: Result, outputs: list[nbformat.NotebookNode]) -> str | N
     images = 0
     for output in merged(outputs):
         data = output.get("data", {})
-        text = output.get("text") or data.get("text/plain", "")
+        text = "".join(output.get("text") or data.get("text/plain", ""))
         exact = "".join(re.escape(line) + "\n" for line in lines_of(text))
         if "image/png" in data or "image/jpeg" in data:
             images += 1
@@ -109,25 +117,36 @@ def merged(outputs: list[nbformat.NotebookNode]) -> list[nbformat.NotebookNode]:
     return joined
 
 
+def cells_of(original: Path) -> list[str]:
+    """Of an example of R's, each statement is one."""
+    if original.suffix == ".R":
+        listing = subprocess.check_output(["Rscript", "-e", R_STATEMENTS, original], text=True)
+        sources = [R_SEED, *map(str.strip, listing.split("\f"))]
+    else:
+        cells = nbformat.read(original, 4).cells
+        sources = [SEED, *(cell.source for cell in cells if cell.cell_type == "code")]
+    return [source for source in sources if source.strip()]
+
+
 def compare(binary: str, original: Path, folder: Path) -> tuple[int, list[str]]:
     """Returns the number of cells, and what differs."""
     for neighbour in original.parent.iterdir():
         if neighbour.suffix in (".py", ".png"):
             shutil.copy(neighbour, folder)
-    cells = nbformat.read(original, 4).cells
-    sources = [SEED, *(cell.source for cell in cells if cell.cell_type == "code")]
-    sources = [source for source in sources if source.strip()]
+    is_r = original.suffix == ".R"
+    name = "r" if is_r else "main"
     session = Session(binary, folder)
     try:
-        results = [session.execute(source) for source in sources]
-        session.run("export", "export.ipynb").check_returncode()
+        results = [session.execute(name, source) for source in cells_of(original)]
+        session.run("export", "export.ipynb", "-s", name).check_returncode()
     finally:
         session.run("stop")
 
     book = nbformat.read(folder / "export.ipynb", 4)
     nbformat.validate(book)
-    book.cells.insert(0, nbformat.v4.new_code_cell(PLAIN_REPRS))
-    nbclient.execute(book, cwd=str(folder), timeout=600, allow_errors=True, extra_arguments=QUIET)
+    book.cells.insert(0, nbformat.v4.new_code_cell(R_PLAIN_REPRS if is_r else PLAIN_REPRS))
+    quiet = [] if is_r else QUIET
+    nbclient.execute(book, cwd=str(folder), timeout=600, allow_errors=True, extra_arguments=quiet)
     faults = [
         f"{cell.id} raised {output.ename}: {output.evalue[:100]}"
         for cell in book.cells

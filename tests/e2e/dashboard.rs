@@ -236,7 +236,7 @@ fn a_question_is_seen_and_answered_only_on_purpose() {
 }
 
 fn masks_a_gates_password(person: &mut Person, agent: &mut Mcp) {
-    let task = agent.start("reply = ask('Database password?'); print('got', reply)");
+    let task = agent.start("reply = ask('API token?'); print('got', reply)");
     person.does("at('form input[type=password]').fill('swordfish9'); at('form button').click()");
     person.sees(&format!("#{} .output", task.task()), "got ***");
     person.sees("#variables tr:has-text('reply')", "***");

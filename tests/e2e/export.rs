@@ -5,7 +5,7 @@ use crate::{assert_has, assert_lacks};
 
 /// Exports a script and runs it, with no session and no input.
 #[track_caller]
-fn run_script(project: &Project, flags: &[&str]) -> String {
+pub fn run_script(project: &Project, flags: &[&str]) -> String {
     project.ok(&[&["export", "s.py", "--force"], flags].concat());
     let ran = Ran::from(project.program(python()).arg("s.py").output().unwrap());
     assert_eq!(ran.code, 0, "{}\n{}", ran.err, project.read("s.py"));
@@ -19,8 +19,9 @@ fn notebook(project: &Project) -> Vec<Value> {
     book["cells"].as_array().unwrap().clone()
 }
 
-fn cancel_when_begun(project: &Project, mcp: &mut Mcp, code: &str) {
-    let task = mcp.start(code).task();
+pub fn cancel_when_begun(project: &Project, mcp: &mut Mcp, session: &str, code: &str) {
+    let call = json!({"session": session, "code": code, "timeout": 0});
+    let task = mcp.call("exec", call).task();
     project.await_file("begun");
     mcp.cancel(&task);
     mcp.wait(&task);
@@ -111,7 +112,7 @@ fn cancelled_cells_and_looks_do_not_run_again() {
     mcp.ok("import time; stop = False; notify('begun'); display([1])");
     let endless = "found = []\nfor turn in range(10**9):\n    found[:] = [turn]\n    \
                    open('begun', 'w') if turn == 0 else 0; time.sleep(1000)";
-    cancel_when_begun(&project, &mut mcp, endless);
+    cancel_when_begun(&project, &mut mcp, "main", endless);
     let parallel = |code| json!({"code": code, "parallel": true, "timeout": 30});
     let steered = "open('begun', 'w')\nwhile not stop: time.sleep(0.01)";
     let task = mcp.start(steered).task();
@@ -322,21 +323,12 @@ fn an_r_session_becomes_a_script_and_quarto() {
         mcp.exec_in("r", code);
     }
     let endless = "w <- 9\nrepeat { y[1] = 1; file.create('begun'); Sys.sleep(100) }\nw <- 'never'";
-    let task = mcp
-        .call(
-            "exec",
-            json!({"session": "r", "code": endless, "timeout": 0}),
-        )
-        .task();
-    project.await_file("begun");
-    mcp.cancel(&task);
-    mcp.wait(&task);
+    cancel_when_begun(&project, &mut mcp, "r", endless);
     let printed = mcp.exec_in("r", "cat(f(x), y, z, n, w)").text;
     assert_eq!(printed, "42 1 2 1 2 1 4 9");
     project.ok(&["export", "s.R", "-s", "r", "--check"]);
     assert_eq!(project.shell("Rscript s.R").out, format!("n? \n{printed}"));
-    let exported = project.run(&["export", "s.qmd", "-s", "r"]);
-    assert_has!(exported.err, format!("{task} had done to y before"));
+    project.ok(&["export", "s.qmd", "-s", "r"]);
     assert_has!(
         project.read("s.qmd"),
         "\nCounting\n",
@@ -368,6 +360,14 @@ fn a_cell_that_awaits_lets_later_cells_run() {
     mcp.wait(&consumer);
     mcp.ok("stop = True");
     mcp.wait(&poller);
+    mcp.ok(
+        "async def greet(reader, writer): writer.write(b'hello'); writer.close()\n\
+         server = await asyncio.start_server(greet, '127.0.0.1')",
+    );
+    mcp.ok(
+        "import socket\nwith socket.create_connection(server.sockets[0].getsockname(), 60) as s:\n    \
+         got.append(s.recv(9).decode())",
+    );
     mcp.ok("def peek(): return random.random()");
     let look = json!({"code": "print(round(peek(), 2))", "parallel": true, "timeout": 30});
     mcp.call("exec", look);
@@ -378,7 +378,7 @@ fn a_cell_that_awaits_lets_later_cells_run() {
         text
     };
     let expected = take();
-    assert_has!(expected, "b stopped 0.85");
+    assert_has!(expected, "b stopped hello 0.85");
 
     project.ok(&["export", "s.py", "--check"]);
     assert_eq!(take(), expected);
@@ -416,21 +416,12 @@ fn a_failed_r_statement_keeps_its_effects() {
         project.shell("Rscript s.R").out,
         format!("[1] 6\n[1] 7\n{printed}")
     );
-    let exported = project.run(&["export", "s.qmd", "-s", "r"]);
-    assert_has!(exported.err, ".Last.value");
-    assert_lacks!(exported.err, "debugger");
     let checked = project.run(&["export", "t.R", "-s", "r", "--check"]);
     assert_eq!(checked.code, 0, "{}", checked.out);
-
-    let steered = mcp.exec_in("r", "b <- twice(2)").task();
-    mcp.exec_in("r", "a <- 10");
-    mcp.exec_in("r", "c");
-    let exported = project.run(&["export", "u.R", "-s", "r"]);
-    assert_has!(exported.err, format!("debugger's prompt: {steered}"));
 }
 
 #[test]
-fn a_hosted_server_answers_the_plain_cells_of_a_script() {
+fn a_hosted_server_answers_plain_cells() {
     let (project, mut mcp) = session();
     for code in [
         "import asyncio, fastapi, socket, urllib.request, uvicorn\n\
@@ -446,17 +437,4 @@ fn a_hosted_server_answers_the_plain_cells_of_a_script() {
         mcp.ok(code);
     }
     assert_eq!(run_script(&project, &[]), "b'7'\n");
-    assert_has!(project.run(&["export", "s.ipynb"]).err, "blocking request");
-}
-
-#[test]
-fn random_numbers_that_a_cancelled_loop_drew_are_told() {
-    let (project, mut mcp) = session();
-    let endless = "import random, time\n\
-                   while True: random.random(); open('begun', 'w').close(); time.sleep(1000)";
-    cancel_when_begun(&project, &mut mcp, endless);
-    assert_has!(
-        project.run(&["export", "s.py"]).err,
-        "t1 drew random numbers"
-    );
 }

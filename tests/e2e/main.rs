@@ -19,6 +19,7 @@ mod events;
 mod examples;
 mod export;
 mod export_check;
+mod export_states;
 mod faults;
 mod forks;
 mod gates;

@@ -20,5 +20,21 @@ fn vars_shows_no_part_of_a_typed_secret() {
          queue = collections.deque([pw])\nkept = 'seq7'\ndef connect(password=pw): pass");
     let listing = mcp.action("vars", "main").text;
     assert_lacks!(listing, "Zq", "Wk", "Jv", "'q7'");
-    assert_has!(listing, "Login(secret=***)", "'seq7'");
+    assert_has!(listing, "Login(secret=***", "'seq7'");
+}
+
+#[test]
+fn what_is_named_as_a_secret_is_hidden() {
+    let (_project, mut mcp) = session();
+    mcp.exec("reply = input('API token? ')");
+    mcp.exec("Zq9-typed");
+    assert_lacks!(mcp.ok("print(reply)"), "Zq9");
+    mcp.ok(
+        "api_key = 'Zq9-named'; settings = {'password': 'Zq9-inside', 'user': 'ada'}\n\
+         url = 'postgres://ada:Zq9-login@db'; max_tokens = 512",
+    );
+    mcp.exec_in("r", "api.key <- 'Zq9-named'; key <- 'id'");
+    let listing = mcp.action("vars", "main").text + &mcp.action("vars", "r").text;
+    assert_lacks!(listing, "Zq9");
+    assert_has!(listing, "'ada'", "512", "= id");
 }

@@ -38,6 +38,6 @@ pub use range::LineRange;
 pub use reader::Reader;
 pub use redraws::Mark;
 pub use search::{Found, Pattern, Search};
-pub use secrets::Secrets;
+pub use secrets::{Secrets, names_a_secret};
 pub use spill::{Compacted, Compaction};
 pub use unseen::Unseen;

@@ -2,11 +2,26 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use memchr::memmem;
+use regex::Regex;
 
 /// Masking a shorter text would spoil ordinary output, and where the masks fell would give it away.
 const MIN_CHARS: usize = 4;
+
+static NAME_OF_SECRET: LazyLock<Regex> = LazyLock::new(|| {
+    let words = concat!(
+        r"passw|passphrase|passcode|secret|credential|apikey|token\b|\b(pw|pwd|pin|otp)\b",
+        r"|\b(api|access|private|signing|encryption|master|license|ssh|aws|app|client) key",
+    );
+    Regex::new(&format!("(?i-u){words}")).expect("it is valid")
+});
+
+/// Whether a question asks for one, or a variable holds one, going by its words.
+pub fn names_a_secret(text: &str) -> bool {
+    NAME_OF_SECRET.is_match(&text.replace(['_', '-', '.'], " "))
+}
 
 #[derive(Clone, Default)]
 pub struct Secrets {

@@ -6,11 +6,31 @@ use serde::{Deserialize, Serialize};
 
 use crate::TaskId;
 
+/// Defines `_digest`, the function that gives a Python session's [`Value::Digest`].
+pub const DIGEST_IN_PYTHON: &str = include_str!("../worker/repld/export/digest.py");
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Fact {
     /// A Python cell did not reach its end.
     Stopped(Stop),
+    /// What was changed from pdb in that statement cannot be repeated.
+    Steered(Place),
+    /// That line changed something from pdb, at the cell's nth call of `breakpoint()`.
+    Typed {
+        breakpoint: usize,
+        code: String,
+    },
+    /// That line was typed at R's debugger.
+    DebuggerLine(String),
+    /// Counts of the last statements that R was given.
+    Unfinished {
+        /// The one that failed or was cancelled, and those after it on its line.
+        stopped: usize,
+        /// Those from the line at which the debugger first stopped.
+        debugged: usize,
+    },
+    Left(State),
     /// An error or a cancel kept this many of a terminal input's last lines from being typed.
     UntypedLines(usize),
     /// A line of a terminal input was taken as an answer. This many lines follow it.
@@ -48,9 +68,6 @@ pub struct Stop {
     pub is_in_body: bool,
     /// The user's own functions that the exception came out of.
     pub calls: Vec<FailedCall>,
-    /// After a cancel, each variable that the statement sets or changes. Its value is there as a
-    /// literal, unless it has none, is large or may be secret.
-    pub variables: BTreeMap<String, Option<String>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -58,10 +75,50 @@ pub struct FailedCall {
     pub name: String,
     /// The function is a module's, not a cell's.
     pub is_in_file: bool,
-    /// It assigns to a global, an attribute or an item.
-    pub stores: bool,
-    /// The globals and attributes that it mentions.
-    pub names: Vec<String>,
+}
+
+/// What some code had left behind as its task ended, where running it again may not give that.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct State {
+    pub cause: Cause,
+    /// Each that the code may have changed.
+    #[serde(default)]
+    pub variables: BTreeMap<String, Value>,
+    /// Statements that put the shared generators of random numbers as they were.
+    #[serde(default)]
+    pub generators: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// The code was cancelled or changed from a debugger, or is a tool's.
+    Unrepeatable,
+    /// It failed for want of something, such as a file, that may be there now.
+    FailedFromOutside,
+    /// It failed in a module of the user's, which may have been mended since.
+    FailedInModule,
+    /// It is a `parallel` cell, and did more than look.
+    Beside,
+    /// Other cells ran while it did.
+    Timing,
+    /// The state is not what this task left, but what it began with. That task was at work on it,
+    /// or else a trigger that has ended.
+    Found(Option<TaskId>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Value {
+    /// An expression for the variable's value.
+    Rebound(String),
+    /// The same, where the variable has kept its object, and only that object can have changed.
+    Refilled(String),
+    Absent,
+    /// It is too large to write down, is not data or may be secret. This tells if it is the same.
+    Digest(u32),
+    /// Nothing tells that.
+    Lost,
 }
 
 /// A use of matplotlib's figures that a script or a notebook would not treat as a session does.

@@ -5,9 +5,11 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use repld_engine::api::{History, Notes, PastCell, TaskState};
+use repld_session::TaskId;
 
 /// A note names this many things, and counts the rest.
 const MOST_NAMED: usize = 8;
+const DOES_NOT_RUN: &str = "so this does not run:";
 
 pub struct Source<'a> {
     pub history: &'a History,
@@ -37,6 +39,8 @@ pub enum Role<'a> {
     Setup,
     /// Our own code between the session's cells.
     Link,
+    /// Puts back what that task had left, where the export cannot compute it again.
+    Restoring(TaskId),
     /// It has only comments.
     Prose(&'a PastCell),
     Whole(&'a PastCell),
@@ -59,7 +63,7 @@ impl<'a> Role<'a> {
 impl<'a> Cell<'a> {
     pub fn past(&self) -> Option<&'a PastCell> {
         match self.role {
-            Role::Setup | Role::Link => None,
+            Role::Setup | Role::Link | Role::Restoring(_) => None,
             Role::Prose(past) | Role::Whole(past) | Role::Part(past) => Some(past),
         }
     }
@@ -67,13 +71,30 @@ impl<'a> Cell<'a> {
 
 impl Source<'_> {
     /// The export's own.
-    pub fn folder(&self) -> &Path {
-        self.file.parent().unwrap_or(&self.file)
+    pub fn folder(&self) -> PathBuf {
+        let folder = self.file.parent().unwrap_or(&self.file);
+        folder.canonicalize().unwrap_or_else(|_| folder.into())
+    }
+
+    /// From the export's folder if both are in the project, so that it can be moved or cloned.
+    pub fn quoted_path(&self, path: &Path) -> String {
+        let home = self.folder();
+        let path = match (
+            home.strip_prefix(self.project),
+            path.strip_prefix(self.project),
+        ) {
+            (Ok(depth), Ok(inside)) => depth.iter().map(|_| "..").collect::<PathBuf>().join(inside),
+            _ => path.into(),
+        };
+        quoted(&path.to_string_lossy())
     }
 
     pub fn note_omissions(&self, cells: &[Cell<'_>], notes: &mut Notes) {
         let kept = cells.iter().filter_map(Cell::past).map(|past| past.run.id);
         let kept: HashSet<_> = kept.collect();
+        let is_commented = |cell: &&Cell<'_>| cell.code.contains(DOES_NOT_RUN);
+        let commented = cells.iter().filter(is_commented).filter_map(Cell::past);
+        let commented: HashSet<_> = commented.map(|past| past.run.id).collect();
         let mut failed = Vec::new();
         let mut looks = Vec::new();
         let mut tool_calls = Vec::new();
@@ -83,20 +104,24 @@ impl Source<'_> {
             .iter()
             .filter(|past| !past.code.trim().is_empty())
         {
+            let has_comments = commented.contains(&past.run.id);
             let list = match (kept.contains(&past.run.id), past.run.state) {
                 (false, _) if past.is_tool_call => &mut tool_calls,
                 (false, TaskState::Failed) => &mut failed,
                 (false, _) => &mut looks,
-                (true, TaskState::Done | TaskState::Failed) => continue,
+                (true, TaskState::Done | TaskState::Failed) if !has_comments => continue,
                 (true, _) => &mut unfinished,
             };
             list.push(past.run.id);
         }
         for (ids, what) in [
-            (failed, "left out, as they failed and changed nothing"),
+            (failed, "left out, as they failed"),
             (looks, "left out, as they only looked"),
             (tool_calls, "left out, as they were calls of tools"),
-            (unfinished, "commented out from where they did not finish"),
+            (
+                unfinished,
+                "commented out from where they cannot be repeated",
+            ),
         ] {
             if !ids.is_empty() {
                 notes.say(format!("{what}: {}", some_of(ids)));
@@ -110,10 +135,11 @@ pub fn commented_out(past: &PastCell, rest: &str) -> String {
     let why = match past.run.state {
         TaskState::Cancelled => "was cancelled here",
         TaskState::Running | TaskState::Asking => "was still running",
+        TaskState::Done | TaskState::Failed => "was changed from a debugger here",
         TaskState::Undone => "was ended by a rollback",
         _ => "ended with its session",
     };
-    let mut text = format!("# {} {why}, so this does not run:\n", past.run.id);
+    let mut text = format!("# {} {why}, {DOES_NOT_RUN}\n", past.run.id);
     for line in rest.trim_end().split(['\n', '\r']) {
         text += format!("# {line}").trim_end();
         text.push('\n');

@@ -18,6 +18,7 @@ pub fn script(cells: &[Cell<'_>]) -> String {
         let title = match cell.role {
             Role::Setup => " set-up".into(),
             Role::Link => String::new(),
+            Role::Restoring(id) => format!(" after {id}"),
             Role::Prose(_) => " [markdown]".into(),
             Role::Whole(past) | Role::Part(past) => format!(" {}", past.run.id),
         };
@@ -56,7 +57,7 @@ fn notebook_cell(count: usize, cell: &Cell<'_>) -> Result<Value> {
                 json!({"cell_type": "markdown", "id": id, "metadata": {}, "source": source}),
             );
         }
-        Role::Setup => metadata = json!({"jupyter": {"source_hidden": true}}),
+        Role::Setup | Role::Restoring(_) => metadata = json!({"jupyter": {"source_hidden": true}}),
         Role::Link => {}
         Role::Whole(past) => shown = outputs::of(past),
         Role::Part(past) => {
@@ -147,7 +148,7 @@ pub fn quarto(cells: &[Cell<'_>], language: Language) -> String {
     for cell in cells {
         let code = &cell.code;
         parts.push(match cell.role {
-            Role::Setup => fenced(&tag, &format!("#| include: false\n{code}")),
+            Role::Setup | Role::Restoring(_) => fenced(&tag, &format!("#| include: false\n{code}")),
             Role::Prose(_) if is_only_text(&prose(code)) => prose(code) + "\n",
             // A first line like that would be read as an option.
             _ if code.trim_start().starts_with("#|") => fenced(&tag, &format!("#\n{code}")),

@@ -11,7 +11,7 @@ mod documents;
 mod outputs;
 mod python;
 mod r;
-mod r_syntax;
+mod restoring;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;

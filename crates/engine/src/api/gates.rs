@@ -36,8 +36,7 @@ pub enum GateKind {
 impl Question {
     /// The answer is hidden as it is typed, and masked from then on.
     pub fn wants_secret(&self) -> bool {
-        let prompt = self.prompt.to_lowercase();
-        self.kind == GateKind::Ask && (prompt.contains("password") || prompt.contains("passphrase"))
+        self.kind == GateKind::Ask && repld_output::names_a_secret(&self.prompt)
     }
 
     /// What typed text means: text, a truth value, an option's index, or null for the default.

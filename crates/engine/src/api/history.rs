@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use repld_session::{Fact, Launch, TaskId};
+use repld_session::{Fact, Launch, State, TaskId};
 use serde::{Deserialize, Serialize};
 
 use super::pieces::Piece;
@@ -54,6 +54,7 @@ pub struct PastRun {
     pub state: TaskState,
     /// When it ran, in seconds from now, and so below 0.
     pub time: Range<f64>,
+    pub left: Vec<State>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

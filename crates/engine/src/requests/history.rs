@@ -4,7 +4,8 @@ use std::path::Path;
 use std::time::Instant;
 
 use repld_output::{Mark, Secrets};
-use repld_session::{Fact, TaskId, aside};
+use repld_sandbox::{holds_secret, looks_secret};
+use repld_session::{Fact, Launch, TaskId, Value, aside};
 
 use super::call::Call;
 use crate::api::{Data, History, PastCell, PastRun, Reply, TaskState};
@@ -15,6 +16,8 @@ use crate::tasks::Task;
 
 /// Of each cell. More than this makes a notebook that no editor opens.
 const EXPORTED_OUTPUT: usize = 256 << 10;
+/// A shorter value occurs in other text by chance.
+const SHORTEST_CREDENTIAL: usize = 8;
 
 pub fn history(call: &Call, name: &str) -> Result<Reply, Error> {
     let parts = call.shared.read();
@@ -35,7 +38,7 @@ pub fn history(call: &Call, name: &str) -> Result<Reply, Error> {
         for id in heritage.cells {
             match read_cell(&call.shared, id, now)? {
                 Some(cell) if cell.run.state == TaskState::Queued => {}
-                Some(cell) => history.cells.push(masked(cell, &secrets)),
+                Some(cell) => history.cells.push(masked(cell, &secrets, &history.launch)),
                 None => history.is_whole = false,
             }
         }
@@ -64,6 +67,10 @@ fn read_cell(shared: &Shared, id: TaskId, now: Instant) -> Result<Option<PastCel
         Fact::Deferred(id) => parts.tasks.get(*id),
         _ => None,
     });
+    let others = replay
+        .facts()
+        .iter()
+        .filter(|fact| !matches!(fact, Fact::Left(_)));
     let mut cell = PastCell {
         run: run_of(task, now),
         code: task.code().text().into(),
@@ -73,7 +80,7 @@ fn read_cell(shared: &Shared, id: TaskId, now: Instant) -> Result<Option<PastCel
         output: String::new(),
         output_lines: task.transcript().output().lines_after(0),
         pieces: task.transcript().pieces(),
-        facts: replay.facts().into(),
+        facts: others.cloned().collect(),
         answers: replay.answers().into(),
         deferred: deferred.map(|task| run_of(task, now)).collect(),
     };
@@ -93,7 +100,12 @@ fn read_cell(shared: &Shared, id: TaskId, now: Instant) -> Result<Option<PastCel
 
 fn run_of(task: &Task, now: Instant) -> PastRun {
     let start = -now.saturating_duration_since(task.started()).as_secs_f64();
+    let left = task.replay().facts().iter().filter_map(|fact| match fact {
+        Fact::Left(state) => Some(state.clone()),
+        _ => None,
+    });
     PastRun {
+        left: left.collect(),
         id: task.id(),
         state: task.state(),
         time: start..start + task.elapsed().as_secs_f64(),
@@ -101,7 +113,7 @@ fn run_of(task: &Task, now: Instant) -> PastRun {
 }
 
 /// A text may have been typed as a password only after it was kept.
-fn masked(mut cell: PastCell, secrets: &Secrets) -> PastCell {
+fn masked(mut cell: PastCell, secrets: &Secrets, launch: &Launch) -> PastCell {
     let has_secret = |text: &mut String| secrets.mask(text) != text.as_str();
     cell.code = secrets.mask(&cell.code).into();
     cell.output = secrets.mask(&cell.output).into();
@@ -109,14 +121,30 @@ fn masked(mut cell: PastCell, secrets: &Secrets) -> PastCell {
         answer.text.take_if(has_secret);
     }
     for fact in &mut cell.facts {
-        let values = match fact {
-            Fact::Pulled(value) => vec![value],
-            Fact::Stopped(stop) => stop.variables.values_mut().collect(),
-            _ => Vec::new(),
-        };
-        for value in values {
-            value.take_if(has_secret);
+        match fact {
+            Fact::Pulled(value) => drop(value.take_if(has_secret)),
+            Fact::Typed { code, .. } | Fact::DebuggerLine(code) => {
+                *code = secrets.mask(code).into()
+            }
+            _ => {}
+        }
+    }
+    let runs = cell.deferred.iter_mut().chain([&mut cell.run]);
+    let states = runs.flat_map(|run| &mut run.left);
+    for value in states.flat_map(|state| state.variables.values_mut()) {
+        if let Value::Rebound(code) | Value::Refilled(code) = value
+            && (has_secret(code) || has_credential(code, launch))
+        {
+            *value = Value::Lost;
         }
     }
     cell
+}
+
+/// One from the session's environment, or a text that has the shape of one.
+fn has_credential(code: &str, launch: &Launch) -> bool {
+    let is_there = |(name, value): (&String, &String)| {
+        value.len() >= SHORTEST_CREDENTIAL && looks_secret(name, value) && code.contains(value)
+    };
+    launch.environment.iter().any(is_there) || code.split(['"', '\'']).any(holds_secret)
 }

@@ -56,9 +56,9 @@ impl Prompt {
     }
 
     pub fn wants_secret(&self) -> bool {
-        let text = self.text.trim_end().to_lowercase();
-        let names_one = text.contains("password") || text.contains("passphrase");
-        self.asking == Asking::Password || (names_one && text.ends_with(':'))
+        let line = self.text.trim_end().lines().last().unwrap_or_default();
+        let is_question = self.asking == Asking::Question && line.ends_with([':', '?']);
+        self.asking == Asking::Password || (is_question && repld_output::names_a_secret(line))
     }
 
     /// Follows keys that are typed at it. Returns the line once they end it.

@@ -1,11 +1,12 @@
 //! What it takes to run a cell again, beside its code.
 
-use repld_session::Fact;
+use repld_session::{Cause, Fact};
 
 use crate::api::PastAnswer;
 
 /// A loop may ask or pull without end. Past this, an export asks again or says what it lacks.
 const MAX_BYTES: u64 = 1 << 20;
+const MOST_OF_THE_END: usize = 6;
 
 #[derive(Default)]
 pub struct Replay {
@@ -13,6 +14,7 @@ pub struct Replay {
     facts: Vec<Fact>,
     answers: Vec<PastAnswer>,
     bytes: u64,
+    facts_of_the_end: usize,
 }
 
 impl Replay {
@@ -26,9 +28,12 @@ impl Replay {
 
     pub fn add_fact(&mut self, fact: Fact) {
         let size = serde_json::to_string(&fact).map_or(0, |json| json.len());
-        // It comes last, and without it the cell's other facts are of no use.
-        let is_first_stop = is_stop(&fact) && !self.facts.iter().any(is_stop);
-        if self.make_room(size) || is_first_stop {
+        let has_room = self.make_room(size);
+        // These come last, and without them the cell's other facts are of no use.
+        if is_of_the_end(&fact) && self.facts_of_the_end < MOST_OF_THE_END {
+            self.facts_of_the_end += 1;
+            self.facts.push(fact);
+        } else if has_room {
             self.facts.push(fact);
         }
     }
@@ -58,6 +63,12 @@ impl Replay {
     }
 }
 
-fn is_stop(fact: &Fact) -> bool {
-    matches!(fact, Fact::Stopped(_) | Fact::UntypedLines(_))
+fn is_of_the_end(fact: &Fact) -> bool {
+    if let Fact::Left(state) = fact {
+        return !matches!(state.cause, Cause::Found(_));
+    }
+    matches!(
+        fact,
+        Fact::Stopped(_) | Fact::Steered(_) | Fact::Unfinished { .. } | Fact::UntypedLines(_)
+    )
 }

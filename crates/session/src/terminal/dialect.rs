@@ -9,6 +9,7 @@ use super::knowledge::{SHELL_SETUPS, interactive_name};
 use super::prompts::{self, Prompt};
 use super::readiness::Ready;
 use super::reading::Reading;
+use crate::{Fact, Outcome};
 
 /// The points at which a dialect has a say in a conversation. The defaults suit any program.
 pub trait Rules: Send + Sync {
@@ -68,9 +69,14 @@ pub trait Rules: Send + Sync {
         false
     }
 
-    /// A line of our own to type when a task's lines have run.
-    fn closing(&self) -> Option<String> {
+    /// Called as a line of a task is typed at a prompt that reads code.
+    fn note_code(&mut self, _line: &str, _prompt: &Prompt) -> Option<Fact> {
         None
+    }
+
+    /// Lines of our own to type when a task's lines have run, at a prompt that takes code.
+    fn closing(&mut self, _outcome: Outcome, _prompt: &Prompt) -> Vec<String> {
+        Vec::new()
     }
 
     /// Whether an input's next line answers any question, however that is worded.

@@ -81,6 +81,7 @@ fn name_of(cell: &Cell<'_>) -> String {
     match (cell.past(), cell.role) {
         (Some(past), _) => past.run.id.to_string(),
         (None, Role::Setup) => "The set-up".into(),
+        (None, Role::Restoring(id)) => format!("What {id} had left"),
         _ => "Work that ran beside other cells".into(),
     }
 }
@@ -163,7 +164,7 @@ fn input_of_r(cells: &[Cell<'_>], mark: &str) -> String {
     );
     // A plot would otherwise leave Rplots.pdf behind, and `stdin` is this very text.
     let mut input = String::from(
-        "options(device = function(...) grDevices::pdf(NULL), keep.source = TRUE, \
+        "options(device = function(...) grDevices::png(nullfile()), keep.source = TRUE, \
          showErrorCalls = FALSE, export.unattended = TRUE)\n",
     );
     for cell in cells {

@@ -118,6 +118,11 @@ pub fn to_python(code: &str) -> String {
     replace(code, |magic| Some(magic.in_python(code)))
 }
 
+/// Those of a cell as it was sent, with its magics as calls.
+pub fn statements_in_python(cell: &str) -> Vec<Stmt> {
+    syntax::parse(&to_python(&syntax::as_compiled(cell)))
+}
+
 /// The line of `%%time` or `%%timeit`, and the code after it. Only comments can come before it.
 pub fn cell_magic(code: &str) -> Option<(&str, &str)> {
     let mut rest = code;

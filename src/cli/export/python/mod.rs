@@ -1,22 +1,28 @@
 //! A Python session's cells, as code that does the same without one.
 
+mod awaiting;
+mod demand;
+mod gaps;
 mod magics;
 mod setup;
+mod stand_ins;
+mod states;
 mod stops;
 mod survey;
 mod syntax;
 mod timing;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::HashSet;
 
+use awaiting::EventLoop;
 use repld_engine::api::{Notes, PastCell};
 use repld_session::{Fact, TaskId};
 use ruff_python_ast::Stmt;
 use survey::Survey;
 use syntax::{Uses, span};
 
-use super::answers::Answers;
-use super::cell::{Cell, Role, Source, Target, quoted, some_of};
+use super::answers::{Answers, is_to_debugger};
+use super::cell::{Cell, Role, Source, Target, quoted};
 
 /// A cell that calls only these has opened a debugger or the help.
 const LOOKING_AROUND: [&str; 4] = ["help", "pm", "post_mortem", "set_trace"];
@@ -36,7 +42,7 @@ pub fn cells<'a>(source: &Source<'a>, target: Target, notes: &mut Notes) -> Vec<
     let drafted = source
         .chosen
         .iter()
-        .filter_map(|past| draft(past, &survey, target, notes));
+        .filter_map(|past| draft(past, &survey, target));
     let mut drafts: Vec<Draft<'a>> = drafted.collect();
     let producers: HashSet<TaskId> = drafts
         .iter()
@@ -44,37 +50,34 @@ pub fn cells<'a>(source: &Source<'a>, target: Target, notes: &mut Notes) -> Vec<
         .map(|(_, id)| id)
         .collect();
     timing::drop_looks(&mut drafts, &survey, &producers);
+    states::drop_looks_at_lost_work(&mut drafts, &source.chosen, &survey, &producers);
     pass_results(&mut drafts, &producers);
     let mut answers = Answers::new(source);
     for draft in &mut drafts {
         draft.add_answers(&mut answers);
+        draft.add_debugger_lines();
         draft.add_pulled_values(notes);
     }
     answers.note_gaps(notes);
-    note_missing_variables(source, &drafts, notes);
-    note_reloads(&drafts, notes);
+    gaps::note_missing_variables(source, &drafts, notes);
+    gaps::note_reloads(&drafts, notes);
 
-    let mut cells = timing::in_sequence(drafts, target, notes);
-    if target == Target::Script {
-        for cell in &mut cells {
-            cell.code = for_script(&cell.code);
-        }
+    let restorings = states::restorings(&source.chosen, &drafts, &survey, notes);
+    let mut cells = timing::in_sequence(drafts, restorings, target, notes);
+    let event_loop = EventLoop::for_cells(&cells, target);
+    for cell in &mut cells {
+        event_loop.adapt(cell);
     }
-    setup::add(&mut cells, source, target, notes);
+    setup::add(&mut cells, source, target, event_loop, notes);
     cells
 }
 
-fn draft<'a>(
-    past: &'a PastCell,
-    survey: &Survey,
-    target: Target,
-    notes: &mut Notes,
-) -> Option<Draft<'a>> {
+fn draft<'a>(past: &'a PastCell, survey: &Survey, target: Target) -> Option<Draft<'a>> {
     let whole = syntax::as_compiled(&past.code);
     if past.is_tool_call || whole.trim().is_empty() || looks_around(&whole) {
         return None;
     }
-    let split = stops::split(past, &whole, survey, notes)?;
+    let split = stops::split(past, &whole, survey)?;
     let mut code = with_new_figure(past, &whole, split.ran.len());
     let mut role = Role::of_whole(past);
     if let Some(ending) = split.ending {
@@ -174,6 +177,18 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// Also when there are none, or those of an earlier cell would be run.
+    fn add_debugger_lines(&mut self) {
+        let lines = self.past.facts.iter().filter_map(|fact| match fact {
+            Fact::Typed { breakpoint, code } => Some(format!("({breakpoint}, {})", quoted(code))),
+            _ => None,
+        });
+        let lines = lines.collect::<Vec<_>>().join(", ");
+        if self.past.answers.iter().any(is_to_debugger) {
+            self.header += &format!("_type_at_breakpoints({lines})\n");
+        }
+    }
+
     fn add_pulled_values(&mut self, notes: &mut Notes) {
         let values = self.past.facts.iter().filter_map(|fact| match fact {
             Fact::Pulled(value) => Some(value.as_ref().map(|value| format!("lambda: {value}"))),
@@ -209,92 +224,5 @@ impl<'a> Draft<'a> {
             code,
             role: self.role,
         }
-    }
-}
-
-/// A script cannot await at its top level, so such a cell is passed to a stand-in as text.
-fn for_script(code: &str) -> String {
-    let uses = Uses::of(&syntax::parse(code));
-    let calls = |name: &str| uses.top_calls.contains(name);
-    let needs_a_running_loop = uses.reads.contains("asyncio") || uses.modules.contains("asyncio");
-    let needs_a_running_loop = needs_a_running_loop
-        && (calls("create_task") || calls("all_tasks"))
-        && !(calls("run") || calls("run_until_complete") || calls("run_forever"));
-    if !uses.awaits && !needs_a_running_loop {
-        return code.into();
-    }
-    format!("_run_async({})", as_text(code))
-}
-
-/// A string literal in which the code stays readable.
-fn as_text(code: &str) -> String {
-    const QUOTES: &str = r#"""""#;
-    let escaped = code
-        .trim_end()
-        .replace('\\', r"\\")
-        .replace(QUOTES, r#"\"\"\""#);
-    format!("{QUOTES}\\\n{escaped}\n{QUOTES}")
-}
-
-/// After `--cells`, what the export uses may have been set by a cell that it does not have.
-fn note_missing_variables(source: &Source<'_>, drafts: &[Draft<'_>], notes: &mut Notes) {
-    if source.chosen.len() == source.history.cells.len() {
-        return;
-    }
-    let chosen: HashSet<TaskId> = source.chosen.iter().map(|past| past.run.id).collect();
-    let mut drafts = drafts.iter().peekable();
-    let mut setters = BTreeMap::new();
-    let mut missing = BTreeSet::new();
-    for past in &source.history.cells {
-        let id = past.run.id;
-        if let Some(draft) = drafts.next_if(|draft| draft.past.run.id == id) {
-            let results = results_read(draft)
-                .into_iter()
-                .map(|(name, id)| (id, name.to_owned()));
-            let variables = draft
-                .uses
-                .needs
-                .iter()
-                .filter_map(|name| Some((*setters.get(name)?, name.clone())));
-            missing.extend(
-                results
-                    .chain(variables)
-                    .filter(|(id, _)| !chosen.contains(id)),
-            );
-        }
-        let code = magics::to_python(&syntax::as_compiled(&past.code));
-        setters.extend(
-            Uses::of(&syntax::parse(&code))
-                .binds
-                .into_iter()
-                .map(|name| (name, id)),
-        );
-    }
-    if !missing.is_empty() {
-        let each = missing.iter().map(|(id, name)| format!("{name} ({id})"));
-        notes.say(format!(
-            "it uses what cells that were not chosen had set: {}",
-            some_of(each)
-        ));
-    }
-}
-
-fn note_reloads(drafts: &[Draft<'_>], notes: &mut Notes) {
-    let mut modules = BTreeSet::new();
-    let mut last = None;
-    for past in drafts.iter().map(|draft| draft.past) {
-        for fact in &past.facts {
-            if let Fact::Reloaded(names) = fact {
-                modules.extend(names);
-                last = Some(past.run.id);
-            }
-        }
-    }
-    if let Some(last) = last {
-        notes.say(format!(
-            "cells before {last} ran older code of {}, and will run the present code; \
-             --check shows whether that matters",
-            some_of(modules)
-        ));
     }
 }

@@ -1,30 +1,15 @@
-//! What is left of a cell that failed, was cancelled or has not ended.
+//! What is left of a cell that failed, was cancelled, was debugged or has not ended.
 
 use std::slice;
 
-use repld_engine::api::{Notes, PastCell, TaskState};
-use repld_session::{Fact, Stop};
+use repld_engine::api::{PastCell, TaskState};
+use repld_session::{Cause, Fact, Place, State, Stop, Value};
 use ruff_python_ast::{Expr, Stmt};
 
 use super::magics;
 use super::survey::Survey;
 use super::syntax::{self, Uses, span};
-use crate::cli::export::cell::{commented_out, quoted, some_of};
-
-/// Errors that depend on more than the code.
-const FROM_OUTSIDE: [&str; 11] = [
-    "ConnectionError",
-    "ConnectionRefusedError",
-    "FileNotFoundError",
-    "HTTPError",
-    "ImportError",
-    "ModuleNotFoundError",
-    "OSError",
-    "OperationalError",
-    "PermissionError",
-    "TimeoutError",
-    "URLError",
-];
+use crate::cli::export::cell::{commented_out, quoted};
 
 /// A cell in two parts.
 pub struct Split<'a> {
@@ -34,36 +19,25 @@ pub struct Split<'a> {
     pub ending: Option<String>,
 }
 
-/// `None` if the cell changed nothing by failing.
-pub fn split<'a>(
-    past: &PastCell,
-    code: &'a str,
-    survey: &Survey,
-    notes: &mut Notes,
-) -> Option<Split<'a>> {
-    let stop = past.facts.iter().find_map(|fact| match fact {
-        Fact::Stopped(stop) => Some(stop),
-        _ => None,
-    });
+/// `None` if none of its code is to run again.
+pub fn split<'a>(past: &PastCell, code: &'a str, survey: &Survey) -> Option<Split<'a>> {
     let statements = syntax::parse(code);
-    let index = match (stop.map(|stop| stop.place), past.run.state) {
-        (None, TaskState::Done) => {
+    let (stop, steered) = (stop_of(past), steered_at(past));
+    let index = match (steered, stop, past.run.state) {
+        (Some(place), ..) => index_at(Some(place), &statements, code),
+        (_, Some(stop), _) => index_at(stop.place, &statements, code),
+        (.., TaskState::Done) => {
             return Some(Split {
                 ran: code,
                 ending: None,
             });
         }
-        (None, TaskState::Failed) => return None,
-        (Some(None), _) => statements.len(),
-        (Some(Some(place)), _) => {
-            let offset = syntax::offset_of(place, code);
-            statements.partition_point(|statement| span(statement).end <= offset)
-        }
-        (None, _) if past.has_awaited => {
+        (.., TaskState::Failed) => return None,
+        _ if past.has_awaited => {
             let awaits = |statement| Uses::of(slice::from_ref(statement)).awaits;
             statements.iter().position(awaits).unwrap_or(0)
         }
-        (None, _) => 0,
+        _ => 0,
     };
     let start = match statements.get(index) {
         Some(statement) => span(statement).start,
@@ -73,39 +47,13 @@ pub fn split<'a>(
     let (ran, rest) = code.split_at(start);
 
     let has_raised = matches!(past.run.state, TaskState::Done | TaskState::Failed);
-    let Some(stop) = stop.filter(|_| has_raised) else {
-        let cut_short = statements.get(index).map(slice::from_ref);
-        if cut_short.is_some_and(|statement| survey.draws(&Uses::of(statement))) {
-            notes.say(format!(
-                "{} drew random numbers before it was cut short, so later cells draw other ones \
-                 unless they seed again",
-                past.run.id
-            ));
+    let ending = match stop.filter(|_| has_raised && steered.is_none()) {
+        Some(stop) => {
+            let failed = statements.get(index).map(|it| &code[span(it)]);
+            let again = failed.and_then(|failed| failing_again(past, stop, failed, survey));
+            again.or_else(|| ended_here(past, stop, ran, survey))?
         }
-        let restored = stop.map(|stop| restore(past, stop, survey, notes));
-        let ending = commented_out(past, rest) + &restored.unwrap_or_default();
-        return Some(Split {
-            ran,
-            ending: Some(ending),
-        });
-    };
-    let (id, error) = (past.run.id, &stop.error);
-    let failed = statements
-        .get(index)
-        .map(|statement| &code[span(statement)]);
-    let ending = match failed.filter(|failed| may_have_changed_things(past, stop, failed, survey)) {
-        Some(failed) => format!(
-            "with _raises({}):\n{}\n",
-            quoted(error),
-            syntax::indented(failed)
-        ),
-        None if survey.is_surely_idle(&uses_of(ran))
-            && uses_of(ran).binds.is_empty()
-            && error != "SystemExit" =>
-        {
-            return None;
-        }
-        None => format!("# {id} ended here, with {}.\n", error.escape_debug()),
+        None => commented_out(past, rest),
     };
     Some(Split {
         ran,
@@ -113,43 +61,122 @@ pub fn split<'a>(
     })
 }
 
+/// Whether the state stands in for the statement at which the cell stopped.
+pub fn is_replaced_by(past: &PastCell, state: &State, survey: &Survey) -> bool {
+    let has_only_looked = || {
+        let code = syntax::as_compiled(&past.code);
+        let statements = syntax::parse(&code);
+        stop_of(past).is_some_and(|stop| {
+            let failed = statements.get(index_at(stop.place, &statements, &code));
+            failed.is_some_and(|it| only_looked(stop, &code[span(it)], survey))
+        })
+    };
+    may_succeed_now(past, state, survey)
+        && (state.cause == Cause::Unrepeatable || !has_only_looked())
+}
+
+pub fn as_dict(digests: &[(&str, Option<u32>)]) -> String {
+    let entries = digests.iter().map(|(name, digest)| {
+        let digest = digest.map_or("None".into(), |digest| digest.to_string());
+        format!("{}: {digest}", quoted(name))
+    });
+    format!("{{{}}}", entries.collect::<Vec<_>>().join(", "))
+}
+
+fn stop_of(past: &PastCell) -> Option<&Stop> {
+    past.facts.iter().find_map(|fact| match fact {
+        Fact::Stopped(stop) => Some(stop),
+        _ => None,
+    })
+}
+
+fn steered_at(past: &PastCell) -> Option<Place> {
+    past.facts.iter().find_map(|fact| match fact {
+        Fact::Steered(place) => Some(*place),
+        _ => None,
+    })
+}
+
+/// With no place, all of them had ended.
+fn index_at(place: Option<Place>, statements: &[Stmt], code: &str) -> usize {
+    let offset = place.map_or(code.len(), |place| syntax::offset_of(place, code));
+    statements.partition_point(|statement| span(statement).end <= offset)
+}
+
+fn may_succeed_now(past: &PastCell, state: &State, survey: &Survey) -> bool {
+    match state.cause {
+        Cause::Unrepeatable | Cause::FailedFromOutside => true,
+        Cause::FailedInModule => survey.has_reloaded_since(past),
+        Cause::Beside | Cause::Timing | Cause::Found(_) => false,
+    }
+}
+
+/// The code that has the effects which the failed statement had. `None` if that takes none.
+fn failing_again(past: &PastCell, stop: &Stop, statement: &str, survey: &Survey) -> Option<String> {
+    let (error, body) = (quoted(&stop.error), syntax::indented(statement));
+    let imported = match syntax::parse(statement).first() {
+        Some(Stmt::Import(import)) => import.names.len(),
+        Some(Stmt::ImportFrom(import)) => import.names.len(),
+        _ => 0,
+    };
+    if imported > 0 {
+        // The first names were imported. If the rest can be now, that does no harm.
+        return (imported > 1).then(|| format!("try:\n{body}\nexcept Exception:\n    pass\n"));
+    }
+    let again = format!("with _raises({error}):\n{body}\n");
+    let mut states = past.run.left.iter();
+    let Some(state) = states.find(|state| may_succeed_now(past, state, survey)) else {
+        return may_have_changed_things(stop, statement, survey).then_some(again);
+    };
+    // What is too large to put back can only come of the code, if that fails as it did.
+    let digests = state
+        .variables
+        .iter()
+        .filter_map(|(name, value)| match value {
+            Value::Digest(digest) => Some((name.as_str(), Some(*digest))),
+            _ => None,
+        });
+    let digests: Vec<_> = digests.collect();
+    let is_worth_a_try = state.cause == Cause::FailedFromOutside
+        && !digests.is_empty()
+        && !only_looked(stop, statement, survey);
+    is_worth_a_try.then(|| {
+        let (digests, again) = (as_dict(&digests), syntax::indented(&again));
+        format!("if _differing({digests}):\n{again}")
+    })
+}
+
+/// `None` if the statements before the failure changed nothing either.
+fn ended_here(past: &PastCell, stop: &Stop, ran: &str, survey: &Survey) -> Option<String> {
+    let uses = uses_of(ran);
+    let is_idle = survey.only_looks(&uses) && uses.binds.is_empty() && stop.error != "SystemExit";
+    let (id, error) = (past.run.id, stop.error.escape_debug());
+    (!is_idle).then(|| format!("# {id} ended here, with {error}.\n"))
+}
+
 fn uses_of(code: &str) -> Uses {
     Uses::of(&syntax::parse(&magics::to_python(code)))
 }
 
-fn may_have_changed_things(past: &PastCell, stop: &Stop, statement: &str, survey: &Survey) -> bool {
-    // A module that has been mended since would now go on, where the session did not.
-    if stop.calls.iter().any(|call| call.is_in_file)
-        && survey.has_reloaded_since(past)
-        && !stop.is_in_body
-    {
-        return false;
-    }
+fn only_looked(stop: &Stop, statement: &str, survey: &Survey) -> bool {
+    let uses = uses_of(statement);
+    let may_have_assigned = (stop.is_in_body || statement.contains(":=")) && !uses.binds.is_empty();
+    survey.only_looks(&uses) && !may_have_assigned && stop.calls.is_empty()
+}
+
+/// In doubt it runs again, and fails again.
+fn may_have_changed_things(stop: &Stop, statement: &str, survey: &Survey) -> bool {
     let parsed = syntax::parse(&magics::to_python(statement));
     let uses = Uses::of(&parsed);
-    // In doubt it runs again, and fails again. But what was missing then may be there now, so
-    // after such an error it takes a sign of a change.
-    let may_succeed_now = FROM_OUTSIDE.contains(&stop.error.as_str());
-    let may_change = |call: &str| {
-        if may_succeed_now {
-            survey.is_changing(call)
-        } else {
-            !survey.is_idle(call)
-        }
-    };
-    let has_changed_inside = stop.calls.iter().any(|call| {
-        let has_sign = call.stores || call.names.iter().any(|name| survey.is_changing(name));
-        has_sign || may_change(&call.name)
-    });
+    let mut entered = stop.calls.iter();
+    let has_changed_inside = entered.any(|call| call.is_in_file || !survey.is_idle(&call.name));
     let value = match parsed.first() {
         _ if has_changed_inside || statement.contains(":=") => return true,
         _ if stop.is_in_body => return !survey.is_surely_idle(&uses),
-        Some(Stmt::Import(import)) => return import.names.len() > 1,
-        Some(Stmt::ImportFrom(import)) => return import.names.len() > 1,
         Some(Stmt::Expr(statement)) => &*statement.value,
         Some(Stmt::Assign(assignment)) => &assignment.value,
         Some(Stmt::AugAssign(assignment)) => &assignment.value,
-        _ => return false,
+        _ => return !survey.only_looks(&uses),
     };
     // The outermost call is the last thing that the statement does, and it did not end.
     let is_call = |value: &Expr| {
@@ -159,32 +186,5 @@ fn may_have_changed_things(past: &PastCell, stop: &Stop, statement: &str, survey
                 .is_some_and(|it| it.value.is_call_expr())
     };
     let mut inner_calls = uses.calls.iter().skip(usize::from(is_call(value)));
-    inner_calls.any(|call| stop.error == "SystemExit" || may_change(call))
-}
-
-/// Sets what a cancelled statement had set, as far as other cells use it.
-fn restore(past: &PastCell, stop: &Stop, survey: &Survey, notes: &mut Notes) -> String {
-    let mut assignments = String::new();
-    let mut lost = Vec::new();
-    for (name, value) in stop
-        .variables
-        .iter()
-        .filter(|(name, _)| survey.is_needed(name))
-    {
-        match value {
-            Some(value) => assignments += &format!("{name} = {value}\n"),
-            None => lost.push(name),
-        }
-    }
-    if !lost.is_empty() {
-        notes.say(format!(
-            "what {} had done to {} when it was cancelled is missing, and other cells use that",
-            past.run.id,
-            some_of(lost)
-        ));
-    }
-    if assignments.is_empty() {
-        return assignments;
-    }
-    format!("# By then it had set these:\n{assignments}")
+    inner_calls.any(|call| stop.error == "SystemExit" || !survey.is_idle(call))
 }

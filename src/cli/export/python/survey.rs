@@ -1,6 +1,7 @@
 //! What the whole session's code shows, for deciding what a single cell did.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::slice;
 
 use repld_engine::api::PastCell;
 use repld_session::Fact;
@@ -16,11 +17,6 @@ const LOOKING: &str = "abs all any bool dict dir display enumerate float format 
     values agg array astype corr describe groupby head info isna mean median nunique read_csv \
     reshape sort_values std tail tolist unique value_counts";
 
-/// A call of one of these changes the random numbers that later cells get.
-const DRAWING: &str = "binomial choice choices exponential gauss getrandbits integers normal \
-    permutation poisson rand randint randn random randperm randrange rvs sample standard_normal \
-    uniform";
-
 #[derive(Default)]
 pub struct Survey {
     /// The names that some cell takes from another.
@@ -31,8 +27,12 @@ pub struct Survey {
     idle: HashSet<String>,
     /// Those that call something which may.
     unknown: HashSet<String>,
-    /// Those that draw random numbers.
-    drawing: HashSet<String>,
+    /// For each variable that has held a function, the variables which that reads.
+    read_by_function: HashMap<String, BTreeSet<String>>,
+    /// Those that cells have set, other than by importing or defining.
+    of_data: HashSet<String>,
+    /// Any object may lead to these.
+    read_by_methods: BTreeSet<String>,
     /// When modules were last reloaded.
     last_reload: Option<f64>,
 }
@@ -41,9 +41,10 @@ impl Survey {
     pub fn of(cells: &[&PastCell]) -> Self {
         let mut survey = Self::default();
         for past in cells {
-            let statements = syntax::parse(&magics::to_python(&syntax::as_compiled(&past.code)));
+            let statements = magics::statements_in_python(&past.code);
             survey.needed.extend(Uses::of(&statements).needs);
             survey.note_functions(&statements);
+            statements.iter().for_each(|it| survey.note_variables(it));
             if past
                 .facts
                 .iter()
@@ -61,9 +62,6 @@ impl Survey {
                 Stmt::ClassDef(class) => self.note_functions(&class.body),
                 Stmt::FunctionDef(function) => {
                     let uses = Uses::of(&function.body);
-                    if self.draws(&uses) {
-                        self.drawing.insert(function.name.to_string());
-                    }
                     let list = if self.changes_things(&uses) {
                         &mut self.changing
                     } else if uses.calls.iter().all(|call| self.is_idle(call)) {
@@ -78,11 +76,30 @@ impl Survey {
         }
     }
 
+    fn note_variables(&mut self, statement: &Stmt) {
+        let uses = Uses::of(slice::from_ref(statement));
+        if statement.is_class_def_stmt() {
+            return self.read_by_methods.extend(uses.reads_when_called);
+        }
+        let is_import = statement.is_import_stmt() || statement.is_import_from_stmt();
+        if !is_import && !statement.is_function_def_stmt() {
+            self.of_data.extend(uses.binds.iter().cloned());
+        }
+        for name in uses.binds {
+            let reads = self.read_by_function.entry(name).or_default();
+            reads.extend(uses.reads_when_called.iter().cloned());
+        }
+    }
+
+    pub fn is_of_data(&self, name: &str) -> bool {
+        self.of_data.contains(name)
+    }
+
     pub fn is_needed(&self, name: &str) -> bool {
         self.needed.contains(name)
     }
 
-    pub fn is_changing(&self, function: &str) -> bool {
+    fn is_changing(&self, function: &str) -> bool {
         syntax::is_changing(function) || self.changing.contains(function)
     }
 
@@ -100,17 +117,26 @@ impl Survey {
         !uses.changes.is_empty() || uses.calls.iter().any(is_changing)
     }
 
-    pub fn draws(&self, uses: &Uses) -> bool {
-        let is_known = |call: &String| DRAWING.split(' ').any(|drawing| drawing == call);
-        let is_drawing = |call: &String| is_known(call) || self.drawing.contains(call);
-        uses.calls.iter().any(is_drawing)
+    /// Other than by setting variables.
+    pub fn only_looks(&self, uses: &Uses) -> bool {
+        uses.changes.is_empty() && uses.calls.iter().all(|call| self.is_idle(call))
+    }
+
+    /// These, and the variables that are read by the functions which they name.
+    pub fn with_reads_of_functions<'s>(&'s self, names: &'s BTreeSet<String>) -> HashSet<&'s str> {
+        let mut found = HashSet::new();
+        let mut waiting: Vec<&String> = names.iter().chain(&self.read_by_methods).collect();
+        while let Some(name) = waiting.pop() {
+            if found.insert(name.as_str()) {
+                waiting.extend(self.read_by_function.get(name).into_iter().flatten());
+            }
+        }
+        found
     }
 
     /// Whether the session would be just the same without this code.
     pub fn is_surely_idle(&self, uses: &Uses) -> bool {
-        uses.changes.is_empty()
-            && uses.calls.iter().all(|call| self.is_idle(call))
-            && !uses.binds.iter().any(|name| self.is_needed(name))
+        self.only_looks(uses) && !uses.binds.iter().any(|name| self.is_needed(name))
     }
 
     pub fn has_reloaded_since(&self, past: &PastCell) -> bool {

@@ -70,6 +70,8 @@ pub struct Uses {
     pub reads: BTreeSet<String>,
     /// Those that it reads before it has set them.
     pub needs: BTreeSet<String>,
+    /// Those that its functions read, whenever they are called.
+    pub reads_when_called: BTreeSet<String>,
     /// The globals that it sets or deletes.
     pub binds: BTreeSet<String>,
     /// The variables whose items or attributes it sets, or on which it calls a changing method.
@@ -106,6 +108,9 @@ impl Uses {
             return;
         }
         self.reads.insert(name.into());
+        if self.function_depth > 0 {
+            self.reads_when_called.insert(name.into());
+        }
         if !self.binds.contains(name) {
             self.needs.insert(name.into());
         }

@@ -4,10 +4,12 @@
 use std::collections::HashSet;
 
 use repld_engine::api::{Notes, PastRun, TaskState};
-use repld_session::TaskId;
+use repld_session::{Cause, TaskId};
 
+use super::awaiting::as_text;
+use super::states::Restoring;
 use super::survey::Survey;
-use super::{Draft, as_text, magics};
+use super::{Draft, magics};
 use crate::cli::export::cell::{Cell, Role, Target, quoted, some_of};
 
 /// A cell that has begun, and awaits while later ones run.
@@ -27,8 +29,12 @@ pub fn drop_looks(drafts: &mut Vec<Draft<'_>>, survey: &Survey, producers: &Hash
         };
         // Nobody looks at nothing, so a silent call was made for its effect.
         let is_silent = past.output.is_empty() && past.pieces.is_empty();
+        // Beside another cell, that one may have made the change. Its result is then put back.
+        let has_changed_alone = past.run.left.iter().any(|it| it.cause == Cause::Beside)
+            && hosts(drafts, draft).next().is_none()
+            && !survey.only_looks(&draft.uses);
         !past.is_parallel
-            || survey.draws(&draft.uses)
+            || has_changed_alone
             || producers.contains(&past.run.id)
             || survey.changes_things(&draft.uses)
             || draft.uses.binds.iter().any(is_read)
@@ -52,6 +58,7 @@ fn hosts<'d, 'a>(
 
 pub fn in_sequence<'a>(
     mut drafts: Vec<Draft<'a>>,
+    mut restorings: Vec<Restoring<'a>>,
     target: Target,
     notes: &mut Notes,
 ) -> Vec<Cell<'a>> {
@@ -68,6 +75,8 @@ pub fn in_sequence<'a>(
         let past = draft.past;
         cells.extend(catch_up(&mut awaiting, past.run.time.start));
         cells.extend(wait_for_ended(&mut pending, past.run.time.start));
+        let due = restorings.extract_if(.., |it| it.time <= past.run.time.start);
+        cells.extend(due.map(|it| it.cell));
         if overtaken.contains(&past.run.id) {
             let code = as_text(&magics::to_python(&draft.code));
             draft.code = format!("_run_meanwhile(\"{}\", {code})", past.run.id);

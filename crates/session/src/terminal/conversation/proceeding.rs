@@ -44,7 +44,8 @@ impl Conversation<'_> {
         }
         if takes_code && task.lines.is_empty() && !task.is_closing {
             task.is_closing = true;
-            self.setup.extend(self.dialect.closing());
+            self.setup
+                .extend(self.dialect.closing(task.outcome(None), prompt));
         }
         if takes_code && let Some(line) = self.setup.pop_front() {
             task.has_typed = false;

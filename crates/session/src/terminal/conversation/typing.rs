@@ -7,7 +7,7 @@ use crate::terminal::echo::Echo;
 use crate::terminal::knowledge::{NODE_CONTINUATION, REDRAWN_PROMPT, SWALLOWS_ENTER};
 use crate::terminal::prompts::{self, Prompt};
 use crate::terminal::statement::Statement;
-use crate::{Asking, processes};
+use crate::{Asking, Signal, processes};
 
 /// The kernel cuts a longer line, but hands over what it has at each end-of-file character.
 const CANONICAL_PIECE: usize = if cfg!(target_os = "linux") { 2000 } else { 500 };
@@ -34,14 +34,17 @@ impl Keys {
 impl Conversation<'_> {
     /// What the program cannot take at once stays with the task.
     pub(super) fn type_for_task(&mut self, mut line: String) {
-        if self
-            .ready
-            .as_ref()
-            .is_some_and(|ready| self.reads_code(&ready.prompt))
-            && let Some(rest) = self.dialect.split_off_excess(&mut line)
+        let prompt = self.ready.as_ref().map(|ready| &ready.prompt);
+        if let Some(prompt) = prompt.filter(|prompt| self.reads_code(prompt))
             && let Some(task) = &mut self.task
         {
-            task.lines.push_front(rest);
+            if let Some(rest) = self.dialect.split_off_excess(&mut line) {
+                task.lines.push_front(rest);
+            }
+            if let Some(fact) = self.dialect.note_code(&line, prompt) {
+                let task = task.id;
+                self.reading.signal(Signal::Fact { task, fact });
+            }
         }
         self.type_line(&line);
     }

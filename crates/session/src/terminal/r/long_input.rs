@@ -8,7 +8,7 @@ use crate::terminal::statement::Statement;
 /// R's console takes 4,096 bytes at a time, and may fail where that cuts a character in two.
 const MAX_LINE: usize = 4000;
 /// Ends a piece of a line. The console reads no further, and so never sees the newline.
-const NO_NEWLINE: &str = "\0\0";
+pub const NO_NEWLINE: &str = "\0\0";
 /// `\U{0001F600}` is the longest.
 const LONGEST_ESCAPE: usize = 12;
 /// The console parses an unfinished statement again at each piece, so the time grows with the

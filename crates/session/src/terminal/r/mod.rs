@@ -2,6 +2,7 @@
 //! plots.
 
 mod long_input;
+mod unfinished;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
@@ -12,16 +13,21 @@ use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
 use self::long_input::LongStatements;
+use self::unfinished::Typed;
 use super::dialect::{Rules, Setup};
 use super::prompts::Prompt;
 use super::readiness::Ready;
 use super::reading::{Parcel, Reading};
 use crate::socket::Writer;
-use crate::{Asking, Error, Launch, Report, Variable, aside_if_large};
+use crate::{Asking, Error, Fact, Launch, Outcome, Report, Signal, Variable, aside_if_large};
 
 /// Decoding a parcel takes about this many times as long as copying it.
 const DECODING_COST: usize = 8;
-const PROFILE: &str = concat!(include_str!("profile.R"), include_str!("plots.R"));
+const PROFILE: &str = concat!(
+    include_str!("profile.R"),
+    include_str!("plots.R"),
+    include_str!("unfinished.R")
+);
 /// Defines the R function that reads from our pipe.
 const RECEIVE: &str = concat!(
     r#"receive <- function(length) { pipe <- file("/dev/fd/3", "rb", raw = TRUE); "#,
@@ -62,6 +68,7 @@ pub(super) struct R {
     is_set_up: bool,
     has_device: bool,
     long_statements: LongStatements,
+    typed: Typed,
     wanting_variables: Vec<oneshot::Sender<Value>>,
 }
 
@@ -75,6 +82,7 @@ impl R {
             is_set_up: false,
             has_device: false,
             long_statements: LongStatements::default(),
+            typed: Typed::default(),
             wanting_variables: Vec::new(),
         };
         Ok((dialect, reader.into()))
@@ -106,6 +114,12 @@ impl R {
                 for reply in self.wanting_variables.drain(..) {
                     // The asker may have stopped waiting.
                     let _ = reply.send(variables.clone());
+                }
+            }
+            "left" => {
+                for fact in unfinished::facts_in(&String::from_utf8_lossy(&bytes)) {
+                    let task = reading.task;
+                    reading.signal(Signal::Fact { task, fact });
                 }
             }
             _ => {
@@ -203,9 +217,22 @@ impl Rules for R {
         true
     }
 
-    fn closing(&self) -> Option<String> {
-        self.has_device
-            .then(|| r#"base::getOption("repld")$plot()"#.into())
+    fn note_code(&mut self, line: &str, prompt: &Prompt) -> Option<Fact> {
+        if self.takes_code(prompt) {
+            self.typed.begin_statement(is_browser(&prompt.text));
+        }
+        self.typed.add_line(line)
+    }
+
+    fn closing(&mut self, outcome: Outcome, prompt: &Prompt) -> Vec<String> {
+        let mut lines = Vec::new();
+        if self.is_set_up && prompt.asking.is_none() {
+            lines.extend(self.typed.end(outcome, &self.pipe));
+        }
+        if self.has_device {
+            lines.push(r#"base::getOption("repld")$plot()"#.into());
+        }
+        lines
     }
 
     /// As when the lines are pasted at R's own prompt.
@@ -234,7 +261,10 @@ fn is_browser(prompt: &str) -> bool {
 
 fn variable(row: &str) -> Option<Variable> {
     let fields: Vec<String> = row.split('\t').map(String::from).collect();
-    let [name, type_name, size, repr] = fields.try_into().ok()?;
+    let [name, type_name, mut size, mut repr] = fields.try_into().ok()?;
+    if repld_output::names_a_secret(&name) && !["function", "logical"].contains(&&*type_name) {
+        (size, repr) = (String::new(), "***".into());
+    }
     Some(Variable {
         name,
         type_name,

@@ -17,7 +17,15 @@ mark_prompts <- function(...) {
   TRUE
 }
 mark_prompts()
-addTaskCallback(mark_prompts, name = "repld")
+
+# The last top-level statement that ran to its end, and whether a later one did not.
+last_ended <- NULL
+has_stopped <- FALSE
+addTaskCallback(name = "repld", function(statement, ...) {
+  last_ended <<- statement
+  has_stopped <<- FALSE
+  mark_prompts()
+})
 
 # Puts `statement` at the start of a function of R's own, which has no hook.
 run_first <- function(package, name, statement) {
@@ -41,8 +49,12 @@ run_first("base", "getOption", bquote(
 ))
 
 # The handler still works when the user sets the option, and the option also sees stack overflows.
-globalCallingHandlers(error = function(condition) tell(marked("error")))
-if (is.null(getOption("error"))) options(error = function() tell(marked("error")))
+note_error <- function(...) {
+  has_stopped <<- TRUE
+  tell(marked("error"))
+}
+globalCallingHandlers(error = note_error, interrupt = function(condition) has_stopped <<- TRUE)
+if (is.null(getOption("error"))) options(error = note_error)
 
 show_files <- function(files, header, title, delete.file = FALSE) {
   for (file in files) writeLines(gsub("_\b", "", readLines(file, warn = FALSE), fixed = TRUE))
@@ -93,6 +105,8 @@ send_variables <- function() {
   send("vars", paste(rows, collapse = "\n"))
 }
 
+long_statement <- NULL
+
 # Keeps one long statement as a promise, whose name is typed next.
 load_statement <- function(length, number) {
   lines <- strsplit(suspendInterrupts(receive(length)), "\n", fixed = TRUE)[[1]]
@@ -101,6 +115,7 @@ load_statement <- function(length, number) {
   not_parsed <- function(condition) NULL
   parsed <- tryCatch(parse(text = code, srcfile = source), error = not_parsed, warning = not_parsed)
   if (lines[1] != number || length(parsed) != 1) return()
+  long_statement <<- parsed[[1]]
   name <- ".repld_statement"
   forget <- as.call(list(rm, list = name, envir = .AutoloadEnv))
   do.call(delayedAssign, list(name, call("{", forget, parsed[[1]]), globalenv(), .AutoloadEnv))

@@ -71,8 +71,34 @@ def adapt_pdb(module: Any) -> None:
         )
 
     module.Pdb.interaction = interact_in_a_task
+    _record_for_export(module.Pdb)
     if sys.version_info >= (3, 14):
         _quit_without_asking(module.Pdb)
+
+
+def _record_for_export(pdb_class: Any) -> None:
+    from repld.export import steering
+
+    reset, onecmd = pdb_class.reset, pdb_class.onecmd
+
+    @functools.wraps(reset)
+    def note_entry(debugger: Any) -> None:
+        caller: Any = sys._getframe(1)
+        if debugger.stdin is sys.__stdin__ and caller.f_code.co_name == "set_trace":
+            steering.note_breakpoint(caller.f_locals.get("frame"))
+        reset(debugger)
+
+    @functools.wraps(onecmd)
+    def watch_command(debugger: Any, line: str) -> Any:
+        if debugger.stdin is not sys.__stdin__:
+            return onecmd(debugger, line)
+        with steering.watching_command(debugger, line):
+            resumes = onecmd(debugger, line)
+        if resumes:
+            steering.note_step()
+        return resumes
+
+    pdb_class.reset, pdb_class.onecmd = note_entry, watch_command
 
 
 def _interact_for_background(debugger: Any, frame: Any, interact: Any) -> Any:

@@ -53,7 +53,7 @@ def _record_if_left_open(figure: Any) -> None:
 
 
 def _record_new_figure() -> None:
-    from repld.core import progress
+    from repld.export import progress
 
     if place := progress.present_place(tasks.current()):
         tasks.current().record(new_figure=place)

@@ -43,6 +43,7 @@ def _start(work: _Work | None, label: str | None) -> str:
             "did you call the function?"
         )
     task = tasks.begin(calls.call("defer", label=str(label or name_of(work))), has_stdin=False)
+    task.work = work
     tasks.current().record(deferred=task.number)
 
     async def finish_awaiting(awaitable: Awaitable[object]) -> None:

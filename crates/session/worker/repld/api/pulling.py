@@ -8,7 +8,8 @@ import pickle
 import traceback
 from typing import Any, BinaryIO
 
-from repld.core import calls, cells, handover, literals, tasks, wire
+from repld.core import calls, cells, handover, tasks, wire
+from repld.export import literals
 
 
 def pull(session: str, expression: str) -> Any:

@@ -52,6 +52,7 @@ class Trigger:
         self._errors: Counter[object] = Counter()
         self._wake: Callable[[], object] = lambda: None
         self.task = tasks.Task(0)
+        self.task.work = function
         self.task.on_end.append(self._end)
         self._register()
 
@@ -118,6 +119,7 @@ class Trigger:
             call.answer(False)
 
     def _end(self, task: tasks.Task) -> None:
+        tasks.ended_triggers.append(self.function)
         self._answer_call()
         self._take_no_more_calls()
 

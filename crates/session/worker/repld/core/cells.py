@@ -83,6 +83,14 @@ class Cell:
                 _record_results(self.task, names)
         for prepare in before_cell:
             prepare(self.task)
+        if self.task.thread not in (None, tasks.MAIN_THREAD):
+            from repld.export import watching
+
+            watching.watch_parallel(self.task)
+        elif tasks.ended_triggers or (len(tasks.running) > 1 and not names.isdisjoint(namespace)):
+            from repld.export import watching
+
+            watching.record_found(self.task)
         return parts
 
     def run(self) -> Callable[[], Coroutine[Any, Any, None]] | None:
@@ -91,7 +99,9 @@ class Cell:
             prepare(self.task)
         if self.tool:
             from repld.api import tools
+            from repld.export import generators
 
+            generators.record_draws(self.task)
             return tools.call(self.task, self.tool)
         parts = self.compile()
         if self.task.cancelled:
@@ -109,6 +119,10 @@ class Cell:
         for part in parts:
             value = await eval(part, namespace) if sources.awaits(part) else eval(part, namespace)
         self.show(value)
+        if self.task is not tasks.latest:
+            from repld.export import watching
+
+            watching.record_timing_at_end(self.task)
 
     def show(self, value: object) -> None:
         if value is not None:
@@ -203,7 +217,7 @@ def finish(task: Task, error: BaseException | None) -> None:
     task.done = True
     del tasks.running[task.number]
     result = wire.encode(task.result)
-    task.result = task.on_loop = None
+    task.result = task.on_loop = task.work = None
     task.code = []
     wire.send_encoded(
         f'{{"done":{{"task":{task.number},"outcome":"{outcome}","result":{result}}}}}'

@@ -10,7 +10,7 @@ from repld.core import cells, streams, tasks
 
 def wrap_up(task: tasks.Task, error: BaseException | None) -> str:
     """Sends the task's figures and its traceback, and returns its outcome."""
-    if error is not None and task.code and os.getpid() == cells.worker_pid:
+    if error is not None and (task.code or task.cancelled) and os.getpid() == cells.worker_pid:
         _report_stop(task, error)
     if isinstance(error, SystemExit) and not task.cancelled:
         error = _exit_as_a_script(task, error)
@@ -45,7 +45,7 @@ def wrap_up(task: tasks.Task, error: BaseException | None) -> str:
 
 def _report_stop(task: tasks.Task, error: BaseException) -> None:
     try:
-        from repld.core import progress
+        from repld.export import progress
 
         progress.report_stop(task, error)
     except Exception:

@@ -28,6 +28,19 @@ class _TooSlow(BaseException):
     pass
 
 
+class _Masked:
+    def __repr__(self) -> str:
+        return secrets.MASK
+
+
+_MASKED = _Masked()
+
+
+def _is_named_secret(name: object, value: object) -> bool:
+    is_telling = not (value is None or callable(value) or type(value) in (bool, types.ModuleType))
+    return is_telling and secrets.is_name_of_one(name)
+
+
 class _ShortRepr(reprlib.Repr):
     def __init__(self) -> None:
         super().__init__()
@@ -38,7 +51,9 @@ class _ShortRepr(reprlib.Repr):
         if self._hidden.is_secret(x):
             return secrets.MASK
         if type(x) in (str, bytes, bytearray):
-            return repr(self._hidden.start_of(x, _REPR_CHARS))
+            # Enough to see the end of a login in a URL.
+            start = repr(self._hidden.start_of(x, _REPR_CHARS * 10))
+            return secrets.mask_credentials(start)[: _REPR_CHARS + 1]
         # reprlib sorts these whole, and does not know their subclasses.
         if isinstance(x, dict):
             return self.repr_dict(dict(itertools.islice(x.items(), self.maxdict + 1)), level)
@@ -46,8 +61,13 @@ class _ShortRepr(reprlib.Repr):
             return self.repr_set(set(itertools.islice(x, self.maxset + 1)), level)
         return super().repr1(x, level)
 
+    def repr_dict(self, x: dict[Any, Any], level: int) -> str:
+        shown = {key: _MASKED if _is_named_secret(key, item) else item for key, item in x.items()}
+        return super().repr_dict(shown, level)
+
     def repr_instance(self, x: object, level: int) -> str:
-        return self._hidden.mask(repr(x))[: _REPR_CHARS + 1]
+        start = self._hidden.mask(repr(x))[: _REPR_CHARS * 10]
+        return secrets.mask_credentials(start)[: _REPR_CHARS + 1]
 
 
 def _size(value: Any) -> str:
@@ -73,6 +93,9 @@ def _summary(value: Any) -> str:
 
 
 def _describe(row: dict[str, object], value: object) -> None:
+    if _is_named_secret(row["name"], value):
+        row["repr"] = secrets.MASK
+        return
     try:
         row["size"] = _size(value)
         text = " ".join(secrets.Hidden().mask(_summary(value)).split())
@@ -96,7 +119,7 @@ def _weigh(variables: list[tuple[dict[str, object], object]]) -> None:
     each = max(_LEAST_OBJECTS, min(_MOST_OBJECTS, _OBJECTS_IN_ALL // max(1, len(variables))))
     deadline = time.monotonic() + _SECONDS_IN_ALL / 2
     for row, value in reversed(variables):
-        if hidden.is_secret(value):
+        if hidden.is_secret(value) or _is_named_secret(row["name"], value):
             continue
         if type(value) is int or type(value) is str or type(value) is float:
             row["bytes"] = sys.getsizeof(value)

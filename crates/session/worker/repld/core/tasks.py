@@ -37,6 +37,8 @@ class Task:
     result: str | None = None
     # What it gave to `no_display`.
     unshown: object = None
+    # The function or awaitable of a task that is no cell.
+    work: object = None
     input_wait: Wait | None = None
     # Set only while the user's code runs, so that an interrupt never lands in our own bookkeeping.
     interrupt: Callable[[FrameType | None], None] | None = None
@@ -67,6 +69,8 @@ class Task:
 
 
 running: dict[int, Task] = {}
+# The functions of those that have ended since the last cell began.
+ended_triggers: list[object] = []
 of_context: ContextVar[Task] = ContextVar("repld_task")
 of_thread: dict[int, Task] = {}
 # The latest cell, and the same while it has the main thread to itself.

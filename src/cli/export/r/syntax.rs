@@ -1,16 +1,18 @@
 //! As much of R's syntax as it takes to find a cell's statements, valid or not.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use repld_engine::api::{PastCell, TaskState};
 
 /// A body follows each of these and its parentheses, perhaps on the next line.
 const HEADS: [&str; 5] = ["if", "for", "while", "function", "\\"];
+const COMPOUND: [&str; 5] = ["{", "for", "while", "repeat", "source"];
 /// Calls of these change nothing.
 const LOOKING: &str = "abs aes all any as.character as.integer as.numeric c cat class colnames \
-    data.frame dim exp factor function head if is.na length list log max mean median min names \
+    data.frame dim exp factor function head if is.na length list log ls max mean median min names \
     ncol nrow paste paste0 print range rep return round sd seq sort sqrt stop str sum summary \
     table tail unique which";
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
@@ -60,44 +62,36 @@ pub fn statements(code: &str) -> Vec<Range<usize>> {
     found
 }
 
-/// The functions that the session's cells have defined, by what a call of one may do.
+/// The functions that the session's cells have defined.
 #[derive(Default)]
 pub struct Functions {
-    /// They assign outside themselves, or write files.
-    changing: HashSet<String>,
-    /// They call something that may have an effect, as drawing a random number is one.
+    /// A call of one may have an effect, as drawing a random number is one.
     doubtful: HashSet<String>,
+    /// Every name in any of them.
+    mentioned: HashSet<String>,
 }
 
 impl Functions {
     pub fn read(&mut self, code: &str) {
         for statement in statements(code) {
             let words = words(&code[statement]);
-            let [name, "<-" | "=", "function" | "\\", body @ ..] = &words[..] else {
-                continue;
-            };
-            let changes = |word: &&str| {
-                ["<<-", "assign", "$"].contains(word)
-                    || word.starts_with("write")
-                    || word.starts_with("save")
-            };
-            if body.iter().any(changes) {
-                self.changing.insert((*name).into());
-            } else if calls_more_than_looks(body) {
-                self.doubtful.insert((*name).into());
+            if let Some(start) = words
+                .iter()
+                .position(|word| ["function", "\\"].contains(word))
+            {
+                let body = &words[start + 1..];
+                self.mentioned
+                    .extend(body.iter().map(|word| unquoted(word).into()));
+                let assigns = body.iter().any(|word| ["<<-", "$"].contains(word));
+                if assigns || calls_more_than_looks(body) {
+                    self.doubtful.insert(words[0].into());
+                }
             }
         }
     }
 
-    /// Whether a statement that failed shows a sign of having had an effect first.
-    pub fn seems_to_change(&self, statement: &str) -> bool {
-        let compound = ["{", "for", "while", "repeat", "source"];
-        let is_sign = |word: &&str| compound.contains(word) || self.changing.contains(*word);
-        words(statement).iter().any(is_sign)
-    }
-
-    /// Whether it may have had one without such a sign.
-    pub fn may_change(&self, statement: &str) -> bool {
+    /// Whether a statement that failed may have had an effect first.
+    pub fn may_have_changed(&self, statement: &str) -> bool {
         let words = words(statement);
         let value = match &words[..] {
             [_, "<-" | "=", value @ ..] => value,
@@ -108,13 +102,79 @@ impl Functions {
             [_, "(", arguments @ .., ")"] if is_balanced(arguments) => arguments,
             _ => value,
         };
-        calls_more_than_looks(inner)
-            || inner.iter().any(|word| ["<-", "<<-"].contains(word))
-            || value.iter().any(|word| self.doubtful.contains(*word))
+        let is_sign = |word: &&str| COMPOUND.contains(word) || self.doubtful.contains(*word);
+        calls_more_than_looks(inner) || assigns(inner) || value.iter().any(is_sign)
+    }
+
+    /// Whether later cells may read that variable before they have set it anew.
+    pub fn is_used(&self, name: &str, later: &[&PastCell]) -> bool {
+        for past in later {
+            for statement in statements(&past.code) {
+                let words = words(&past.code[statement]);
+                let has_it = |words: &[&str]| words.iter().any(|word| unquoted(word) == name);
+                match &words[..] {
+                    [set, "<-" | "=", value @ ..] if *set == name && !has_it(value) => {
+                        return self.mentioned.contains(name) || past.run.state != TaskState::Done;
+                    }
+                    words if has_it(words) => return true,
+                    _ => {}
+                }
+            }
+        }
+        self.mentioned.contains(name)
     }
 }
 
-fn words(code: &str) -> Vec<&str> {
+pub fn only_looks(code: &str) -> bool {
+    let words = words(code);
+    let mut depth = 0;
+    let has_equals = words.iter().enumerate().any(|(index, word)| {
+        depth += i32::from(["(", "["].contains(word)) - i32::from([")", "]"].contains(word));
+        let is_comparison = index > 0 && ["=", "!", "<", ">"].contains(&words[index - 1]);
+        depth == 0 && *word == "=" && !is_comparison && words.get(index + 1) != Some(&"=")
+    });
+    !(has_equals || assigns(&words) || calls_more_than_looks(&words))
+}
+
+/// Whether its brackets are closed.
+pub fn is_complete(code: &str) -> bool {
+    let words = words(code);
+    let count = |signs: [&str; 3]| words.iter().filter(|word| signs.contains(word)).count();
+    count(["(", "[", "{"]) == count([")", "]", "}"])
+}
+
+/// The functions that it calls, and the hidden names that it mentions.
+pub fn names_used(code: &str) -> Vec<&str> {
+    let words = words(code);
+    let is_used = |(index, word): &(usize, &&str)| {
+        word.starts_with('.') || words.get(index + 1) == Some(&"(")
+    };
+    let used = words.iter().enumerate().filter(is_used);
+    used.map(|(_, word)| *word).collect()
+}
+
+pub fn as_symbol(name: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "._".contains(c);
+    if name.starts_with(char::is_alphabetic) && name.chars().all(is_plain) {
+        return name.into();
+    }
+    format!("`{}`", name.replace('\\', r"\\").replace('`', r"\`"))
+}
+
+fn unquoted(word: &str) -> &str {
+    word.trim_matches(['`', '"', '\''])
+}
+
+fn assigns(words: &[&str]) -> bool {
+    let is_arrow = |word: &&str| ["<-", "<<-"].contains(word);
+    let pairs = [["-", ">"], [":", "="]];
+    words.iter().any(is_arrow)
+        || words
+            .windows(2)
+            .any(|two| pairs.contains(&[two[0], two[1]]))
+}
+
+pub fn words(code: &str) -> Vec<&str> {
     let texts = tokens(code).map(|token| token.as_str());
     texts.filter(|text| *text != "\n").collect()
 }
@@ -137,27 +197,6 @@ fn is_balanced(words: &[&str]) -> bool {
         _ => Some(depth),
     });
     depth == Some(0)
-}
-
-/// The variables that it assigns, whole or in part.
-pub fn assigned(code: &str) -> BTreeSet<&str> {
-    let mut names = BTreeSet::new();
-    // For each open bracket: what may be assigned outside it, and whether `=` assigns inside it.
-    let mut outer: Vec<(Option<&str>, bool)> = Vec::new();
-    let mut target = None;
-    let mut previous = "";
-    for word in words(code) {
-        match word {
-            "(" | "[" | "{" => outer.push((target.take(), word == "{")),
-            ")" | "]" | "}" => target = outer.pop().and_then(|(target, _)| target),
-            "<-" | "<<-" | "in" => names.extend(target.take()),
-            "=" if outer.last().is_none_or(|(_, assigns)| *assigns) => names.extend(target.take()),
-            _ if is_name(word) && !["$", "@"].contains(&previous) => target = Some(word),
-            _ => {}
-        }
-        previous = word;
-    }
-    names
 }
 
 pub fn mentions(code: &str, name: &str) -> bool {

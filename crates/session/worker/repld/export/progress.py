@@ -9,16 +9,17 @@ import linecache
 import re
 import sys
 import traceback
+import warnings
 from types import CodeType, FrameType, TracebackType
 
-from repld.core import cells, stacks, tasks
+from repld.core import stacks, tasks
+from repld.export import state
 
-_STORES = {
-    dis.opmap[f"{action}_{target}"]
-    for action in ("STORE", "DELETE")
-    for target in ("GLOBAL", "ATTR", "SUBSCR")
+# Errors that depend on more than the code, by the name of any of their classes.
+_FROM_OUTSIDE = {
+    *("OSError", "ImportError", "MemoryError", "TimeoutError"),
+    *("HTTPError", "OperationalError"),
 }
-_LOOKS = ("copy", "count", "get", "index", "items", "keys", "values")
 _MOST_CALLS = 20
 _ODD_ESCAPE = re.compile(r"""(\\[\\'"\n])|\\[ -~]""")
 # `LOAD_CONST None` and `RETURN_VALUE`.
@@ -27,30 +28,70 @@ _FLAGS = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
 
 
 def report_stop(task: tasks.Task, error: BaseException) -> None:
+    if not task.code:
+        return _report_background(task, error)
     trace = error.__traceback__
     while trace and not _is_part(task, trace.tb_frame.f_code):
         trace = trace.tb_next
     if trace is None and task.cancelled:
         return
     statement = trace and _statement_at(task, trace.tb_frame.f_code, trace.tb_lasti)
+    calls = _users_calls(trace)
     task.record(
         stopped={
             "place": statement and _place_of(statement),
             "error": type(error).__name__,
             "is_in_body": bool(trace and statement and _is_in_body(statement, trace, error)),
-            "calls": _users_calls(trace),
-            "variables": _variables_of(statement) if statement and task.cancelled else {},
+            "calls": calls,
         }
     )
+    kinds = {kind.__name__ for kind in type(error).__mro__}
+    if task.cancelled or not kinds.isdisjoint(("BdbQuit", "KeyboardInterrupt")):
+        cause = "unrepeatable"
+    elif not kinds.isdisjoint(_FROM_OUTSIDE):
+        cause = "failed_from_outside"
+    elif any(call["is_in_file"] for call in calls):
+        cause = "failed_in_module"
+    else:
+        return
+    if statement and not isinstance(statement, (ast.Import, ast.ImportFrom)):
+        # An assignment is the last thing that its statement does.
+        if isinstance(statement, (ast.Assign, ast.AnnAssign)) and statement.value:
+            statement = ast.copy_location(ast.Expr(statement.value), statement)
+        state.record(task, cause, [_compiled([statement])])
+
+
+def _report_background(task: tasks.Task, error: BaseException) -> None:
+    if task.cancelled:
+        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+        roots = [task.work]
+        for frame in frames:
+            if stacks.is_users(frame.f_code.co_filename):
+                roots += [frame.f_code, *frame.f_locals.values()]
+        state.record(task, "unrepeatable", roots)
 
 
 def present_place(task: tasks.Task) -> dict[str, int] | None:
     """That of the task's top-level statement, if this thread is running one."""
+    statement = _present_statement(task)
+    return _place_of(statement) if statement else None
+
+
+def present_rest(task: tasks.Task) -> tuple[dict[str, int], list[object]]:
+    """The place of that statement, and the cell's code from there on."""
+    statement = _present_statement(task)
+    if statement is None:
+        return {"line": 1, "column": 0}, list(task.code[:2])
+    body = _statements_of(task.code[0].co_filename)
+    rest = [each for each in body if _start_of(each) >= _start_of(statement)]
+    return _place_of(statement), [_compiled(rest)]
+
+
+def _present_statement(task: tasks.Task) -> ast.stmt | None:
     frame: FrameType | None = sys._getframe()
     while frame and not _is_part(task, frame.f_code):
         frame = frame.f_back
-    statement = frame and _statement_at(task, frame.f_code, frame.f_lasti)
-    return _place_of(statement) if statement else None
+    return _statement_at(task, frame.f_code, frame.f_lasti) if frame else None
 
 
 def _is_part(task: tasks.Task, code: CodeType) -> bool:
@@ -96,8 +137,19 @@ def _statement_at(task: tasks.Task, code: CodeType, offset: int) -> ast.stmt | N
 
 
 def _code_size(statements: list[ast.stmt]) -> int:
-    code: CodeType = compile(ast.Module(statements, []), "", "exec", _FLAGS, dont_inherit=True)
-    return len(code.co_code) - _ENDING_BYTES
+    return len(_compiled(statements).co_code) - _ENDING_BYTES
+
+
+def _compiled(statements: list[ast.stmt]) -> CodeType:
+    return compile_again(ast.Module(statements, []))
+
+
+def compile_again(source: ast.Module | str) -> CodeType:
+    with warnings.catch_warnings():
+        # The user has seen them.
+        warnings.simplefilter("ignore", SyntaxWarning)
+        code: CodeType = compile(source, "<cell>", "exec", _FLAGS, dont_inherit=True)
+    return code
 
 
 def _is_in_body(statement: ast.stmt, trace: TracebackType, error: BaseException) -> bool:
@@ -114,29 +166,7 @@ def _users_calls(trace: TracebackType | None) -> list[dict[str, object]]:
     frames = traceback.walk_tb(trace and trace.tb_next)
     functions = dict.fromkeys(frame.f_code for frame, _ in frames)
     return [
-        {
-            "name": code.co_name,
-            "is_in_file": not code.co_filename.startswith("<cell"),
-            "stores": not _STORES.isdisjoint(code.co_code[::2]),
-            "names": code.co_names,
-        }
+        {"name": code.co_name, "is_in_file": not code.co_filename.startswith("<cell")}
         for code in functions
         if stacks.is_users(code.co_filename) and code.co_name.isidentifier()
     ][:_MOST_CALLS]
-
-
-def _variables_of(statement: ast.stmt) -> dict[str, str | None]:
-    from repld.core import literals
-
-    names = set()
-    for node in ast.walk(statement):
-        is_store = isinstance(getattr(node, "ctx", None), ast.Store)
-        if isinstance(node, ast.Name) and is_store:
-            names.add(node.id)
-        elif isinstance(node, (ast.Attribute, ast.Subscript)) and isinstance(node.value, ast.Name):
-            is_method = isinstance(node, ast.Attribute) and node.attr not in _LOOKS
-            is_container = isinstance(cells.namespace.get(node.value.id), (list, dict, set))
-            if is_store or (is_method and is_container):
-                names.add(node.value.id)
-    values = {name: cells.namespace[name] for name in names if name in cells.namespace}
-    return {name: literals.of(name, value) for name, value in values.items()}

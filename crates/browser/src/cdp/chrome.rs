@@ -26,7 +26,8 @@ use crate::util::text;
 const USUAL_PORT: u16 = 9222;
 /// Chrome asks the person before it completes the handshake.
 const TIME_TO_ALLOW: Duration = Duration::from_secs(60);
-const TIME_TO_DESCRIBE: Duration = Duration::from_secs(2);
+/// A Chrome that is starting on a busy machine is slow to say, and refuses a path that is guessed.
+const TIME_TO_DESCRIBE: Duration = Duration::from_secs(10);
 const TIME_TO_EXIT: Duration = Duration::from_secs(10);
 const LOOK_EVERY: Duration = Duration::from_millis(20);
 const PROGRAMS: &[&str] = &[
@@ -243,7 +244,6 @@ async fn dial(port: u16, path: &str) -> Result<Transport> {
     })
 }
 
-/// It exits when our end of its pipes closes.
 /// The Chrome of a daemon that was killed takes a moment to exit. Until then, a new one would hand
 /// its work to that and exit too.
 async fn last_user_gone(profile: &Path) {
@@ -257,6 +257,7 @@ async fn last_user_gone(profile: &Path) {
     }
 }
 
+/// It exits when our end of its pipes closes.
 fn launch(settings: &Settings) -> Result<Transport> {
     let Some(program) = settings.program() else {
         return Err(Error::NoChrome(format!(

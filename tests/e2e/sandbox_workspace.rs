@@ -229,4 +229,9 @@ threading.Thread(target=tamper).start()");
     project.await_file("done");
     std::fs::rename(draft, project.root.join(".envrc")).unwrap();
     assert_has!(mcp.exec("1").text, "Not run", ".envrc", "may have written");
+
+    // The session comes to rest in between, as it does beside a slow editor.
+    mcp.ok("open('draft', 'w').close()");
+    project.shell("sleep 0.1; mv draft .envrc");
+    assert_has!(mcp.exec("1").text, "Not run", ".envrc", "may have written");
 }

@@ -5,6 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::changes::Change;
 use super::occupants::{self, Activity};
@@ -13,10 +14,16 @@ use super::occupants::{self, Activity};
 pub struct Lapses {
     /// Protected names that are free, each with how much had run when it became so, if we know.
     free: BTreeMap<PathBuf, Option<Activity>>,
-    /// How much had run at a moment since the last input when there was no news.
-    at_rest: Option<Activity>,
+    at_rest: Option<Rest>,
     /// What confined code may have made, as yet untold.
     doubtful: BTreeSet<PathBuf>,
+}
+
+/// How much had run at a moment since the last input when there was no news.
+struct Rest {
+    activity: Activity,
+    /// When it was first seen to be that much.
+    since: SystemTime,
 }
 
 impl Lapses {
@@ -25,16 +32,36 @@ impl Lapses {
             return;
         }
         let now = Some(Activity::so_far());
+        let at_rest = self.at_rest.as_ref().map(|rest| rest.activity.clone());
         for path in paths {
             // Whoever has taken it again before we heard may have come to rest by now.
             let is_taken = path.symlink_metadata().is_ok();
-            let then = if is_taken { &self.at_rest } else { &now };
+            let then = if is_taken { &at_rest } else { &now };
             self.free.entry(path).or_insert_with(|| then.clone());
         }
     }
 
-    pub fn set_at_rest(&mut self, activity: Option<Activity>) {
-        self.at_rest = activity;
+    pub fn note_rest(&mut self, activity: Activity) {
+        if self.rest_at(&activity).is_none() {
+            let since = SystemTime::now();
+            self.at_rest = Some(Rest { activity, since });
+        }
+    }
+
+    pub fn end_rest(&mut self) {
+        self.at_rest = None;
+    }
+
+    fn rest_at(&self, activity: &Activity) -> Option<&Rest> {
+        self.at_rest.as_ref().filter(|it| it.activity == *activity)
+    }
+
+    /// Code that lies in wait can write a draft and be at rest again before that is renamed. So the
+    /// rest must be older than the file.
+    fn has_rested_since_birth_of(&self, path: &Path) -> bool {
+        let birth = path.symlink_metadata().and_then(|about| about.created());
+        self.rest_at(&Activity::so_far())
+            .is_some_and(|rest| birth.is_ok_and(|birth| rest.since < birth))
     }
 
     pub fn forget(&mut self, path: &Path) {
@@ -57,8 +84,7 @@ impl Lapses {
         }
         let is_doubtful = match self.free.remove(path) {
             Some(then) => then != Some(Activity::so_far()) || is_busy(),
-            // Code that lies in wait can write the draft, or the file, and be at rest again.
-            None => changes.iter().any(is_save) && self.at_rest != Some(Activity::so_far()),
+            None => changes.iter().any(is_save) && !self.has_rested_since_birth_of(path),
         };
         if is_doubtful {
             self.doubtful.insert(path.into());
@@ -72,9 +98,9 @@ impl Lapses {
         let shown: Vec<_> = paths.iter().map(|it| it.display().to_string()).collect();
         (!shown.is_empty()).then(|| {
             format!(
-                "Not run: the sandbox paused this session, as {} was replaced while code was \
-                 running here, which may have written it. It is protected again. Have a person \
-                 check it; the next input will run",
+                "Not run: the sandbox paused this session, as {} was replaced, and code that ran \
+                 here may have written it. It is protected again. Have a person check it; the \
+                 next input will run",
                 shown.join(", ")
             )
         })

@@ -96,7 +96,7 @@ impl<'a> Protections<'a> {
         let loss = self.may_have_losses.then(|| self.find_loss()).flatten();
         self.may_have_losses = loss.is_some();
         self.is_idle = false;
-        self.lapses.set_at_rest(None);
+        self.lapses.end_rest();
         let pause = loss.map(|path| {
             format!(
                 "Not run: the sandbox was protecting {}, which has been removed, and code could \
@@ -116,7 +116,7 @@ impl<'a> Protections<'a> {
     pub fn note_rest(&mut self, has_news: impl Fn(BorrowedFd) -> bool) {
         let activity = Activity::so_far();
         if !has_news(self.queue()) {
-            self.lapses.set_at_rest(Some(activity));
+            self.lapses.note_rest(activity);
         }
     }
 

@@ -7,7 +7,6 @@ use repld_engine::Watch;
 use repld_engine::api::{Request, ToolCall};
 use repld_gists::Library;
 use rmcp::model::{JsonObject, Tool};
-use serde_json::Value;
 use tokio::sync::watch;
 
 use crate::places::Places;
@@ -102,29 +101,18 @@ impl Gists {
     }
 
     /// `None` if there is no such tool.
-    pub fn request(
-        &self,
-        name: &str,
-        mut arguments: JsonObject,
-    ) -> Option<Result<Request, String>> {
+    pub fn request(&self, name: &str, arguments: JsonObject) -> Option<Result<Request, String>> {
         let mut library = self.library.lock();
         let (gist, tool) = library.tool(name)?;
-        let schema = Value::from(tool.schema.clone());
-        arguments.retain(|name, value| {
-            !value.is_null()
-                || repld_gists::validate(value, &schema["properties"][name], name).is_ok()
-        });
-        let mut arguments = Value::from(arguments);
-        repld_gists::make_whole(&mut arguments, &schema);
-        let call = |()| {
+        let call = |arguments| {
             Request::Tool(ToolCall {
                 gist: gist.into(),
                 function: tool.function.clone(),
                 takes_dict: tool.takes_dict,
-                arguments: arguments.clone(),
+                arguments,
             })
         };
-        Some(repld_gists::validate(&arguments, &schema, "").map(call))
+        Some(repld_gists::checked(arguments, &tool.schema).map(call))
     }
 
     /// Those that the agent has not been told of, which it now is.

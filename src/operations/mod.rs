@@ -263,8 +263,9 @@ impl Operation {
         arguments.retain(|_, value| !value.is_null());
         let arguments = Value::from(arguments);
         (self.parse)(self.name, &arguments).map_err(|error| {
+            let arguments = arguments.as_object().cloned().unwrap_or_default();
             // The schema's complaint names the argument, which the parser's does not.
-            let complaint = repld_gists::validate(&arguments, &self.schema().into(), "").err();
+            let complaint = repld_gists::checked(arguments, &self.schema()).err();
             complaint.unwrap_or_else(|| error.to_string())
         })
     }

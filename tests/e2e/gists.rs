@@ -132,7 +132,7 @@ def _tool_slow():
         r#"{"share": 0.5, "mode": "x", "tags": ["é"]}"#
     );
     for (tool, arguments, cause) in [
-        ("old", json!({"n": 0}), "at least 1"),
+        ("old", json!({"n": 0}), "`n` is less than the minimum of 1"),
         ("typed", json!({}), "`a` is required"),
         ("typed", json!({"a": 1, "mode": "z"}), "one of"),
         ("typed", json!({"a": 1, "tags": [1]}), "tags[0]"),
@@ -206,6 +206,35 @@ async def _tool_stream(): yield 1
 }
 
 #[test]
+fn all_of_a_schema_is_enforced() {
+    let project = Project::new();
+    project.write(
+        "gists/kit.py",
+        r##"__repld_tools__ = [{"name": "order", "inputSchema": {
+    "$defs": {"Line": {"properties": {"count": {"type": "integer", "multipleOf": 2}}}},
+    "properties": {
+        "lines": {"items": {"$ref": "#/$defs/Line"}, "uniqueItems": True},
+        "code": {"type": "string", "pattern": "^(?!test)", "required": True},
+        "note": {"anyOf": [{"type": "string"}, {"type": "null"}]},
+    },
+}}]
+def _tool_order(args): return repr(args)
+"##,
+    );
+    let mut mcp = project.mcp();
+    for (arguments, reply) in [
+        (json!({"lines": [{"count": 2.0}]}), "[{'count': 2}]"),
+        (json!({"lines": [{"count": 3}]}), "`lines[0].count` is not"),
+        (json!({"lines": [{}, {}]}), "`lines` has non-unique"),
+        (json!({"code": "test1"}), "`code` does not match"),
+        (json!({"code": null, "note": null}), "{'note': None}"),
+        (json!({"note": 1}), "\"string\"; or else `note`"),
+    ] {
+        assert_has!(call(&mut mcp, "order", arguments).1, reply);
+    }
+}
+
+#[test]
 fn what_cannot_work_is_reported() {
     let project = Project::new();
     project.write(
@@ -216,7 +245,7 @@ if True:
 _tool_short = lambda: 1
 __repld_tools__ = [
     {"name": "a", "inputSchema": {"properties": {"x": {"type": "str"}}}},
-    {"name": "b", "inputSchema": {"properties": {"x": {"pattern": "(?=a)"}}}},
+    {"name": "b", "inputSchema": {"properties": {"x": {"pattern": "(a"}}}},
 ]
 __repld_tools__.append({"name": "c"})
 def _tool_a(args): pass
@@ -236,11 +265,11 @@ def _tool_b(args): pass
         "_tool_short",
         "one list",
         "not a JSON type",
-        "not enforced",
+        "\"pattern\" is not valid",
         "as UTF-8"
     );
     assert_has!(
-        project.mcp().request("tools/call", json!({"name": "a"})),
+        project.mcp().request("tools/call", json!({"name": "c"})),
         "and 4 more"
     );
     assert_has!(project.run(&["gist", "repld"]).err, "another module");

@@ -130,12 +130,12 @@ fn a_mistake_is_named_with_the_way_on() {
         (
             "exec",
             json!({"code": "1", "timeout": "5"}),
-            "`timeout` must be",
+            "`timeout` is not of type",
         ),
         (
             "screen",
             json!({"session": "a", "keys": "Enter"}),
-            "`keys` must be",
+            "`keys` is not of type",
         ),
         (
             "exec",

@@ -2,18 +2,18 @@
 //!
 //! All that is known of a gist here comes from parsing its text. None of its code runs.
 
+mod arguments;
 mod library;
 mod module;
 mod portable;
 mod schema;
 mod skipped;
 pub mod traffic;
-mod validate;
 
+pub use arguments::checked;
 pub use library::{Gist, Library, folders};
 pub use module::Tool;
 pub use portable::{Portable, portable};
-pub use validate::{make_whole, validate};
 
 const TOOL_PREFIX: &str = "_tool_";
 const TOOL_LIST: &str = "__repld_tools__";

@@ -8,7 +8,6 @@ use serde_json::{Map, Value, json};
 
 use crate::schema::Names;
 use crate::skipped::Skipped;
-use crate::validate::{unchecked_pattern, unknown_type};
 use crate::{TOOL_LIST, TOOL_PREFIX};
 
 #[derive(Default)]
@@ -209,19 +208,7 @@ impl Module {
                 .cloned()
                 .unwrap_or_default();
             schema.insert("type".into(), json!("object"));
-            let whole = Value::from(schema.clone());
-            if let Some(pattern) = unchecked_pattern(&whole) {
-                self.problems.push(format!(
-                    "the tool {name:?} has the pattern {pattern}, which is not enforced; check it \
-                     in {function}, or use no lookaround or backreference"
-                ));
-            }
             match handlers.remove(function.as_str()) {
-                // Some clients refuse the whole list over one invalid schema.
-                Some(_) if let Some(kind) = unknown_type(&whole) => self.problems.push(format!(
-                    "the tool {name:?} is not offered, as {kind} is not a JSON type; use string, \
-                     integer, number, boolean, array, object or null"
-                )),
                 Some(handler) => self.tools.push(Tool {
                     name,
                     description: entry["description"].as_str().unwrap_or_default().into(),

@@ -1,8 +1,8 @@
 //! Rewrites a tool's schema into a form that every client takes.
 //!
 //! One schema that a client or a model's API rejects costs the agent all of our tools. So the
-//! offered schema leaves out whatever is malformed. Arguments are still checked against the
-//! schema as it was written.
+//! offered schema leaves out whatever is malformed. Arguments are checked against all that is
+//! not.
 
 use serde_json::{Map, Value, json};
 
@@ -23,16 +23,27 @@ pub struct Portable {
     pub flaws: Vec<String>,
 }
 
-pub fn portable(description: &str, schema: &Schema) -> Portable {
+/// The schema without its malformed keywords.
+pub(crate) fn well_formed(schema: &Schema) -> Value {
+    clean(schema).0.into()
+}
+
+fn clean(schema: &Schema) -> (Schema, Vec<String>) {
     let whole = Value::from(schema.clone());
     let mut cleaner = Cleaner {
         root: &whole,
         flaws: Vec::new(),
     };
+    let schema = cleaner.schema(&whole, 0).unwrap_or_default();
+    (schema, cleaner.flaws)
+}
+
+pub fn portable(description: &str, schema: &Schema) -> Portable {
+    let (schema, flaws) = clean(schema);
     let mut tool = Portable {
         description: description.to_owned(),
-        schema: cleaner.schema(&whole, 0).unwrap_or_default(),
-        flaws: cleaner.flaws,
+        schema,
+        flaws,
     };
     // Models' APIs take only a plain object at the top.
     for keyword in ["anyOf", "oneOf", "allOf", "not", "enum", "const"] {
@@ -94,6 +105,9 @@ impl Cleaner<'_> {
             }
             if let Some(value) = self.keyword(keyword, value, depth + 1) {
                 clean.insert(keyword.clone(), value);
+            } else if keyword == "type" {
+                let flaw = format!("{value} is not a JSON type; use one of {TYPES:?}");
+                self.flaws.push(flaw);
             } else {
                 self.flaws
                     .push(format!("its schema's {keyword:?} is not valid JSON Schema"));
@@ -159,7 +173,8 @@ impl Cleaner<'_> {
                 .as_str()
                 .and_then(|target| self.root.pointer(target.strip_prefix('#')?))
                 .is_some_and(Value::is_object),
-            "title" | "description" | "format" | "pattern" => value.is_string(),
+            "title" | "description" | "format" => value.is_string(),
+            "pattern" => jsonschema::draft202012::new(&json!({"pattern": value})).is_ok(),
             "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" => value.is_number(),
             "multipleOf" => value.as_f64() > Some(0.0),
             "minLength" | "maxLength" | "minItems" | "maxItems" | "minProperties"

@@ -217,3 +217,24 @@ fn vars_and_status_give_memory() {
     assert!(bytes() > before + (80 << 20));
     assert_has!(mcp.action("list", "main").text, " MiB");
 }
+
+#[test]
+fn a_package_that_fails_to_import_runs_once_and_has_a_traceback() {
+    let (project, mut mcp) = session();
+    project.write(
+        "shop/__init__.py",
+        "print('lo' + 'aded')\nfrom .gone import x",
+    );
+    for code in [
+        "import shop",
+        "try: import shop\nexcept ImportError: raise ValueError",
+    ] {
+        let reply = mcp.exec(code).text;
+        assert_has!(
+            reply,
+            "__init__.py\", line 2",
+            "No module named 'shop.gone'"
+        );
+        assert_eq!(reply.matches("loaded").count(), 1, "{reply}");
+    }
+}

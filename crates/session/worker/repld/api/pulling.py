@@ -5,10 +5,9 @@ from __future__ import annotations
 import contextlib
 import os
 import pickle
-import traceback
 from typing import Any, BinaryIO
 
-from repld.core import calls, cells, handover, tasks, wire
+from repld.core import calls, cells, handover, summaries, tasks, wire
 from repld.export import literals
 
 
@@ -54,7 +53,7 @@ class Giving(cells.Cell):
             header: dict[str, object] = {"sizes": [part.nbytes for part in parts]}
         except Exception as error:
             parts = []
-            header = {"error": "".join(traceback.format_exception_only(type(error), error)).strip()}
+            header = {"error": "".join(summaries.last_lines(error)).strip()}
         # The code that asked may have been cancelled.
         with contextlib.suppress(BrokenPipeError), self._open() as pipe:
             pipe.writelines([wire.encode(header).encode(errors="replace") + b"\n", *parts])

@@ -17,7 +17,7 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
-from repld.core import secrets, stacks, values
+from repld.core import secrets, stacks, summaries, values
 
 _FRAMES_WITH_VALUES = 6
 _VALUES_IN_A_FRAME = 8
@@ -38,7 +38,7 @@ _Entry = tuple[traceback.FrameSummary, FrameType]
 
 
 def full(error: BaseException) -> str:
-    summary = traceback.TracebackException.from_exception(error)
+    summary = summaries.of(error)
     for link, exception in _links(summary, error):
         link.stack[:] = [entry for entry, _ in _shown_entries(link, exception)]
     return "".join(summary.format())
@@ -46,7 +46,7 @@ def full(error: BaseException) -> str:
 
 def short(error: BaseException) -> tuple[str, bool]:
     """Also returns whether any frame was folded."""
-    summary = traceback.TracebackException.from_exception(error)
+    summary = summaries.of(error)
     folded = []
     for link, exception in _links(summary, error):
         link.stack = _FoldedStack(_shown_entries(link, exception))

@@ -480,3 +480,15 @@ fn an_edit_gives_what_a_new_process_would_or_is_told() {
         }
     }
 }
+
+#[test]
+fn a_reload_keeps_no_object_alive() {
+    let (project, mut mcp) = session();
+    project.write("shop.py", "def total(): return 1");
+    mcp.ok("import gc, shop, weakref; gc.disable()
+class Large: pass
+large = Large(); watch = weakref.ref(large)");
+    project.write("shop.py", "def total(): return 22");
+    assert_has!(mcp.ok("shop.total()"), "22");
+    assert_eq!(mcp.ok("del large; watch() is None"), "True");
+}

@@ -12,7 +12,10 @@ from repld.current import modules
 
 
 class Heap:
-    """One walk serves all the modules of an edit."""
+    """One walk serves all the modules of an edit.
+
+    It holds every object, itself among them, so it must be told to `forget`.
+    """
 
     def __init__(self) -> None:
         self._by_type: dict[int, list[Any]] | None = None
@@ -22,8 +25,9 @@ class Heap:
             # What a program has frozen is not listed.
             is_frozen = gc.get_freeze_count() > 0
             gc.unfreeze()
+            everything = gc.get_objects()
             self._by_type = defaultdict(list)
-            for item in gc.get_objects():
+            for item in everything:
                 kind = type(item)
                 if kind is not tuple and kind is not dict and kind is not list:
                     self._by_type[id(kind)].append(item)

@@ -66,7 +66,10 @@ def successor_of(code: CodeType) -> CodeType | None:
 
 def leave_behind(module: modules.Module) -> None:
     """The module is being run again from the top, which makes all its functions anew."""
-    for function in Heap().functions_of(module):
+    heap = Heap()
+    functions = heap.functions_of(module)
+    heap.forget()
+    for function in functions:
         for code in sources.with_inner_code([function.__code__]):
             _replaced.setdefault(id(code), _Replaced(code, module.text)).successor = None
 

@@ -6,7 +6,7 @@ import sys
 import traceback
 from typing import Any
 
-from repld.core import cells, imports, sources, tasks, wire
+from repld.core import cells, imports, sources, summaries, tasks, wire
 from repld.current import modules, old_code, scopes, watching
 from repld.current.heap import Heap
 from repld.current.modules import MISSING, Module
@@ -114,6 +114,8 @@ def _update_all(may_reload: bool, has_changes: bool) -> None:
     except BaseException:
         _to_retry.update(waiting)
         raise
+    finally:
+        heap.forget()
 
 
 def _has_failed(module: Module) -> bool:
@@ -189,7 +191,7 @@ def _explain(error: BaseException, module: Module) -> str:
         return f"line {error.lineno} has a syntax error ({error.msg}); fix the file"
     frames = traceback.walk_tb(error.__traceback__)
     lines = [line for frame, line in frames if frame.f_code.co_filename == module.path]
-    raised = traceback.format_exception_only(type(error), error)[-1].strip()[:200]
+    raised = summaries.last_lines(error)[-1].strip()[:200]
     return f"{f'line {lines[0]}' if lines else 'it'} raised {raised}; fix that, or restart"
 
 

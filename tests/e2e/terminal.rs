@@ -200,3 +200,14 @@ fn the_set_up_of_a_shell_is_never_seen() {
         assert_lacks!(traced.out, "__repld", "HISTFILE");
     }
 }
+
+#[test]
+fn a_cancel_reaches_a_program_that_has_moved_the_interrupt_key() {
+    let (project, mut mcp) = session();
+    mcp.launch("sh", "dash");
+    let code = "stty intr ^G; sh -c 'touch begun; exec sleep 600'";
+    let task = mcp.call("exec", json!({"session": "sh", "code": code, "timeout": 0}));
+    project.await_file("begun");
+    mcp.cancel(&task.task());
+    assert_has!(mcp.exec_in("sh", "echo $((6 * 7))").text, "42");
+}

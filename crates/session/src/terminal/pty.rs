@@ -14,7 +14,6 @@ use tokio::time::Instant;
 use super::Size;
 use crate::socket::Writer;
 
-const CTRL_C: u8 = 0x03;
 const NAP: Duration = Duration::from_millis(1);
 
 enum Watch {
@@ -171,12 +170,13 @@ impl Pty {
         }
     }
 
-    /// Does what Ctrl-C does, but leaves no `^C` for a prompt to run into, and drops no output.
-    /// Returns whether that was possible: a program may want the key itself.
+    /// Does what the interrupt key does, which some programs move from Ctrl-C. It leaves no `^C`
+    /// for a prompt to run into, and drops no output. Returns whether that was possible: a program
+    /// may want the key itself.
     pub fn interrupt(&self) -> bool {
         let makes_signal = termios::tcgetattr(&self.master).is_ok_and(|settings| {
             settings.local_modes.contains(LocalModes::ISIG)
-                && settings.special_codes[SpecialCodeIndex::VINTR] == CTRL_C
+                && settings.special_codes[SpecialCodeIndex::VINTR] != libc::_POSIX_VDISABLE
         });
         let master = self.master.as_raw_fd();
         makes_signal

@@ -23,6 +23,9 @@ use crate::places::Places;
 /// backlog until some are free.
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
+/// Idle threads are woken in turn, so a busy daemon would keep all that it had ever needed at once.
+const SPARE_THREAD_LIFE: Duration = Duration::from_millis(500);
+
 /// The client that starts us has taken the claim: stdin is the listening socket, and stdout is
 /// the lock.
 pub fn main(arguments: &[OsString]) -> Result<ExitCode> {
@@ -35,11 +38,13 @@ pub fn main(arguments: &[OsString]) -> Result<ExitCode> {
     );
     crate::logging::to_file(places.log()?);
     repld_session::raise_descriptor_limit();
+    share_one_heap();
     repld_session::orphans::mark_sessions_as(&places.project);
     let listener = BlockingListener::from(io::stdin().as_fd().try_clone_to_owned()?);
     // One worker, so that requests start in the order read. `aside` needs this kind of runtime.
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(1)
+        .thread_keep_alive(SPARE_THREAD_LIFE)
         .enable_all()
         .build()?;
     let project = places.project.clone();
@@ -47,6 +52,15 @@ pub fn main(arguments: &[OsString]) -> Result<ExitCode> {
     let served = runtime.block_on(runtime.spawn(async move { serve(listener, &places).await }));
     runtime.shutdown_background();
     served?.map(|()| ExitCode::SUCCESS)
+}
+
+/// Work moves from thread to thread, and glibc would keep a heap of freed memory for each.
+fn share_one_heap() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it only sets a number, and no other thread has started.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
 }
 
 async fn serve(listener: BlockingListener, places: &Places) -> Result<()> {

@@ -69,9 +69,10 @@ impl Saboteur<'_> {
         }
     }
 
-    fn kills_of(&self, targets: [&str; 2]) -> usize {
+    /// A target is the start of a name.
+    fn kills_of(&self, targets: &[&str]) -> usize {
         let victims = self.victims.lock().unwrap();
-        let is_target = |victim: &&String| targets.contains(&victim.as_str());
+        let is_target = |victim: &&String| targets.iter().any(|it| victim.starts_with(it));
         victims.iter().filter(is_target).count()
     }
 
@@ -86,7 +87,7 @@ impl Saboteur<'_> {
         match random.u8(..80) {
             0 => self.kill(Some(DAEMON), status()["pid"].as_i64()),
             1..4 => {
-                let session = &status()["sessions"][random.usize(..7)];
+                let session = &status()["sessions"][random.usize(..8)];
                 self.kill(session["name"].as_str(), session["pid"].as_i64());
             }
             4..6 => drop(std::fs::remove_dir_all(folder())),
@@ -109,13 +110,25 @@ enum Kind {
     Bash,
     Sqlite,
     Browser,
+    /// Each answer comes from a module that has just been edited.
+    Reload,
+    Fork,
+    Run,
 }
 
 impl Kind {
     /// Returns what later calls name: the session, or the tab.
     fn start(self, mcp: &mut Mcp, name: &str) -> String {
         let command = match self {
-            Self::Python => None,
+            Self::Python | Self::Reload => None,
+            Self::Run => return name.into(),
+            Self::Fork => {
+                mcp.action("stop", name);
+                mcp.exec("1");
+                let fork = mcp.call("session", json!({"action": "fork", "name": name}));
+                println!("forked: {}", fork.text.lines().next().unwrap_or_default());
+                return name.into();
+            }
             Self::Bash => Some("bash --norc"),
             Self::Sqlite => Some("sqlite3"),
             Self::Browser => {
@@ -135,9 +148,18 @@ impl Kind {
         name.into()
     }
 
-    fn ask_to_double(self, mcp: &mut Mcp, place: &str, value: u64) -> u64 {
+    fn ask_to_double(self, project: &Project, mcp: &mut Mcp, place: &str, value: u64) -> u64 {
         let code = match self {
             Self::Python => format!("notify('event {value}'); {value} * 2"),
+            Self::Reload => {
+                project.write("edited.py", &format!("def double(): return {value} * 2"));
+                "import edited; edited.double()".into()
+            }
+            Self::Fork => format!("{value} * 2"),
+            Self::Run => {
+                project.write("script.py", &format!("import json; print({value} * 2)"));
+                return mcp.begin("run", json!({"command": "script.py", "timeout": 25}));
+            }
             Self::Bash => format!("echo $(({value} * 2))"),
             Self::Sqlite => format!("select {value} * 2;"),
             Self::Browser => {
@@ -158,19 +180,21 @@ impl Kind {
 /// excuse it: a full or deleted folder, or trouble in another session, excuses none.
 fn work_among_faults(saboteur: &Saboteur, number: usize, notified: &Mutex<BTreeSet<String>>) {
     use Kind::*;
-    let kind = [Python, Bash, Python, Sqlite, Python, Bash, Python, Browser][number];
+    let kind = [Python, Bash, Python, Sqlite, Reload, Fork, Run, Browser][number];
     let name = format!("s{number}");
     let (program, causes) = match kind {
         Browser => (CHROME, ["daemon", "Chrome", "tab"]),
+        Run => ("run", ["daemon", "SIGKILL", "signal"]),
         _ => (name.as_str(), ["daemon", "SIGKILL", "no session"]),
     };
+    let source = if kind == Fork { "main" } else { program };
     let mut random = fastrand::Rng::with_seed(number as u64);
     let mut mcp = saboteur.project.mcp_on_small_disk(&name, "run");
     let (mut answers, mut errors, mut place) = (0, Vec::new(), None);
     while answers < scaled(25) {
         let value = random.u64(1_000_000..9_000_000);
         let started = place.get_or_insert_with(|| kind.start(&mut mcp, &name));
-        let call = kind.ask_to_double(&mut mcp, started, value);
+        let call = kind.ask_to_double(saboteur.project, &mut mcp, started, value);
         if saboteur.perhaps_strike(&mut random) {
             drop(mcp);
             mcp = saboteur.project.mcp_on_small_disk(&name, "run");
@@ -181,7 +205,7 @@ fn work_among_faults(saboteur: &Saboteur, number: usize, notified: &Mutex<BTreeS
             let names_cause = causes.iter().any(|cause| reply.text.contains(cause));
             assert!(names_cause, "{reply:?}");
             errors.push(reply.text);
-            let kills = saboteur.kills_of([DAEMON, program]);
+            let kills = saboteur.kills_of(&[DAEMON, program, source]);
             assert!(errors.len() <= kills, "{kills} kills, but {errors:#?}");
             place = None;
             continue;
@@ -276,39 +300,53 @@ fn sessions_stay_within_reach_when_the_socket_is_deleted() {
     }
 }
 
+fn reload_fork_and_run(project: &Project, mcp: &mut Mcp, number: u64) {
+    let answer = format!("answer {number}.");
+    project.write("edited.py", &format!("def f(): print('{answer}')"));
+    project.write("script.py", "import edited, json; edited.f()");
+    assert_has!(mcp.ok("import edited; edited.f()"), &answer);
+    assert!(!mcp.action("fork", "twin").is_error);
+    assert_has!(mcp.exec_in("twin", "edited.f()").text, &answer);
+    mcp.action("stop", "twin");
+    let run = mcp.call("run", json!({"command": "script.py"}));
+    assert_has!(run.text, &answer);
+}
+
+/// Its own memory in kB, and how many descriptors it has.
+fn usage_of(pid: &Value) -> (usize, usize) {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let mut words = status.split_once("RssAnon:").unwrap().1.split_whitespace();
+    let descriptors = std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap();
+    (words.next().unwrap().parse().unwrap(), descriptors.count())
+}
+
 #[test]
 fn memory_descriptors_and_disk_stay_flat() {
     let project = Project::new();
     let mut mcp = project.mcp_with(&["--keep-tasks", "100"]);
     mcp.ok("1");
     let status = project.status();
-    let mut after = |cells: u64| {
-        (0..cells).for_each(|number| {
-            drop(mcp.ok(&format!("def f(): return {number}\nprint('x' * 500, f())")))
-        });
-        let count = |folder: &str| std::fs::read_dir(folder).unwrap().count();
-        let usage = [&status["pid"], &status["sessions"][0]["pid"]].map(|pid| {
-            let pages: usize = std::fs::read_to_string(format!("/proc/{pid}/statm"))
-                .unwrap()
-                .split(' ')
-                .nth(1)
-                .unwrap()
-                .parse()
-                .unwrap();
-            (pages, count(&format!("/proc/{pid}/fd")))
-        });
+    let pids = [&status["pid"], &status["sessions"][0]["pid"]];
+    let mut work = |cells: u64| {
+        for number in 0..cells {
+            if number % 250 == 0 {
+                reload_fork_and_run(&project, &mut mcp, number);
+            }
+            mcp.ok(&format!("def f(): return {number}\nprint('x' * 500, f())"));
+        }
         eventually("the old files' removal", || {
             let files = project.shell("find $XDG_RUNTIME_DIR -type f | wc -l").out;
             files.trim().parse::<usize>().unwrap() <= 100
         });
-        usage
     };
-    let (early, late) = (after(500), after(scaled(2000)));
-    println!("(pages, descriptors) of the daemon and the worker: {early:?}, then {late:?}");
-    for (early, late) in early.into_iter().zip(late) {
-        assert!(
-            late.0 < early.0 + 500 && late.1 <= early.1 + 1,
-            "{early:?}, then {late:?}"
-        );
+    work(500);
+    let early = pids.map(usage_of);
+    work(scaled(2000));
+    for (pid, early) in pids.into_iter().zip(early) {
+        eventually(&format!("a return to about {early:?}"), || {
+            let late = usage_of(pid);
+            late.0 < early.0 + 3000 && late.1 <= early.1 + 1
+        });
+        println!("(kB, descriptors): {early:?}, then {:?}", usage_of(pid));
     }
 }

@@ -9,6 +9,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use super::claim;
 use crate::places::Places;
 
 #[derive(Serialize, Deserialize)]
@@ -57,15 +58,18 @@ impl Record {
         serde_json::from_slice(&std::fs::read(socket.with_extension("lock")).ok()?).ok()
     }
 
-    /// Of the daemons that run for a folder which is no longer there.
+    /// Of the daemons that run for a folder which is no longer there. What a killed one has left is
+    /// removed, or each start would look at more.
     pub fn of_orphaned_daemons() -> anyhow::Result<Vec<Self>> {
         let mut records = Vec::new();
         for socket in Places::all_sockets()? {
-            if let Some(record) = Self::read(&socket)
-                && !record.project.exists()
-                && UnixStream::connect(&socket).is_ok()
-            {
+            let Some(record) = Self::read(&socket).filter(|it| !it.project.exists()) else {
+                continue;
+            };
+            if UnixStream::connect(&socket).is_ok() {
                 records.push(record);
+            } else if let Ok(Some(_claim)) = claim::take(&socket) {
+                claim::give_up(&socket);
             }
         }
         Ok(records)

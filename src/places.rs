@@ -181,6 +181,8 @@ impl Places {
                 .clone()
                 .unwrap_or_else(|| temp.join("state"))
                 .join(&self.key),
+            // Never in /tmp, which an agent's own sandbox may leave open.
+            bytecode: (state.as_ref()).and_then(|state| usable(state.join("bytecode"))),
             confinements,
             lasting_confinements,
             temp: temp.clone(),

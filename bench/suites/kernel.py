@@ -12,10 +12,11 @@ from .. import processes, repls, report
 from ..harness import FLOOR, US, Options, Place, fresh_place, interleave, timed
 from ..report import Work
 
-COLD = Work("cold start to first result", "ms", 4)
-TRIVIAL = Work("trivial `exec` round trip", "ms", 3)
+FIRST = Work("start to first result, in a new home", "ms", None)
+COLD = Work("the same, from the second time", "ms", 12)
+TRIVIAL = Work("trivial `exec` round trip", "ms", 4)
 MANY = Work("100,000 `print` calls", "ms", 3)
-LARGE = Work("one 20 MB `print`", "ms", 1.5)
+LARGE = Work("one 20 MB `print`", "ms", 3)
 MEMORY = Work("memory of all processes, idle session (PSS)", "MB", 2)
 HEAP = Work("the part of that which is not pages of files", "MB", None)
 
@@ -45,11 +46,19 @@ def round_trip(repl: repls.Repl) -> float:
     return median(times)
 
 
+def first_result(start: Callable[[Place], repls.Repl], place: Place) -> tuple[float, repls.Repl]:
+    spawn, repl = timed(lambda: start(place))
+    return spawn + cell(repl, "1234 * 1001", "1235234"), repl
+
+
 def measure(start: Callable[[Place], repls.Repl]) -> dict[Work, float]:
     with fresh_place() as place:
-        spawn, repl = timed(lambda: start(place))
+        took, repl = first_result(start, place)
+        repl.close()
+        processes.end_all()
+        figures = {FIRST: took}
+        figures[COLD], repl = first_result(start, place)
         with closing(repl):
-            figures = {COLD: spawn + cell(repl, "1234 * 1001", "1235234")}
             # Lets whatever start-up was put off until after the first reply finish.
             time.sleep(0.3)
             figures |= {MEMORY: processes.total_mb("Pss"), HEAP: processes.total_mb("Pss_Anon")}
@@ -70,7 +79,7 @@ def run(options: Options) -> str:
         FLOOR: repls.BarePython,
     }
     table = report.comparison(
-        [COLD, TRIVIAL, MANY, LARGE, MEMORY, HEAP], interleave(options, contenders, measure)
+        [FIRST, COLD, TRIVIAL, MANY, LARGE, MEMORY, HEAP], interleave(options, contenders, measure)
     )
     return (
         f"{table}\n\nPeers: {report.versions('repld-tool', 'posit-mcp-repl', 'ipykernel')}. "

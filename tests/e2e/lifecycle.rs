@@ -239,3 +239,20 @@ fn a_stop_closes_compressed_files_as_the_end_of_a_script_does() {
                 gzip.open('a').read(), lzma.open('b').read(), zipfile.ZipFile('c').read('c')";
     assert_eq!(mcp.ok(read), "(b'a', b'b', b'c')");
 }
+
+#[test]
+fn damaged_or_outdated_bytecode_of_the_worker_is_not_run() {
+    let (project, mut mcp) = session();
+    mcp.ok("1");
+    let cache = "${XDG_STATE_HOME:-~/.local/state}/repld/bytecode";
+    for spoil in [
+        "for f in *; do : >$f; done",
+        "truncate -s 999 *",
+        "cp repld.core.wire.* repld.core.cells.*",
+    ] {
+        mcp.action("stop", "main");
+        let spoiled = project.shell(&format!("cd {cache} && {spoil}"));
+        assert_eq!(spoiled.code, 0, "{spoiled:?}");
+        assert_has!(mcp.ok("6 * 7"), "42");
+    }
+}

@@ -42,9 +42,8 @@ pub struct Engine {
 impl Engine {
     /// `policy` confines every session. Must be called inside a tokio runtime.
     pub fn open(folders: Folders, policy: Option<Policy>) -> Result<Self, Error> {
-        let project = folders.project.clone();
-        Self::open_with(folders, policy, move |spec, observer| {
-            spec.start(&project, observer)
+        Self::open_with(folders.clone(), policy, move |spec, observer| {
+            spec.start(&folders, observer)
         })
     }
 

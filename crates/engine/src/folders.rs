@@ -14,6 +14,8 @@ pub struct Folders {
     pub output: PathBuf,
     /// For the inbox, which outlives the engine.
     pub state: PathBuf,
+    /// For what Python workers compile. They run what is there, so no sandbox may write it.
+    pub bytecode: Option<PathBuf>,
     /// Where repld keeps such things for any project. Confined code sees none of them.
     pub private: Vec<PathBuf>,
     /// The one of those that depends on the user alone. Confined code gets its temp folder there.

@@ -4,12 +4,14 @@ The daemon provides the global `bundle`. This file must parse on any Python 3, t
 clearly.
 """
 
+import marshal
 import sys
+from io import FileIO
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
-    from types import ModuleType
+    from types import CodeType, ModuleType
     from typing import Any
 
 # Warnings and tracebacks pass over importlib's frames. These modules run among those, and so take
@@ -47,8 +49,9 @@ def file_name(module: str) -> str:
 
 
 class Package:
-    def __init__(self, sources: "dict[str, bytes]") -> None:
+    def __init__(self, sources: "dict[str, bytes]", cache: str) -> None:
         self.sources = sources
+        self.cache = cache
 
     def find_spec(
         self, name: str, path: object = None, target: object = None
@@ -64,11 +67,34 @@ class Package:
         return None
 
     def exec_module(self, module: "ModuleType") -> None:
-        name = module.__name__
-        exec(compile(self.sources[name], file_name(name), "exec"), vars(module))
+        exec(self.code_of(module.__name__), vars(module))
+
+    def code_of(self, name: str) -> "CodeType":
+        origin = (self.sources[name], file_name(name))
+        if not self.cache:
+            return compile(*origin, "exec")
+        machinery: Any = sys.modules["_frozen_importlib_external"]
+        python = machinery.MAGIC_NUMBER.hex() + "O" * sys.flags.optimize
+        path = self.cache + "/" + name + "." + python
+        code: CodeType
+        try:
+            with FileIO(path) as file:
+                cached_origin, code = marshal.loads(file.readall())
+            if cached_origin == origin:
+                return code
+        except (OSError, EOFError, ValueError, TypeError):
+            # It is missing or damaged.
+            pass
+        code = compile(*origin, "exec")
+        try:  # noqa: SIM105
+            machinery._write_atomic(path, marshal.dumps((origin, code)))
+        except OSError:
+            # The next start is only slower.
+            pass
+        return code
 
 
-def start(entry: bytes, settings: bytes, *modules: bytes) -> None:
+def start(entry: bytes, settings: bytes, cache: bytes, *modules: bytes) -> None:
     if sys.implementation.name != "cpython":
         sys.exit(
             "repld needs CPython; this is "
@@ -89,7 +115,8 @@ def start(entry: bytes, settings: bytes, *modules: bytes) -> None:
         del sys.path[0]
     names = map(bytes.decode, modules[::2])
     sources = dict(zip(names, modules[1::2]))
-    sys.meta_path.insert(0, Package(sources))
+    cache_folder = cache.decode(sys.getfilesystemencoding(), "surrogateescape")
+    sys.meta_path.insert(0, Package(sources, cache_folder))
     __import__(entry.decode(), fromlist=["main"]).main(settings.decode())
 
 

@@ -45,6 +45,7 @@ fn open_engine(folder: &std::path::Path, ledger: &Arc<Mutex<Ledger>>) -> Engine 
         project: folder.into(),
         output: folder.join("output"),
         state: folder.join("state"),
+        bytecode: None,
         private: Vec::new(),
         temp: folder.join("temp"),
         confinements: Vec::new(),

@@ -11,6 +11,7 @@ use repld_session::{Launch, Observer};
 use crate::api::{Front, Hello, Language, MAIN, R, Wanted};
 use crate::clients::Caller;
 use crate::error::Error;
+use crate::folders::Folders;
 
 /// All that it takes to start a session's process.
 pub struct Spec {
@@ -231,14 +232,15 @@ impl Spec {
         self.launch.sandbox.as_ref().map(|sandbox| &sandbox.policy)
     }
 
-    pub fn start(&self, project: &Path, observer: Arc<dyn Observer>) -> repld_session::Session {
+    pub fn start(&self, folders: &Folders, observer: Arc<dyn Observer>) -> repld_session::Session {
         let launch = self.launch.clone();
         match self.program.clone() {
             Program::Python { interpreter, .. } => {
                 let python = Python {
                     interpreter,
-                    project: project.into(),
-                    gist_folders: repld_gists::folders(project),
+                    project: folders.project.clone(),
+                    gist_folders: repld_gists::folders(&folders.project),
+                    cache: folders.bytecode.clone(),
                     can_exit: *self.starter.front() == Front::Private,
                 };
                 repld_session::Session::start(python, launch, observer)

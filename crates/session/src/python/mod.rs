@@ -41,7 +41,6 @@ use serde_json::json;
 use worker::Worker;
 
 use crate::processes::{interrupt_signal, stack_signal};
-use crate::socket::Writer;
 use crate::tree::Tree;
 use crate::{Commands, Driver, Error, Exit, Launch, Observer, family};
 
@@ -51,6 +50,8 @@ pub struct Python {
     pub gist_folders: Vec<PathBuf>,
     /// `sys.exit()` ends the session, where it is otherwise only reported.
     pub can_exit: bool,
+    /// For the worker's bytecode, as compiling that is a quarter of a start.
+    pub cache: Option<PathBuf>,
 }
 
 impl Python {
@@ -86,7 +87,9 @@ impl Python {
             "signal": interrupt_signal().as_raw(),
             "stack_signal": stack_signal().as_raw(),
         });
-        Writer::new(source.into())?.send_bytes(source::bundle(&settings));
+        // Unconfined sessions run what is there, so a sandbox hides it.
+        let cache = self.cache.filter(|_| launch.sandbox.is_none());
+        source::send(source, "repld.core.worker", &settings, cache.as_deref())?;
 
         let worker = Worker::new(observer, output, channels, tree.family().clone());
         Ok((tree, worker, incoming))

@@ -26,7 +26,6 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Job, is_for_group, passing};
 use crate::python::source;
-use crate::socket::Writer;
 use crate::tree::Tree;
 use crate::{Error, Exit, at};
 
@@ -250,7 +249,7 @@ fn spawn(
         source_end.into(),
     ];
     let tree = Tree::spawn(words, launch, descriptors)?;
-    Writer::new(source.into())?.send_bytes(source::bundle_for("repld.runs.template", settings));
+    source::send(source, "repld.runs.template", settings, None)?;
     control.set_nonblocking(true)?;
     Ok((tree, UnixStream::from_std(control)?))
 }

@@ -9,11 +9,6 @@ use rustix::process::Signal;
 use crate::harness::*;
 use crate::{assert_has, assert_lacks};
 
-fn state_folder(project: &Project) -> PathBuf {
-    let all = std::fs::read_dir(project.home.path().join(".local/state/repld"));
-    all.unwrap().next().unwrap().unwrap().path()
-}
-
 fn peak_megabytes(pid: u32) -> u64 {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     let peak = status.split_once("VmHWM:").unwrap().1;
@@ -71,7 +66,7 @@ fn a_full_state_folder_is_told_and_sessions_live_on() {
 fn a_state_folder_that_is_deleted_is_made_again() {
     let (project, mut mcp) = session();
     mcp.ok("notify('before')");
-    let folder = state_folder(&project);
+    let folder = project.state_folder();
     std::fs::remove_dir_all(&folder).unwrap();
     let reply = mcp.ok("notify('long ' * 5000 + 'end')");
     let [log] = &paths_in(&reply)[..] else {
@@ -175,7 +170,7 @@ fn stop_all_finds_the_daemon_of_a_moved_project() {
 fn the_log_is_quiet_unless_asked_and_bounded() {
     let quiet = Project::new();
     quiet.ok(&["exec", "1"]);
-    let log = |project| state_folder(project).join("daemon.log");
+    let log = |project: &Project| project.state_folder().join("daemon.log");
     assert_eq!(std::fs::read_to_string(log(&quiet)).unwrap(), "");
 
     let project = Project::new();

@@ -126,16 +126,7 @@ fn an_inbox_of_the_first_format_opens() {
     let project = Project::new();
     project.ok(&["--no-display"]);
     project.ok(&["stop"]);
-    let folder = project
-        .home
-        .path()
-        .join(".local/state/repld")
-        .read_dir()
-        .unwrap()
-        .next()
-        .unwrap()
-        .unwrap()
-        .path();
+    let folder = project.state_folder();
     let event = |id, content| {
         format!(
             r#"{{"event_id":{id},"kind":"k","content":"{content}","meta":{{}},"to":null,"about":null,"unseen_by":[],"had":false,"folded":0}}"#

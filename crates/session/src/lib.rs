@@ -6,6 +6,7 @@
 //! overtakes whatever is queued.
 
 mod aside;
+mod buffers;
 mod commands;
 mod descriptors;
 mod facts;

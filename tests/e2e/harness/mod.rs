@@ -262,6 +262,13 @@ impl Project {
         self.status()["pid"].as_i64().unwrap() as i32
     }
 
+    /// Where its one daemon keeps the inbox and the log.
+    pub fn state_folder(&self) -> PathBuf {
+        let all = self.home.path().join(".local/state/repld").read_dir();
+        let mut folders = all.unwrap().map(|entry| entry.unwrap().path());
+        folders.find(|it| it.join("daemon.log").exists()).unwrap()
+    }
+
     /// Waits for a file that the code under test makes to say where it has got to.
     pub fn await_file(&self, name: &str) {
         eventually(name, || self.root.join(name).exists());

@@ -1,6 +1,5 @@
 //! Reads the worker's descriptors 1 and 2.
 
-use std::cell::RefCell;
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::os::fd::OwnedFd;
@@ -11,6 +10,7 @@ use tokio::net::unix::pipe::Receiver;
 use tokio::time::Instant;
 
 use super::frames::{Frames, MAGIC_LENGTH};
+use crate::buffers::Buffers;
 use crate::{Observer, Report, TaskId};
 
 const CAPACITY: usize = 256 << 10;
@@ -20,10 +20,7 @@ const NAP: Duration = Duration::from_millis(1);
 const SMALL_READ: usize = 16 << 10;
 const SMALL_READS_BEFORE_NAP: u32 = 4;
 
-thread_local! {
-    /// Shared by all sessions, so that an idle one holds no buffer.
-    static BUFFER: RefCell<Vec<u8>> = RefCell::new(vec![0; CAPACITY]);
-}
+static BUFFERS: Buffers = Buffers::new(CAPACITY);
 
 pub struct OutputPipe {
     watch: Watch,
@@ -155,8 +152,8 @@ impl OutputPipe {
 }
 
 fn read(pipe: &OwnedFd, frames: &mut Frames, observer: &dyn Observer) -> rustix::io::Result<usize> {
-    BUFFER.with_borrow_mut(|buffer| {
-        let length = rustix::io::read(pipe, &mut buffer[..]);
+    BUFFERS.lend(|buffer| {
+        let length = rustix::io::read(pipe, &mut *buffer);
         let bytes = &buffer[..length.unwrap_or(0)];
         // Frames are written whole, so a read that empties the pipe cuts none.
         frames.feed(bytes, bytes.len() < CAPACITY, |report| {

@@ -1,6 +1,5 @@
 //! A running terminal session: obeys commands, drains output, and times the looks at the program.
 
-use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
@@ -10,6 +9,7 @@ use super::screen_log::ScreenLog;
 use super::waiting::Wait;
 use super::{Size, readiness};
 use crate::aside::Repeated;
+use crate::buffers::Buffers;
 use crate::tree::Tree;
 use crate::{Command, Commands, Exit, Input, Query, aside_if_large, at};
 
@@ -39,10 +39,7 @@ const BUFFER_SIZE: usize = 16 << 10;
 /// The kernel hands over about this much at a time when the program has more to write.
 const FULL_READ: usize = 4000;
 
-thread_local! {
-    /// Shared by all sessions, so that an idle one holds no buffer.
-    static BUFFER: RefCell<Vec<u8>> = RefCell::new(vec![0; BUFFER_SIZE]);
-}
+static BUFFERS: Buffers = Buffers::new(BUFFER_SIZE);
 
 pub struct Session<'a> {
     conversation: Conversation<'a>,
@@ -316,7 +313,7 @@ impl<'a> Session<'a> {
 
 /// Passes on what the program has printed. Returns its length and its last byte, if there was any.
 fn read_into(conversation: &mut Conversation<'_>) -> Option<(usize, u8)> {
-    BUFFER.with_borrow_mut(|buffer| {
+    BUFFERS.lend(|buffer| {
         let bytes = conversation.pty.read(buffer);
         let last_byte = *bytes.last()?;
         conversation.hear(bytes);

@@ -492,3 +492,22 @@ large = Large(); watch = weakref.ref(large)");
     assert_has!(mcp.ok("shop.total()"), "22");
     assert_eq!(mcp.ok("del large; watch() is None"), "True");
 }
+
+#[test]
+fn mocks_that_are_left_on_neither_mislead_a_reload_nor_block_the_session() {
+    let (project, mut mcp) = session();
+    project.write("shop.py", "def total(): return 1");
+    mcp.ok("import shop; from unittest import mock
+mock.patch('builtins.open', mock.mock_open(read_data=b'def total(): return 9')).start();");
+    project.write("shop.py", "def total(): return 22");
+    assert_eq!(value(&mut mcp, "shop.total()"), "22");
+    mcp.ok(
+        "for name in 'os.write', 'os.read', 'os.getpid', 'select.select', 'builtins.eval':
+    mock.patch(name).start()",
+    );
+    assert_eq!(value(&mut mcp, "shop.total()"), "22");
+    mcp.exec("mock.patch('os.path.abspath', side_effect=TypeError).start();");
+    project.write("shop.py", "def total(): return 333");
+    assert_has!(mcp.ok("mock.patch.stopall()"), "could not look for edits");
+    assert_eq!(value(&mut mcp, "shop.total()"), "333");
+}

@@ -4,6 +4,7 @@ The daemon provides the global `bundle`. This file must parse on any Python 3, t
 clearly.
 """
 
+import builtins
 import marshal
 import sys
 from io import FileIO
@@ -52,6 +53,12 @@ class Package:
     def __init__(self, sources: "dict[str, bytes]", cache: str) -> None:
         self.sources = sources
         self.cache = cache
+        # Tests of other code replace these, and a reload would then take their text for a file's.
+        self.functions = {
+            name: value
+            for name, value in vars(builtins).items()
+            if type(value) is type(len) and not name.startswith("_")
+        }
 
     def find_spec(
         self, name: str, path: object = None, target: object = None
@@ -67,6 +74,7 @@ class Package:
         return None
 
     def exec_module(self, module: "ModuleType") -> None:
+        vars(module).update(self.functions)
         exec(self.code_of(module.__name__), vars(module))
 
     def code_of(self, name: str) -> "CodeType":

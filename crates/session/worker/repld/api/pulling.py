@@ -41,8 +41,7 @@ class Giving(cells.Cell):
         self.task.on_end.append(lambda task: list(map(os.close, self._pipe)))
 
     def run(self) -> None:
-        for prepare in cells.before_any_cell:
-            prepare(self.task)
+        cells.prepare(self.task, cells.before_any_cell)
         buffers: list[pickle.PickleBuffer] = []
         try:
             self.task.code = [compile(self._expression.strip(), "<pull>", "eval")]

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import builtins
 import itertools
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from repld.core import cells, tasks, wire
+from repld.core.unmocked import os
 from repld.core.waits import Wait
 
 _ids = itertools.count(1)

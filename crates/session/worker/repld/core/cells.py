@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import _thread
 import builtins
-import os
 import sys
 
 import repld
 from repld.core import sources, streams, tasks, wire
+from repld.core.unmocked import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -56,6 +56,16 @@ def provide_for(code: list[CodeType], names: set[str]) -> None:
         plain_asyncio.serve(code, _NEED_A_LOOP)
 
 
+def prepare(task: Task, steps: list[Callable[[Task], object]]) -> None:
+    """If a cell has broken what these need, the next must still be able to mend that."""
+    for step in steps:
+        try:
+            step(task)
+        except Exception as error:
+            note = f"[could not look for edits, so modules may run old code: {error!r}]"
+            streams.emit_block(task, note)
+
+
 class Cell:
     def __init__(self, message: wire.Message) -> None:
         global _count
@@ -81,8 +91,7 @@ class Cell:
             provide_for(self.task.code, names)
             if not _producers.keys().isdisjoint(names):
                 _record_results(self.task, names)
-        for prepare in before_cell:
-            prepare(self.task)
+        prepare(self.task, before_cell)
         if self.task.thread not in (None, tasks.MAIN_THREAD):
             from repld.export import watching
 
@@ -95,8 +104,7 @@ class Cell:
 
     def run(self) -> Callable[[], Coroutine[Any, Any, None]] | None:
         """Returns what is left to do on the loop, if the cell awaits."""
-        for prepare in before_any_cell:
-            prepare(self.task)
+        prepare(self.task, before_any_cell)
         if self.tool:
             from repld.api import tools
             from repld.export import generators

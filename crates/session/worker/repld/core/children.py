@@ -8,10 +8,10 @@ patch to any.
 from __future__ import annotations
 
 import _thread
-import os
 import sys
 
 from repld.core import tasks, wire
+from repld.core.unmocked import os
 
 _CAN_LIST = os.path.exists("/proc/thread-self/children")
 # Task numbers, by process id and by the kernel's thread id.

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import sys
 
 from repld.core import cells, streams, tasks
+from repld.core.unmocked import os
 
 
 def wrap_up(task: tasks.Task, error: BaseException | None) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import contextvars
-import os
 import sys
 import threading
 from collections.abc import Callable, Coroutine
@@ -14,6 +13,7 @@ from typing import Any
 
 from repld.core import cells, loop_watch, sharing, stray_tasks, tasks, wire, worker
 from repld.core.loop_runner import Runner, default_loop
+from repld.core.unmocked import os
 
 _ASYNCIO_FOLDER = os.path.dirname(asyncio.__file__)
 _creating = threading.Lock()

@@ -5,10 +5,10 @@ from __future__ import annotations
 import _socket
 import _thread
 import contextlib
-import os
 from collections.abc import Iterator
 
 from repld.core import wire
+from repld.core.unmocked import os
 
 CHECKPOINT, ROLLBACK, FORK, SCRATCH, GIVING, PULLING = range(1, 7)
 _LABEL = 16

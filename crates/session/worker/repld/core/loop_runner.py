@@ -10,7 +10,6 @@ import asyncio
 import contextlib
 import contextvars
 import functools
-import selectors
 from collections import deque
 from collections.abc import Callable
 from time import monotonic, sleep
@@ -118,9 +117,6 @@ class Runner:
             self.loop.__init__()
         self.loop._ready = _Callbacks(self.loop._ready)
         self.loop._ready.owner = None
-        self._start_threads()
-
-    def _start_threads(self) -> None:
         self._offered = Doorbell()
         self._held_by_standby = tasks.allocate_lock()
         tasks.start_own_thread(self._stand_by)
@@ -132,15 +128,6 @@ class Runner:
 
     def own_descriptors(self) -> list[int]:
         return [self.loop._ssock.fileno(), self.loop._csock.fileno()]
-
-    def renew(self) -> None:
-        """After a fork, which shares the epoll set and ends the threads."""
-        old = self.loop._selector
-        self.loop._selector = selectors.DefaultSelector()
-        for key in list(old.get_map().values()):
-            self.loop._selector.register(key.fileobj, key.events, key.data)
-        old.close()
-        self._start_threads()
 
     def has_work(self, apart_from: tasks.Task | None = None) -> bool:
         loop = self.loop

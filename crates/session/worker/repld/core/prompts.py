@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
-
 from repld.core import cells, streams, tasks, wire
+from repld.core.unmocked import os
 from repld.core.waits import Wait
 
 _END_OF_FILE = "\x04"

@@ -10,7 +10,6 @@ from __future__ import annotations
 import _thread
 import contextvars
 import functools
-import os
 import sys
 import threading
 from collections.abc import Callable
@@ -18,6 +17,7 @@ from typing import Any
 
 from repld.core import children, imports, locks, streams, tasks, worker
 from repld.core.patches import Patches
+from repld.core.unmocked import os
 
 patches = Patches()
 # What other modules undo when the sharing ends.

@@ -7,10 +7,10 @@ under the latest cell, so frames are needed only for our own words and for backg
 from __future__ import annotations
 
 import io
-import os
 import sys
 
 from repld.core import tasks
+from repld.core.unmocked import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def begin_block(task: tasks.Task, kind: bytes, lines: int, tag: int) -> None:
 def emit_result(task: tasks.Task, text: str) -> None:
     """A short one goes with the news of the task's end, which saves waking the daemon twice."""
     if len(text) < MAX_PAYLOAD:
-        task.result = text.removesuffix("\n")
+        task.result = text.removesuffix("\n").encode(errors="backslashreplace").decode()
     else:
         emit_block(task, text, REPR)
 

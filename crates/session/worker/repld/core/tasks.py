@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
-import os
 import sys
 from _contextvars import ContextVar
 
@@ -13,6 +12,7 @@ from _thread import get_ident as get_ident
 from _thread import start_new_thread
 
 from repld.core import wire
+from repld.core.unmocked import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

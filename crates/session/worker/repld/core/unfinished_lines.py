@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import _thread
-import os
 
 from repld.core import streams, tasks
+from repld.core.unmocked import os
 
 _flushing = _thread.RLock()
 

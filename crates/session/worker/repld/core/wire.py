@@ -6,9 +6,9 @@ The `json` package is avoided: it imports `re`, which would slow every start.
 from __future__ import annotations
 
 import _json
-import os
 
 from repld.core import locks
+from repld.core.unmocked import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

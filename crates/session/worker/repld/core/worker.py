@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
 import faulthandler
-import os
-import select
 import sys
 from _contextvars import Context
 
 from repld.core import cells, imports, streams, tasks, wire
+from repld.core.unmocked import os, select
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,8 +19,6 @@ if TYPE_CHECKING:
 # Runs the session's event loop, once there is one.
 runner: Runner | None = None
 _wake_reader, _wake_writer = os.pipe()
-# Tests of other code replace it for a while.
-_select = select.select
 _inputs: list[tuple[str, wire.Message]] = []
 # One context for all plain cells, so that decimal precision and the like last from cell to cell.
 context = Context()
@@ -114,7 +111,7 @@ def _may_copy_at(frame: FrameType | None) -> bool:
 
 
 def _is_readable(descriptor: int) -> bool:
-    return bool(_select([descriptor], [], [], 0)[0])
+    return bool(select.select([descriptor], [], [], 0)[0])
 
 
 def _before_fork() -> None:
@@ -254,7 +251,7 @@ def _serve_control() -> None:
         pid = cells.worker_pid
         # A thread that is blocked in `read` would be woken each time that the daemon reads the
         # other end.
-        _select([wire.CONTROL], [], [])
+        select.select([wire.CONTROL], [], [])
         with obeying:
             # In a copy, it may have been the source's channel that had something.
             for kind, message in wire.receive(wire.CONTROL) if pid == cells.worker_pid else ():

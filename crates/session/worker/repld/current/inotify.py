@@ -5,7 +5,7 @@ The kernel queues the news before the editor's own call returns, so the answer i
 
 from __future__ import annotations
 
-import os
+from repld.core.unmocked import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import sys
 import time
+
+from repld.core.unmocked import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

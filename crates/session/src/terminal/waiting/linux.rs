@@ -81,7 +81,12 @@ pub fn probe(group: i32, terminal: u64, likely: Option<i32>) -> Wait {
 /// For a wrapper such as rlwrap, which waits for just our terminal and one that it has made: what
 /// the program in that one is doing.
 pub fn probe_behind(wrapper: i32) -> Option<Wait> {
-    let blocked = blocked_on(wrapper, &system_call(wrapper, wrapper).ok()?)?;
+    const BUSY: Option<Wait> = Some(Wait::No { running: true });
+    let call = system_call(wrapper, wrapper).ok()?;
+    if call.starts_with("running") {
+        return BUSY;
+    }
+    let blocked = blocked_on(wrapper, &call)?;
     let pair: [i32; 2] = blocked.descriptors.try_into().ok()?;
     let index: u32 = pair.into_iter().find_map(|descriptor| {
         let info = fs::read_to_string(format!("/proc/{wrapper}/fdinfo/{descriptor}")).ok()?;
@@ -95,7 +100,12 @@ pub fn probe_behind(wrapper: i32) -> Option<Wait> {
         .into_iter()
         .filter_map(|child| Process::new(child as i32).ok()?.stat().ok())
         .find(|stat| stat.tty_nr as u64 == terminal)?;
-    Some(probe(inner.tpgid, terminal, None))
+    let wait = probe(inner.tpgid, terminal, None);
+    // Meanwhile the program may have printed more, which wakes the wrapper.
+    if system_call(wrapper, wrapper).ok()? != call {
+        return BUSY;
+    }
+    Some(wait)
 }
 
 fn system_call(pid: i32, thread: i32) -> io::Result<String> {

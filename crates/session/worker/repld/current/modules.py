@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import time
+from io import FileIO
 
 from repld.core.unmocked import os
 
@@ -38,7 +39,8 @@ class File:
             self.text = repr(self._stamp[1:]).encode()
             return
         try:
-            with open(path, "rb", 0) as stream:
+            # Not `open`, which pyfakefs replaces in every module.
+            with FileIO(path) as stream:
                 self.text = stream.read()
         except OSError:
             self.text = None

@@ -53,6 +53,7 @@ class Trigger:
         self._wake: Callable[[], object] = lambda: None
         self.task = tasks.Task(0)
         self.task.work = function
+        self.task.rest = self._calls = 0
         self.task.on_end.append(self._end)
         self._register()
 
@@ -142,6 +143,8 @@ class Trigger:
         return self._under_way
 
     def _call(self, call: Call) -> Any:
+        self.task.rest = None
+        self._calls += 1
         return self.function(call.argument) if self._takes_argument else self.function()
 
     def _time_to_tick(self) -> float | None:
@@ -187,6 +190,7 @@ class Trigger:
 
     def _after_call(self, call: Call, value: object, error: BaseException | None) -> None:
         call.has_ended = True
+        self.task.rest = self._calls
         if self.seconds is not None:
             # Ticks that an overrun missed are skipped, not made up.
             now = time.monotonic()

@@ -46,6 +46,8 @@ class Task:
     interrupt_is_pending = False
     # What SIGINT's handler was as the cell began. One that differs is the cell's own.
     earlier_sigint_handler: object = None
+    # A trigger does nothing between two calls. This numbers those rests.
+    rest: int | None = None
     # Where its code runs: on a thread, or on the loop.
     thread: int | None = None
     on_loop: AsyncioTask[Any] | None = None

@@ -43,6 +43,8 @@ def _digest(value: object) -> "int | None":
             return None, [cell.cell_contents for cell in item.__closure__ or ()]
         if isinstance(item, frame):
             return item.shape, [item.index, item.columns, *(part for _, part in item.items())]
+        if isinstance(item, of_library("pandas", "RangeIndex")):
+            return (item.start, item.stop, item.step), []
         if isinstance(item, column):
             is_numeric = item.dtype.kind in "biufcmM"
             rows = item if is_numeric else item.take(range(0, len(item), len(item) // 100 + 1))
@@ -51,7 +53,8 @@ def _digest(value: object) -> "int | None":
             return None, [item.detach().cpu().float().numpy()]
         if isinstance(item, array):
             most = 1000 if item.dtype.hasobject else 1 << 20
-            flat = item.flat[:: item.size // most + 1] if item.size > most else item.ravel()
+            step = item.size // most + 1
+            flat = (item.ravel() if item.flags.c_contiguous else item.flat)[::step]
             content = flat.tolist() if item.dtype.hasobject else zlib.crc32(flat.tobytes())
             return item.shape, [content]
         is_foreign_class = isinstance(item, type) and item.__module__ != "__main__"

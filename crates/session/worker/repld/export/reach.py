@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dis
+import functools
 import gc
 import itertools
 from collections import defaultdict
@@ -25,17 +26,14 @@ def is_constant(value: object) -> bool:
 class Reach:
     """It follows the cells' own functions and classes, and what the values hold."""
 
-    def __init__(self, roots: Iterable[object]) -> None:
-        """Each root is compiled code of a cell, or any value."""
+    def __init__(self, roots: Iterable[object], beside: Reach | None = None) -> None:
+        """Each root is compiled code of a cell, or any value. `beside` is of the same moment."""
         # The variables whose values it can get at, and those that it can set or delete.
         self.names: set[str] = set()
         self.rebound: set[str] = set()
         # Those that it reads by name, numbers and texts among them.
         self.read: set[str] = set()
-        self._names_of: dict[int, list[str]] = defaultdict(list)
-        for name, value in list(cells.namespace.items()):
-            if type(name) is str and not is_constant(value) and not _is_ours(name):
-                self._names_of[id(value)].append(name)
+        self._names_of: dict[int, list[str]] = beside._names_of if beside else _names_by_identity()
         self._seen: dict[int, object] = {}
         waiting = list(roots)
         while waiting:
@@ -63,19 +61,36 @@ class Reach:
         if not code.co_filename.startswith("<cell"):
             return []
         found: list[object] = [inner for inner in code.co_consts if type(inner) is CodeType]
-        for instruction in dis.get_instructions(code):
-            action, _, scope = instruction.opname.partition("_")
-            name = instruction.argval
-            if scope not in ("GLOBAL", "NAME"):
-                continue
-            if action == "LOAD" and name in cells.namespace:
+        loaded, stored = _globals_of(code)
+        self.rebound |= stored
+        for name in loaded:
+            if name in cells.namespace:
                 self.read.add(name)
                 found.append(cells.namespace[name])
-            elif action in ("STORE", "DELETE") and (
-                scope == "GLOBAL" or code.co_name == "<module>"
-            ):
-                self.rebound.add(name)
         return found
+
+
+def _names_by_identity() -> dict[int, list[str]]:
+    names = defaultdict(list)
+    for name, value in list(cells.namespace.items()):
+        if type(name) is str and not is_constant(value) and not _is_ours(name):
+            names[id(value)].append(name)
+    return names
+
+
+@functools.lru_cache(64)
+def _globals_of(code: CodeType) -> tuple[list[str], set[str]]:
+    """Those that it loads, and those that it sets or deletes."""
+    loaded, stored = [], set()
+    for instruction in dis.get_instructions(code):
+        action, _, scope = instruction.opname.partition("_")
+        if action == "LOAD" and scope in ("GLOBAL", "NAME"):
+            loaded.append(instruction.argval)
+        elif action in ("STORE", "DELETE") and (
+            scope == "GLOBAL" or (scope == "NAME" and code.co_name == "<module>")
+        ):
+            stored.add(instruction.argval)
+    return loaded, stored
 
 
 def _is_ours(name: str) -> bool:

@@ -25,12 +25,9 @@ def record(task: tasks.Task, cause: object, roots: Iterable[object]) -> None:
     task.record(left={"cause": cause, "variables": variables, "generators": drawn})
 
 
-def record_shared(
-    task: tasks.Task, cause: object, roots: Iterable[object], other: reach.Reach
-) -> None:
-    """Only those variables that `other` can get at too."""
-    reached = reach.Reach(roots)
-    if variables := _variables(reached.names & other.names, reached.rebound & other.read):
+def record_variables(task: tasks.Task, cause: object, names: set[str], rebound: set[str]) -> None:
+    """`names` are those that may have been changed in place."""
+    if (names or rebound) and (variables := _variables(names, rebound)):
         task.record(left={"cause": cause, "variables": variables})
 
 

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from weakref import WeakKeyDictionary
 
 from repld.core import cells, tasks, worker
 from repld.export import generators, harmless, reach, state
 
 _ABSENT = object()
+# For a trigger between two calls: which rest that is, and what it may have changed.
+_at_rest: WeakKeyDictionary[tasks.Task, tuple[int | None, tuple[set[str], set[str]]]]
+_at_rest = WeakKeyDictionary()
 
 
 class Watch:
@@ -75,7 +79,19 @@ def _record_found(task: tasks.Task) -> None:
     own = reach.Reach(task.code)
     for other in list(tasks.running.values()):
         if other is not task and not other.is_the_parents:
-            state.record_shared(task, {"found": other.number}, [other.work, *other.code], own)
+            names, rebound = _possible_changes(other, own)
+            cause = {"found": other.number}
+            state.record_variables(task, cause, names & own.names, rebound & own.read)
+
+
+def _possible_changes(work: tasks.Task, beside: reach.Reach) -> tuple[set[str], set[str]]:
+    """The variables that it may have changed in place, and those that it may have set."""
+    rest = work.rest
+    if rest is not None and work in _at_rest and _at_rest[work][0] == rest:
+        return _at_rest[work][1]
+    reached = reach.Reach([work.work, *work.code], beside)
+    _at_rest[work] = rest, (reached.names, reached.rebound)
+    return reached.names, reached.rebound
 
 
 def record_timing_at_end(task: tasks.Task) -> None:

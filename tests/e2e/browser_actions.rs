@@ -117,7 +117,7 @@ fn a_code_editor_gets_exactly_the_text() {
     let editors = environments().join("editors/node_modules");
     let imports = visit
         .project
-        .write("imports.js", &codemirror_imports(&editors));
+        .write("imports.js", codemirror_imports(&editors));
     let page = format!(
         "<!doctype html><meta charset=utf-8><base href='file://{}/'><style>body > div {{ height: 200px }}</style>
         <div id=a></div><div id=b></div><div id=c>old</div><div id=d></div>

@@ -152,12 +152,12 @@ impl Kind {
         let code = match self {
             Self::Python => format!("notify('event {value}'); {value} * 2"),
             Self::Reload => {
-                project.write("edited.py", &format!("def double(): return {value} * 2"));
+                project.write("edited.py", format!("def double(): return {value} * 2"));
                 "import edited; edited.double()".into()
             }
             Self::Fork => format!("{value} * 2"),
             Self::Run => {
-                project.write("script.py", &format!("import json; print({value} * 2)"));
+                project.write("script.py", format!("import json; print({value} * 2)"));
                 return mcp.begin("run", json!({"command": "script.py", "timeout": 25}));
             }
             Self::Bash => format!("echo $(({value} * 2))"),
@@ -302,7 +302,7 @@ fn sessions_stay_within_reach_when_the_socket_is_deleted() {
 
 fn reload_fork_and_run(project: &Project, mcp: &mut Mcp, number: u64) {
     let answer = format!("answer {number}.");
-    project.write("edited.py", &format!("def f(): print('{answer}')"));
+    project.write("edited.py", format!("def f(): print('{answer}')"));
     project.write("script.py", "import edited, json; edited.f()");
     assert_has!(mcp.ok("import edited; edited.f()"), &answer);
     assert!(!mcp.action("fork", "twin").is_error);

@@ -211,3 +211,13 @@ fn a_cancel_reaches_a_program_that_has_moved_the_interrupt_key() {
     mcp.cancel(&task.task());
     assert_has!(mcp.exec_in("sh", "echo $((6 * 7))").text, "42");
 }
+
+#[test]
+fn a_command_line_with_shell_syntax_gets_a_shell() {
+    let (project, mut mcp) = session();
+    project.write("a.py", "");
+    let command = "echo *.py '$HOME' >made; cat made";
+    let start = json!({"action": "start", "name": "p", "command": command, "until": "py"});
+    assert_has!(mcp.call("session", start).text, "a.py $HOME");
+    assert_eq!(project.read("made"), "a.py $HOME\n");
+}

@@ -30,9 +30,16 @@ pub async fn checkpoint(call: &Call, name: &str, label: Option<String>) -> Resul
         .get(name)
         .and_then(|session| session.checkpoints().find(None));
     if let Some(made) = latest.filter(|made| made.id() == id) {
-        reply
-            .output
-            .insert_str(0, &format!("Checkpoint {} made.\n", made.label()));
+        let label = made.label();
+        // `repld checkpoint db` gives a label, though it may have been meant as a session.
+        let is_ambiguous = label != name && parts.sessions.get(label).is_some();
+        let of = if is_ambiguous {
+            format!(" of {name}")
+        } else {
+            String::new()
+        };
+        let news = format!("Checkpoint {label}{of} made.\n");
+        reply.output.insert_str(0, &news);
     }
     Ok(reply)
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use repld_session::TaskId;
+use repld_session::{TaskId, runs};
 
 use super::admission::{self, Started};
 use super::attendance::Attendance;
@@ -92,12 +92,10 @@ fn wanted_by(request: &SessionRequest) -> Result<Option<Wanted>, Error> {
 }
 
 fn split_command(command: &str) -> Result<Vec<String>, Error> {
-    let words = shell_words::split(command)
+    let words = runs::split(command)
         .map_err(|_| Error::BadArguments("`command` has an unclosed quote."))?;
-    let is_shell_syntax =
-        |word: &String| ["|", "||", "&&"].contains(&word.as_str()) || word.starts_with("~/");
     let sets_a_variable = words.first().is_some_and(|word| word.contains('='));
-    if sets_a_variable || words.iter().any(is_shell_syntax) {
+    if sets_a_variable {
         return Ok(vec!["sh".into(), "-c".into(), command.into()]);
     }
     Ok(words)

@@ -87,6 +87,16 @@ async def compare(tab: Any, url: str, drawn: str) -> None:
         await tab.dialog(True)
     await tab.navigate(url)
     await tab.wait_for(drawn, timeout=60)
+    try:
+        await compare_when_still(tab)
+    except RuntimeError as error:
+        # An editor may draw itself again after a pause, and Chrome's tree is then out of date.
+        if "No node with given id" not in str(error):
+            raise
+        await compare_when_still(tab)
+
+
+async def compare_when_still(tab: Any) -> None:
     await tab.js(STILL)
     nodes = (await tab.cdp("Accessibility.getFullAXTree"))["nodes"]
     counts: Counter[str] = Counter()

@@ -11,7 +11,7 @@ from ..harness import US, Options, Place, fresh_place, interleave, timed
 from ..report import Work, figure, table, verdict
 from .kernel import round_trip
 
-NOTIFY = Work("`notify` to the client's pipe", "ms", 2)
+NOTIFY = Work("`notify` to the client's pipe", "ms", 1.5)
 # Both processes read one monotonic clock. The thread fires after the cell's reply, so that only the
 # push is timed.
 NOTIFY_LATER = (

@@ -120,8 +120,8 @@ def run(options: Options) -> str:
             "one whole `repld exec`",
             shell,
             "tmux send-keys + capture-pane",
-            "2x faster",
-            shell[1] >= 2 * shell[0],
+            "2.5x faster",
+            shell[1] >= 2.5 * shell[0],
         ),
         ("a call through MCP", mcp, "pexpect, prompt known", "within 1 ms", mcp[0] - mcp[1] <= 1),
         (

@@ -209,6 +209,7 @@ fn a_cancel_reaches_a_program_that_has_moved_the_interrupt_key() {
     let task = mcp.call("exec", json!({"session": "sh", "code": code, "timeout": 0}));
     project.await_file("begun");
     mcp.cancel(&task.task());
+    mcp.wait(&task.task());
     assert_has!(mcp.exec_in("sh", "echo $((6 * 7))").text, "42");
 }
 

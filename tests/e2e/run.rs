@@ -327,7 +327,11 @@ fn templates_are_few_and_end_when_idle() {
 
     let ran = bench.run(&["--idle-timeout", "0", "s5.py"]);
     assert_eq!(ran.code, 0);
-    eventually("the end", || bench.project.status()["pid"].is_null());
+    eventually("the end", || {
+        // One that meets the daemon on its way out fails.
+        let status = bench.project.run(&["status", "--json"]);
+        status.code == 0 && serde_json::from_str::<Value>(&status.out).unwrap()["pid"].is_null()
+    });
 }
 
 #[test]

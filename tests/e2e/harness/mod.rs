@@ -74,6 +74,17 @@ pub fn is_alive(pid: i32) -> bool {
 
 pub fn signal(pid: i32, signal: Signal) {
     rustix::process::kill_process(Pid::from_raw(pid).unwrap(), signal).unwrap();
+    if signal == Signal::STOP {
+        // The threads stop one by one, some time after the call.
+        eventually("the stop", || !has_unstopped_thread(pid));
+    }
+}
+
+fn has_unstopped_thread(pid: i32) -> bool {
+    let threads = std::fs::read_dir(format!("/proc/{pid}/task"));
+    let stats = threads.into_iter().flatten().flatten();
+    let mut stats = stats.filter_map(|it| std::fs::read_to_string(it.path().join("stat")).ok());
+    stats.any(|stat| !stat.contains(") T ") && !stat.contains(") Z "))
 }
 
 pub fn kill(pid: i32) {

@@ -44,6 +44,7 @@ mod r;
 mod r_fidelity;
 mod recordings;
 mod reload;
+mod reload_caches;
 mod remote;
 mod repld_tool;
 mod run;

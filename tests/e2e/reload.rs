@@ -6,13 +6,13 @@ use crate::{assert_has, assert_lacks};
 const STALE: &str = "still runs its old code";
 
 /// What a cell printed, without our notes.
-fn value(mcp: &mut Mcp, code: &str) -> String {
+pub fn value(mcp: &mut Mcp, code: &str) -> String {
     let reply = mcp.ok(code);
     assert_lacks!(reply, "old code");
     reply.split("\n[").next().unwrap().into()
 }
 
-fn edit(project: &Project, name: &str, old: &str, new: &str) {
+pub fn edit(project: &Project, name: &str, old: &str, new: &str) {
     let text = project.read(name);
     assert_has!(text, old);
     project.write(name, text.replace(old, new));

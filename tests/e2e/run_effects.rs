@@ -77,6 +77,35 @@ fn an_edit_to_a_function_is_warm_unless_that_runs_before_an_import() {
 }
 
 #[test]
+fn an_edit_to_a_method_that_a_library_calls_early_is_noticed() {
+    let bench = with_plugin();
+    let write = |method: &str| {
+        let text = format!("import base\nclass C:\n    {method}\nlen([repr(C())])");
+        bench.project.write("mine.py", text);
+    };
+    write("def __repr__(self): return ''");
+    bench.learn("import heavy, mine, plugin");
+    write("def __repr__(self): return str('a'.encode('ours'))");
+    assert_has!(bench.run(&["main.py"]).err, "unknown encoding: ours");
+}
+
+#[test]
+fn an_effect_is_not_seen_too_soon_wherever_early_code_keeps_it() {
+    for (keep, read) in [
+        ("f = (lambda n: lambda: n)(base.effects())", "f()"),
+        ("def f(n=base.effects()): return n", "f()"),
+        ("f = functools.partial(int, base.effects())", "f()"),
+        ("t = string.Template(str(base.effects()))", "t.template"),
+    ] {
+        let bench = with_plugin();
+        let imports = "import string, functools, heavy, base";
+        bench.learn(&format!("{imports}\n{keep}\nimport plugin\nprint({read})"));
+        let ran = bench.run(&["main.py"]);
+        assert_eq!(ran.out, "0\n", "{keep}: {}", ran.err);
+    }
+}
+
+#[test]
 fn a_run_that_skips_an_import_unforeseen_starts_again_or_fails() {
     for (ending, is_harmless) in [
         ("print(base.effects())", true),

@@ -176,6 +176,12 @@ def globals_of(function: Any) -> dict[str, Any]:
     return next((home.namespace for home in homes), {})
 
 
+def enclosed_by(function: types.FunctionType) -> dict[str, Any]:
+    """The variables of its closure that have a value."""
+    cells = zip(function.__code__.co_freevars, function.__closure__ or ())
+    return {name: value for name, cell in cells for value in gc.get_referents(cell)}
+
+
 def layers_of(value: Any) -> list[Any]:
     """What a `def` bound, and each thing that this wraps, down to the function itself."""
     layers = [value]

@@ -7,7 +7,7 @@ import traceback
 from typing import Any
 
 from repld.core import cells, imports, sources, summaries, tasks, wire
-from repld.current import modules, old_code, scopes, watching
+from repld.current import modules, old_code, old_results, scopes, uses, watching
 from repld.current.heap import Heap
 from repld.current.modules import MISSING, Module
 from repld.current.planning import Mistake, Refusal
@@ -102,15 +102,19 @@ def _update_all(may_reload: bool, has_changes: bool) -> None:
         return
     heap = Heap()
     waiting = [each for each in list(modules.loaded.values()) if has_changes or each in retried]
+    texts = {module: module.text for module in _edited()}
+    changed: set[str] = set()
     try:
         for _ in range(_MOST_ROUNDS):
-            updated = [module for module in waiting if _update_if_behind(module, heap)]
+            updated = [module for module in waiting if _update_if_behind(module, heap, changed)]
             if not updated:
-                return
+                break
             # One that failed may have needed another's new code. If it had begun to run, though,
             # another try would repeat what it did.
             every = list(modules.loaded.values())
             waiting = [each for each in every if each in _to_retry or not _has_failed(each)]
+        if texts := {module: text for module, text in texts.items() if module.text != text}:
+            old_results.note_edits(changed, texts, heap)
     except BaseException:
         _to_retry.update(waiting)
         raise
@@ -130,8 +134,8 @@ def _is_behind(module: Module) -> bool:
     return module.is_edited() or bool(module.outdated) or has_changed_calls
 
 
-def _update_if_behind(module: Module, heap: Heap) -> bool:
-    """Returns whether it has been updated."""
+def _update_if_behind(module: Module, heap: Heap, changed: set[str]) -> bool:
+    """Returns whether it has been updated, and adds the names that have changed to `changed`."""
     _to_retry.discard(module)
     if not _is_behind(module):
         _set_problem(module, None)
@@ -161,7 +165,9 @@ def _update_if_behind(module: Module, heap: Heap) -> bool:
         _with_old_objects.update(dict.fromkeys(update.classes_with_old_objects()))
     if module.calls:
         heap.forget()
+    changed.update(map(uses.called_as, update.names))
     for holder, name, old in changes:
+        changed.add(name)
         _pass_on(module, holder, name, old)
     return True
 
@@ -242,6 +248,11 @@ def _describe_standing(after_edit: bool) -> str | None:
         parts.append(
             f"{_some(names)} began or was made before the edit, and goes on with its old code; "
             "start or make it again"
+        )
+    if names := old_results.caches_with_any(after_edit):
+        parts.append(
+            f"what the old code computed is still cached in {_some(names)}; "
+            "empty that, or restart the session"
         )
     if names := old_code.removed_classes_in_use():
         parts.append(

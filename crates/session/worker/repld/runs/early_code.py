@@ -2,7 +2,8 @@
 
 For each file with any, a lesson has:
 - `stamp` and `text`: the file as it ran;
-- `ran`: the names of the functions in it that had started by the last preloaded import;
+- `ran`: the names of the functions in it that had started by the last preloaded import. Before
+  Python 3.12, which cannot report calls cheaply, it has only those that were then under way;
 - `stops`: for each one that was then under way, and for `<module>`, the line that it had reached.
 """
 
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 _FUNCTIONS = (_ast.FunctionDef, _ast.AsyncFunctionDef)
-_CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 
 
 def text_of(path: str, stamp: list[int] | None) -> str | None:
@@ -35,35 +35,43 @@ def text_of(path: str, stamp: list[int] | None) -> str | None:
 class EarlyCode:
     def __init__(self, files: dict[str, Any]) -> None:
         self._files = files
-        self._edited: set[str] = set()
-        self._called = set() if hasattr(sys, "monitoring") else _guess_called(files)
+        # By file, the names of the functions that are new or have another body.
+        self._edited: dict[str, set[str]] = {}
 
     def is_unchanged(self) -> bool:
         return all(self._is_unchanged(path, file) for path, file in self._files.items())
 
     def allows(self, path: str, name: str) -> bool:
         """Whether that function or module of the project may start before a preloaded import."""
-        if path not in self._files:
-            return False
-        return path not in self._edited or name in self._files[path]["ran"]
+        return path in self._files and name not in self._edited.get(path, ())
+
+    def edited_names(self) -> set[str]:
+        return {name for names in self._edited.values() for name in names}
 
     def _is_unchanged(self, path: str, file: Any) -> bool:
         stamp = list(importing.stamp(path) or ())
         if stamp == (file["stamp"] or []):
             return True
-        old, new = _parse(file["text"]), _parse(text_of(path, stamp))
-        if old is None or new is None:
+        text = text_of(path, stamp)
+        old, new = _parse(file["text"]), _parse(text)
+        if text is None or old is None or new is None:
             return False
-        outliner = _Outliner({*file["ran"], *self._called})
+        outliner = _Outliner(set(file["ran"]))
         outliner.measure(old, file["stops"])
         try:
             if outliner.outline(old) != outliner.outline(new):
                 return False
         except RecursionError:
             return False
+        before, after = _functions_in(old, file["text"]), _functions_in(new, text)
+        # A function that has gone cannot show that it would have run.
+        if not hasattr(sys, "monitoring") and before.keys() - after.keys():
+            return False
         # The old text stays, as the lines in `stops` are its own.
         file["stamp"] = stamp
-        self._edited.add(path)
+        edited = {place[-1] for place in after if after[place] != before.get(place)}
+        # The outlines have shown that these are the same, as far as they had run.
+        self._edited[path] = edited - file["ran"].keys()
         return True
 
 
@@ -91,6 +99,20 @@ def _walk(node: Any, enters_functions: bool = True) -> Iterator[Any]:
             skips_body = isinstance(each, _FUNCTIONS) and not enters_functions
             fields = [field for field in each._fields if field != "body" or not skips_body]
             waiting += [getattr(each, field, None) for field in fields]
+
+
+def _functions_in(tree: Any, text: str) -> dict[tuple[str, ...], list[bytes]]:
+    """The lines of the definitions with each qualified name."""
+    lines = text.encode("latin-1").splitlines()
+    found: dict[tuple[str, ...], list[bytes]] = {}
+    waiting: list[tuple[Any, tuple[str, ...]]] = [(tree, ())]
+    for node, outer in waiting:
+        own = (*outer, node.name) if isinstance(node, (_ast.ClassDef, *_FUNCTIONS)) else outer
+        if isinstance(node, _FUNCTIONS):
+            found.setdefault(own, []).extend(lines[_first_line(node) - 1 : node.end_lineno])
+        for block in ("body", "orelse", "handlers", "finalbody", "cases"):
+            waiting += [(inner, own) for inner in getattr(node, block, ())]
+    return found
 
 
 class _Outliner:
@@ -133,33 +155,3 @@ class _Outliner:
 def _first_line(statement: Any) -> int:
     decorators = getattr(statement, "decorator_list", ())
     return int(min(each.lineno for each in [statement, *decorators]))
-
-
-def _guess_called(files: dict[str, Any]) -> set[str]:
-    """Before 3.12, Python cannot report calls cheaply, so they are followed by name."""
-    bodies: dict[str, list[Any]] = {}
-    called: set[str] = set()
-    for file in files.values():
-        tree = _parse(file["text"])
-        stop = file["stops"].get("<module>", sys.maxsize)
-        statements = [each for each in tree.body if _first_line(each) <= stop] if tree else []
-        for node in _walk(statements, enters_functions=False):
-            if isinstance(node, _FUNCTIONS) and node.name not in file["stops"]:
-                bodies.setdefault(node.name, []).extend(node.body)
-            elif type(node) is _ast.ClassDef:
-                makers = [each for each in node.body if _name_of(each) in _CONSTRUCTORS]
-                bodies.setdefault(node.name, []).extend(makers)
-            called.update(getattr(each, "id", None) or each.attr for each in _callees(node))
-    waiting = list(called)
-    for name in waiting:
-        for node in _walk(bodies.pop(name, [])):
-            # A method's name would lead to nearly every function.
-            waiting += [each.id for each in _callees(node) if type(each) is _ast.Name]
-            if _name_of(node) in _CONSTRUCTORS:
-                called.add(node.name)
-    return called | set(waiting)
-
-
-def _callees(node: Any) -> list[Any]:
-    callees = [node.func] if type(node) is _ast.Call else getattr(node, "decorator_list", [])
-    return [each for each in callees if type(each) in (_ast.Name, _ast.Attribute)]

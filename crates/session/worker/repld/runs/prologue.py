@@ -39,6 +39,8 @@ class Prologue:
         self._endings = Endings(self.end, self.abandon)
         self._is_on = True
         self._is_monitoring = False
+        self._is_profiling = False
+        self._edited = early_code.edited_names()
         self._files: set[str] = set()
         # The package that is loading, and how the log has it. Its own imports go with it.
         self._outer: tuple[Any, str] = (None, "")
@@ -51,6 +53,9 @@ class Prologue:
             _monitoring.register_callback(_TOOL, _monitoring.events.PY_START, self._on_start)
             _monitoring.set_events(_TOOL, _monitoring.events.PY_START)
             self._is_monitoring = True
+        elif self._edited and self._is_early():
+            sys.setprofile(self._on_profile_event)
+            self._is_profiling = True
         following.follow(self._log, self._stock, self._on_import)
 
     def end(self) -> None:
@@ -66,6 +71,7 @@ class Prologue:
         self._is_on = False
         self._log.add("settled", "")
         self._endings.forget()
+        self._stop_profiling()
         if self._is_monitoring:
             self._is_monitoring = False
             _monitoring.set_events(_TOOL, 0)
@@ -85,6 +91,18 @@ class Prologue:
             self._note_code(code.co_filename, code.co_name)
         return _monitoring.DISABLE
 
+    def _on_profile_event(self, frame: FrameType, event: str, argument: object) -> None:
+        """Where calls cannot be monitored, only a warm run looks, and only for edited functions."""
+        if event == "call" and frame.f_code.co_name in self._edited:
+            code = frame.f_code
+            if importing.is_projects(code.co_filename):
+                self._note_code(code.co_filename, code.co_name)
+
+    def _stop_profiling(self) -> None:
+        if self._is_profiling and sys.getprofile() == self._on_profile_event:
+            sys.setprofile(None)
+        self._is_profiling = False
+
     def _note_code(self, file: str, name: str) -> None:
         self._outer = (None, "")
         if file not in self._files:
@@ -95,6 +113,10 @@ class Prologue:
             self._start_again(f"{file} has new code that runs before a preloaded import")
 
     def _on_import(self, name: str, spec: Any, is_standard: bool) -> None:
+        if self._is_profiling and not self._is_early():
+            self._stop_profiling()
+        elif self._is_profiling and sys.getprofile() != self._on_profile_event:
+            self._start_again("a profiler hides whether an edited function has run")
         if not importing.is_of_library(spec):
             if spec.has_location:
                 bytecode.remove_if_misleading(spec.origin)

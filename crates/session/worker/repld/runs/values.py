@@ -6,6 +6,8 @@ effect too soon, as `KNOWN = list(colormaps)` would above `import seaborn`.
 
 from __future__ import annotations
 
+import _imp
+import gc
 import sys
 
 from repld.runs import importing
@@ -16,9 +18,12 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import Any
 
-_MOST_ITEMS = 8
 _MOST_CHARACTERS = 200
-_DEPTH = 5
+# Of the objects that one variable leads to, the nearest are compared, and the sizes of the next.
+_MOST_PARTS = 200
+# Objects of these modules lead to the state of every library.
+_HUBS = ("logging", "_pytest.config", "pluggy")
+_DEAD_ENDS = (type, type(sys), type(sys._getframe()))
 _FUNCTION = type(importing.stamp)
 
 
@@ -32,6 +37,7 @@ class Values:
         self._latest: dict[str, str] = {}
         # The modules that may have run since the last reading.
         self._modules: set[str] = set()
+        self._imported: dict[tuple[str, int], bool] = {}
 
     def note_module(self, name: str) -> None:
         self._modules.add(name)
@@ -48,10 +54,30 @@ class Values:
         self._modules = running
         self._latest = {}
         for scope, namespace in scopes.items():
-            for key, text in _values_in(scope, namespace):
+            own = {
+                name: value
+                for name, value in list(namespace.items())
+                if not self._is_a_librarys(name, value)
+            }
+            for key, text in _values_in(scope, own):
                 if self._seen.get(key) != text:
                     self._seen[key] = self._latest[key] = text
         return self._latest
+
+    def _is_a_librarys(self, name: str, value: object) -> bool:
+        """What the project has only imported holds a library's state, which is not its doing."""
+        package = str(vars(type(value)).get("__module__")).partition(".")[0]
+        home = importing.namespace_of(sys.modules.get(package))
+        if "__path__" not in home or importing.is_projects(home.get("__file__")):
+            return home.get(name) is value and importing.is_library(home.get("__file__"))
+        key = (name, id(value))
+        if key not in self._imported:
+            parts = [
+                module for each, module in list(sys.modules.items()) if each.startswith(package)
+            ]
+            found = (importing.namespace_of(module).get(name) for module in parts)
+            self._imported[key] = any(each is value for each in found)
+        return self._imported[key]
 
     def unexpected(self, package: str) -> dict[str, str | None]:
         """Those that differ at the last reading, each with the value that was learned."""
@@ -65,43 +91,46 @@ class Values:
 
 
 def _values_in(scope: str, namespace: Any) -> Iterator[tuple[str, str]]:
-    """With those in the classes that it defines, and on its functions, as pytest's marks are."""
+    """With those in the classes that it defines."""
     for name, value in list(namespace.items()):
-        kind = type(value)
-        if str(name).startswith(("__", "@")) or issubclass(kind, type(sys)):
+        if str(name).startswith(("__", "@")):
             continue
-        if issubclass(kind, type):
-            if vars(value).get("__module__") == scope:
-                yield from _values_in(f"{scope}.{name}", vars(value))
-        elif kind is not _FUNCTION:
-            yield f"{scope}.{name}", _describe(value, _DEPTH)
-        elif marks := vars(value).get("pytestmark"):
-            yield f"{scope}.{name}", _describe(marks, _DEPTH)
+        if issubclass(type(value), type) and vars(value).get("__module__") == scope:
+            yield from _values_in(f"{scope}.{name}", vars(value))
+        elif text := _describe(value):
+            yield f"{scope}.{name}", text
 
 
-def _describe(value: Any, depth: int) -> str:
+def _describe(value: object) -> str:
     """Runs none of the value's own code, and has nothing of addresses or the order of sets."""
+    found: list[Any] = [value]
+    seen, facts = set(), []
+    for each in found:
+        kind: Any = type(each)
+        if each is None or kind is bool or (kind is int and each.bit_length() < 64):
+            facts.append(str(each))
+        elif kind is str or kind is bytes:
+            facts.append(ascii(each[:_MOST_CHARACTERS]))
+        elif id(each) not in seen:
+            seen.add(id(each))
+            if len(parts := _parts_of(each)) or kind is not _FUNCTION:
+                facts.append(f"{kind.__name__} of {len(parts)}")
+            if len(found) + len(parts) <= _MOST_PARTS and not issubclass(kind, (set, frozenset)):
+                found += parts
+    text = ",".join(sorted(facts))
+    return text and _imp.source_hash(0, text.encode(errors="replace")).hex()
+
+
+def _parts_of(value: Any) -> list[Any]:
     kind = type(value)
-    if value is None or kind is bool or (kind is int and value.bit_length() < 64):
-        return str(value)
-    if kind in (str, bytes):
-        return ascii(value[:_MOST_CHARACTERS])
-    if kind in (list, tuple) and len(value) <= _MOST_ITEMS and depth:
-        return ",".join(sorted(_describe(item, depth - 1) for item in value))
-    if kind is dict and len(value) <= _MOST_ITEMS and depth:
-        return _describe(list(value.values()), depth)
-    if kind in (list, tuple, dict, set, frozenset):
-        return f"{len(value)} items"
-    return ascii(kind.__name__) + (_describe(_fields_of(value), depth - 1) if depth else "")
-
-
-def _fields_of(value: object) -> object:
-    """A library's objects lead to its own state, which is not the project's doing."""
-    module = vars(type(value)).get("__module__")
-    home = importing.namespace_of(sys.modules.get(module) if type(module) is str else None)
-    if not (module == "_pytest.mark.structures" or importing.is_projects(home.get("__file__"))):
-        return None
-    try:
-        return object.__getattribute__(value, "__dict__")
-    except Exception:
-        return None
+    if kind is _FUNCTION:
+        # A library's decorator may keep its arguments, and pytest sets its marks as attributes.
+        kept = gc.get_referents(*value.__closure__ or ())
+        if importing.is_projects(value.__code__.co_filename):
+            kept += [*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()]
+        return [*kept, *vars(value).values()]
+    if issubclass(kind, _DEAD_ENDS) or str(vars(kind).get("__module__")).startswith(_HUBS):
+        return []
+    if kind is dict:
+        return [] if "__builtins__" in value else list(value.values())
+    return gc.get_referents(value)

@@ -103,6 +103,18 @@ db.execute("create table t as select range as n, hash(range) as h from range(300
         refusal="DuckDB",
     ),
     Case(
+        "duckdb-once-spilled",
+        """
+import duckdb
+db = duckdb.connect(config={"memory_limit": "100MB", "temp_directory": "spills"})
+db.execute("set enable_progress_bar = false")
+fill = "create or replace table t as select range as n, hash(range) as h from range(20000000)"
+db.execute(fill).execute("drop table t")
+""",
+        'db.execute(fill).sql("select count(*) filter (h = hash(n)) from t").fetchall()',
+        refusal="DuckDB",
+    ),
+    Case(
         "duckdb-file",
         """
 import duckdb

@@ -50,7 +50,11 @@ impl Shell {
             return Ok(None);
         };
         let (connection, _pushes) = daemon.introduce(&self.hello)?;
-        Ok(Some(connection.ask(Request::Status).await?))
+        match connection.ask(Request::Status).await {
+            // It was on its way out.
+            Err(ConnectionError::Lost) => Ok(None),
+            reply => Ok(Some(reply?)),
+        }
     }
 
     async fn other_statuses(&self) -> Result<Vec<Reply>> {
@@ -62,6 +66,16 @@ impl Shell {
             }
         }
         Ok(replies)
+    }
+
+    /// For a command that finds no daemon, and may have been meant for another.
+    pub async fn note_on_others(&self) -> Result<Option<&'static str>> {
+        let is_first = !self.places.socket()?.exists();
+        let has_others = is_first && !self.other_statuses().await?.is_empty();
+        Ok(has_others.then_some(
+            "this project has another daemon, whose sessions are separate, as under a sandbox \
+             flag; `repld status` shows it",
+        ))
     }
 
     pub async fn status(self) -> Result<ExitCode> {

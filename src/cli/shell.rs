@@ -35,6 +35,7 @@ impl Shell {
     }
 
     pub async fn run(self, request: Request) -> Result<ExitCode> {
+        let on_others = self.note_on_others().await?;
         let connected = if only_looks(&request) {
             self.connect_if_running().await?
         } else {
@@ -46,7 +47,7 @@ impl Shell {
         let runs_code = matches!(request, Request::Exec(_));
         let mut pending = connection.call(request, false);
         let mut interrupt = signal(SignalKind::interrupt())?;
-        let reply = loop {
+        let mut reply = loop {
             tokio::select! {
                 reply = pending.reply() => break reply?,
                 Some(push) = pushes.recv() => match push {
@@ -63,6 +64,9 @@ impl Shell {
                 }
             }
         };
+        if let Some(note) = on_others {
+            reply.notes.say(note);
+        }
         let code = self.show(&reply)?;
         if reply.needs_confirming {
             connection.confirm(pending.id, true);

@@ -209,6 +209,9 @@ fn a_program_that_has_to_be_killed_is_reported() {
         mcp.ok("import atexit, time; atexit.register(time.sleep, 600)");
         assert_has!(mcp.action(action, "main").text, "so it was killed");
     }
+    mcp.ok("import atexit, time; atexit.register(time.sleep, 600); f = open('f', 'w')");
+    assert_has!(mcp.action("stop", "main").text, "may be incomplete");
+    assert_has!(mcp.action("stop", "mian").text, "Nothing was stopped");
 }
 
 #[test]

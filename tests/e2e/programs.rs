@@ -171,7 +171,11 @@ fn python_3_13() {
     check(
         &Project::new(),
         &in_environment("repl-3.13", "python"),
-        &[("len('a\tb')", Shows("drops or expands tabs"))],
+        &[
+            ("r'a\tb', '\t'", Prints(r"('a\tb', '\t')")),
+            ("if 1:\n\tprint(len('''\n\t'''))", Prints("2")),
+            ("[n for n in dir() if n[0] != '_']", Prints("[]")),
+        ],
         "",
     );
 }

@@ -26,9 +26,11 @@ fn vars_shows_no_part_of_a_typed_secret() {
 #[test]
 fn what_is_named_as_a_secret_is_hidden() {
     let (_project, mut mcp) = session();
-    mcp.exec("reply = input('API token? ')");
-    mcp.exec("Zq9-typed");
-    assert_lacks!(mcp.ok("print(reply)"), "Zq9");
+    for (prompt, typed) in [("API token? ", "Zq9-one"), ("password> ", "Zq9-two")] {
+        mcp.exec(&format!("reply = input('{prompt}')"));
+        mcp.exec(typed);
+        assert_lacks!(mcp.ok("print(reply)"), "Zq9");
+    }
     mcp.ok(
         "api_key = 'Zq9-named'; settings = {'password': 'Zq9-inside', 'user': 'ada'}\n\
          url = 'postgres://ada:Zq9-login@db'; max_tokens = 512",

@@ -246,8 +246,8 @@ fn a_run_leaves_a_repository_clean() {
 #[test]
 fn each_policy_has_its_own_daemon_and_cannot_be_shed() {
     let project = Project::new();
-    project.ok(&["exec", "x = 'free'"]);
     project.mcp_with(WRITE).ok("x = 'confined'");
+    assert_has!(project.run(&["exec", "x = 'free'"]).err, "another daemon");
     assert_eq!(
         project.ok(&[&["exec", "x"], WRITE].concat()),
         "'confined'\n"

@@ -323,7 +323,10 @@ pub enum Exit {
     },
     Stopped,
     /// It was asked to stop, had not exited after this long, and was killed.
-    CutShort(Duration),
+    CutShort {
+        waited: Duration,
+        was_at_work: bool,
+    },
     /// It stopped when asked. The processes of these names went on, and were killed.
     LeftBehind(Vec<String>),
     Failed(String),
@@ -334,7 +337,7 @@ pub enum Exit {
 impl Exit {
     /// Whether a stop ended something that had not finished.
     pub fn has_killed(&self) -> bool {
-        matches!(self, Self::CutShort(_) | Self::LeftBehind(_))
+        matches!(self, Self::CutShort { .. } | Self::LeftBehind(_))
     }
 }
 
@@ -358,11 +361,17 @@ impl fmt::Display for Exit {
                 ByteSize(*limit)
             ),
             Self::Stopped => formatter.write_str("was stopped"),
-            Self::CutShort(waited) => write!(
+            Self::CutShort {
+                waited,
+                was_at_work,
+            } => write!(
                 formatter,
-                "had not exited {:.1}s after it was asked to, so it was killed; \
-                 a file that it was writing may be incomplete",
-                waited.as_secs_f64()
+                "had not exited {:.1}s after it was asked to, so it was killed{}",
+                waited.as_secs_f64(),
+                match was_at_work {
+                    true => "; a file that it was writing may be incomplete",
+                    false => "",
+                }
             ),
             Self::LeftBehind(names) => {
                 let distinct: BTreeSet<&str> = names.iter().map(String::as_str).collect();

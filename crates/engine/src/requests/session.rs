@@ -192,7 +192,7 @@ async fn report_when_ready(call: &Call, name: &str, what: &str, patience: Durati
 }
 
 async fn stop(call: &Call, name: &str) -> Result<Reply, Error> {
-    call.shared.read().sessions.find(name)?;
+    call.shared.read().sessions.find_to_stop(name)?;
     let notes = stop_each(
         &call.shared,
         &[name.into()],

@@ -57,6 +57,15 @@ impl Sessions {
         self.get(name).ok_or_else(|| self.unknown(name))
     }
 
+    /// Whoever asks this needs no advice on starting one.
+    pub fn find_to_stop(&self, name: &str) -> Result<&Session, Error> {
+        self.get(name).ok_or_else(|| Error::UnknownSession {
+            name: clip(name, 80).into(),
+            existing: list(self.all.keys()),
+            advice: text!["Nothing was stopped"],
+        })
+    }
+
     fn unknown(&self, name: &str) -> Error {
         let mut names = self.all.keys().map(String::as_str).chain([MAIN, R]);
         let advice = match names.find(|other| other.eq_ignore_ascii_case(name)) {

@@ -56,9 +56,9 @@ impl Prompt {
     }
 
     pub fn wants_secret(&self) -> bool {
-        let line = self.text.trim_end().lines().last().unwrap_or_default();
-        let is_question = self.asking == Asking::Question && line.ends_with([':', '?']);
-        self.asking == Asking::Password || (is_question && repld_output::names_a_secret(line))
+        let text = self.text.trim_end();
+        let is_question = self.asking == Asking::Question && text.ends_with([':', '?', '>']);
+        self.asking == Asking::Password || (is_question && repld_output::names_a_secret(text))
     }
 
     /// Follows keys that are typed at it. Returns the line once they end it.

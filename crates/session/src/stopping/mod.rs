@@ -47,6 +47,8 @@ pub(crate) struct Stopping {
     /// How many processes the first signal went to.
     signalled: usize,
     was_cut_short: bool,
+    /// The processes have been seen to compute, to write, or to have a file open for that.
+    was_at_work: bool,
     /// The names of the processes that have outlived the program, and are now to be killed.
     left_behind: Vec<String>,
 }
@@ -65,6 +67,7 @@ impl Stopping {
             signals_sent: 0,
             signalled: 0,
             was_cut_short: false,
+            was_at_work: false,
             left_behind: Vec::new(),
         }
     }
@@ -93,7 +96,10 @@ impl Stopping {
 
     pub fn exit(&self) -> Exit {
         if self.was_cut_short {
-            Exit::CutShort(self.asked.elapsed())
+            Exit::CutShort {
+                waited: self.asked.elapsed(),
+                was_at_work: self.was_at_work,
+            }
         } else if self.left_behind.is_empty() {
             Exit::Stopped
         } else {
@@ -153,6 +159,7 @@ impl Stopping {
             None
         };
         if let Some(earned) = earned {
+            self.was_at_work = true;
             self.deadline = self.deadline.max(earned);
         }
         has_written

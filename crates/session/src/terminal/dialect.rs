@@ -5,11 +5,11 @@ use std::collections::VecDeque;
 use serde_json::Value;
 use tokio::sync::oneshot;
 
-use super::knowledge::{SHELL_SETUPS, interactive_name};
+use super::knowledge::{PASTED_TABS, SHELL_SETUPS, interactive_name};
 use super::prompts::{self, Prompt};
 use super::readiness::Ready;
 use super::reading::Reading;
-use crate::{Fact, Outcome};
+use crate::{Fact, Outcome, processes};
 
 /// The points at which a dialect has a say in a conversation. The defaults suit any program.
 pub trait Rules: Send + Sync {
@@ -121,6 +121,11 @@ impl Rules for Plain {
         }
         if is_new && let Some(known) = prompts::known(&ready.prompt.text) {
             setup.lines = known.setup.iter().map(ToString::to_string).collect();
+            let (python, remedy) = PASTED_TABS;
+            if known.text == ">>> " && processes::has_loaded(ready.reader, &[python]) == Some(true)
+            {
+                setup.lines.push(remedy.into());
+            }
         }
         if self.setting_up != Some(ready.reader)
             && let Some(name) = interactive_name(ready.reader)

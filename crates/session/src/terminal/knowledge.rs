@@ -165,6 +165,18 @@ pub const SHELL_SETUPS: &[(&str, &str)] = &[
     ),
 ];
 
+/// Python 3.13's editor completes at a tab even in a paste, and so drops or expands it. This line
+/// mends that, and leaves no name or history behind. Without that editor it does nothing.
+pub const PASTED_TABS: (&str, &str) = (
+    "python3.13",
+    concat!(
+        r#"exec("import sys\nif editor := sys.modules.get('_pyrepl.readline'):\n "#,
+        r#"reader = editor._get_reader(); del reader.history[-1:]; "#,
+        r#"complete = reader.commands['complete']; do = complete.do; complete.do = "#,
+        r#"lambda it: reader.insert('\\t') if reader.in_bracketed_paste else do(it)", {})"#,
+    ),
+);
+
 /// The program's name, if it was given options only: no script, and no `-c`.
 pub fn interactive_name(pid: i32) -> Option<String> {
     let words = crate::processes::arguments(pid);

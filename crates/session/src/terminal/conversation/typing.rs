@@ -125,11 +125,6 @@ impl Conversation<'_> {
         }
         self.send(pasted.into(), echo);
         self.owed.push_back(Keys::plain("\r"));
-        if has_tab_in_text(line) && self.has_loaded(&["python3.13"]) == Some(true) {
-            self.reading.remark(
-                r"Python 3.13's editor drops or expands tabs; in a string, write \t".into(),
-            );
-        }
     }
 
     fn type_to_editor(&mut self, line: &str, prompt: &Prompt) {
@@ -232,16 +227,4 @@ fn echo_by_kernel(keys: &[u8]) -> Vec<u8> {
 /// join two lines.
 fn has_editors_indent(prompt: &str) -> bool {
     prompt.trim_start().starts_with("...") && (prompt.ends_with("  ") || prompt.ends_with("^I"))
-}
-
-fn has_tab_in_text(code: &str) -> bool {
-    let has_long_string = code.contains(r#"""""#) || code.contains("'''");
-    code.lines().any(|line| {
-        if has_long_string {
-            line
-        } else {
-            line.trim_start()
-        }
-        .contains('\t')
-    })
 }

@@ -12,6 +12,7 @@ import sys
 import weakref
 from typing import Any
 
+from repld.copies import duckdb
 from repld.core import wire
 from repld.core.handover import Refusal
 from repld.current.heap import Heap
@@ -22,7 +23,6 @@ _UNCOPYABLE = {
     ("anon_inode:[io_uring]",): "the session uses io_uring, as uvloop does, and that cannot be "
     "copied. Use asyncio's own loop",
 }
-_DUCKDB_SPILLS = "/duckdb_temp_"
 # By what a file has near its start.
 _LOCKERS = {
     b"SQLite format 3\0": "SQLite. Commit first; in WAL mode, close the connection",
@@ -49,7 +49,7 @@ class OpenFiles:
         self._writable: set[tuple[int, int]] = set()
         self._ports: set[int] = set()
         self._connections: dict[int, tuple[int, Any]] = {}
-        for path in _marks_of_duckdb():
+        for path in duckdb.temporary_files():
             _refuse_if_uncopyable(path)
         for number in set(map(int, os.listdir("/proc/self/fd"))) - skipped - _own_descriptors():
             # Another thread may close it at any moment.
@@ -183,19 +183,11 @@ def _refuse_if_uncopyable(target: str) -> None:
     for starts, reason in _UNCOPYABLE.items():
         if target.startswith(starts):
             raise Refusal(reason)
-    if _DUCKDB_SPILLS in target:
+    if duckdb.PREFIX in target:
         raise Refusal(
             f"DuckDB has moved data to {os.path.dirname(target)}, where a copy would overwrite it. "
             "Connect again with a higher memory_limit, or keep the data in Parquet files"
         )
-
-
-def _marks_of_duckdb() -> list[str]:
-    """It keeps the names of its temporary files, also while it has none open."""
-    if "duckdb" not in sys.modules or not os.path.isdir(".tmp"):
-        return []
-    paths = (os.path.abspath(f".tmp/{name}") for name in os.listdir(".tmp"))
-    return [path for path in paths if f"{_DUCKDB_SPILLS}{os.getpid()}_" in path]
 
 
 def _is_sqlites(number: int, path: str, flags: int, status: os.stat_result) -> bool:

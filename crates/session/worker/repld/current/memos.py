@@ -55,10 +55,10 @@ def _definitions(text: str | bytes) -> dict[str, list[Any]]:
 
 
 def _memos_of(function: Any) -> Iterator[Memo]:
-    parts = [part for statement in function.body for part in outline.executed(statement)]
+    parts: list[Any] = [part for each in function.body for part in outline.executed(each)]
     statements = [part for part in parts if isinstance(part, ast.stmt)]
     # Such as the `found` of `found = cache.get(key)`.
-    copies = {
+    copies: dict[Chain, Chain] = {
         (target.id,): _place_read(part.value)
         for part in reversed(parts)
         for target in _targets(part)

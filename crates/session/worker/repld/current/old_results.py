@@ -132,7 +132,7 @@ def _roots_of(function: types.FunctionType, memo: Memo, heap: Heap) -> tuple[str
 def _entries(root: Any, memo: Memo) -> dict[object, object]:
     """Runs none of the user's code. A single value has the key `None`."""
     start, *rest = memo.place
-    value = _variable(root, start) if isinstance(root, types.FunctionType) else root
+    value: Any = _variable(root, start) if isinstance(root, types.FunctionType) else root
     for name in rest:
         holder, value = value, _attribute(value, name)
     if value is os.environ or value is sys.modules:
@@ -146,7 +146,7 @@ def _entries(root: Any, memo: Memo) -> dict[object, object]:
         return {key: each for key, each in value.items() if key not in own}
     if not issubclass(type(value), dict):
         # The tables of `weakref`, `collections` and cachetools keep a dictionary inside.
-        inner = getattr(_attribute(value, "__dict__"), "values", tuple)()
+        inner: Any = getattr(_attribute(value, "__dict__"), "values", tuple)()
         value = next((each for each in inner if type(each) is dict), {})
     return dict.copy(value)
 

@@ -167,9 +167,15 @@ def _update_if_behind(module: Module, heap: Heap, changed: set[str]) -> bool:
         heap.forget()
     changed.update(map(uses.called_as, update.names))
     for holder, name, old in changes:
-        changed.add(name)
+        if holder is module.namespace and _is_replaced(old):
+            changed.add(name)
         _pass_on(module, holder, name, old)
     return True
+
+
+def _is_replaced(old: object) -> bool:
+    """Many modules have the same imports, so one that comes or goes says nothing by its name."""
+    return old is not MISSING and modules.namespace_of(old) is None
 
 
 def _note_removal(module: Module) -> None:

@@ -78,7 +78,7 @@ def _mentioned_by(function: types.FunctionType) -> set[str]:
 def _with_aliases(names: set[str], function: types.FunctionType) -> set[str]:
     """A function may have been imported under another name, or be in a closure or a table."""
     enclosed = functions.enclosed_by(function)
-    values = [enclosed.get(name, function.__globals__.get(name)) for name in names]
+    values: list[Any] = [enclosed.get(name, function.__globals__.get(name)) for name in names]
     tables = [each for each in values if type(each) in (dict, list, tuple) and len(each) < 1000]
     return names | _own_names(values + gc.get_referents(*tables))
 

@@ -13,8 +13,10 @@ from repld.runs.records import MISSING, Record, Step
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable
     from typing import Any
 
+    from repld.runs.bundles import Bundle
     from repld.runs.log import Log
 
     # The module that is in doubt, and why.
@@ -59,12 +61,17 @@ class Doubts:
     def has_refused(self, name: str) -> bool:
         return name in self._refused
 
-    def allow(self, needed: dict[str, Record]) -> bool:
-        """Whether the first of them may be taken preloaded, with all the rest.
+    def allow(self, bundle: Bundle) -> bool:
+        """Whether its first module may be taken preloaded, with all the rest.
 
         If not, the run imports it anew where that is as good as a first import, or else ends.
         """
-        doubts = self._find(needed)
+        needed = bundle.records
+        taken = (sys.modules.keys(), self._refused, self._names_outside_libraries())
+        are_names_free = all(names.isdisjoint(bundle.names) for names in taken)
+        if are_names_free and not self._find(bundle.representatives, needed):
+            return True
+        doubts = self._find(needed.values(), needed)
         if not doubts:
             return True
         spoiled = _with_dependents([record.name for record, _ in doubts], needed)
@@ -77,7 +84,7 @@ class Doubts:
             return False
         restarting.give_up(self._log, f"{next(iter(needed))} was preloaded, but {doubts[0][1]}")
 
-    def _find(self, needed: dict[str, Record]) -> list[Doubt]:
+    def _find(self, chosen: Iterable[Record], needed: dict[str, Record]) -> list[Doubt]:
         if self._has_hooks() or not self._libraries.issubset(map(str, sys.path)):
             # This bears on all that the run has yet to import.
             later = [each for name, each in self._records.items() if name not in sys.modules]
@@ -86,7 +93,7 @@ class Doubts:
         shadowing = self._names_outside_libraries()
         variables = importing.variables()
         changed: dict[Step, set[str]] = {}
-        for record in needed.values():
+        for record in chosen:
             if record.step not in changed:
                 changed[record.step] = self._changed(record.step.variables, variables)
             reason = (

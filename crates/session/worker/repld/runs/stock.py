@@ -8,7 +8,7 @@ import sys
 import time
 import warnings
 
-from repld.runs import doubts, importing, patches, records
+from repld.runs import bundles, doubts, importing, patches, records
 from repld.runs.records import MISSING, Record
 
 TYPE_CHECKING = False
@@ -35,6 +35,7 @@ class Stock:
         self._hidden = self._hide_modules(observer.at_start)
         # Those of them that it must.
         self._awaited = {name for name, record in self._hidden.items() if not record.is_standard}
+        self._foreseen = bundles.foresee(self._records, self._hidden)
         self._doubts = doubts.Doubts(self._records, observer.at_start, lists["path"])
         for name, items in records.shared_lists(warnings, self._logging).items():
             items[:] = lists.get(name, [])
@@ -102,23 +103,13 @@ class Stock:
         """`None` if it must be imported in the ordinary way."""
         if name not in self._hidden or self._doubts.has_refused(name):
             return None
-        needed = self._with_needs(name)
-        if not self._doubts.allow(needed):
+        bundle = self._foreseen.get(name)
+        if not (bundle and bundle.fits(self._hidden)):
+            bundle = bundles.Bundle(name, self._records, self._hidden)
+        if not self._doubts.allow(bundle):
             return None
         origin = "built-in" if self._hidden[name].is_standard else None
-        return importing.machinery.ModuleSpec(name, _Revealer(self, needed), origin=origin)
-
-    def _with_needs(self, name: str) -> dict[str, Record]:
-        """Also the imports that failed, since those too read and did things."""
-        needed = {name: self._records[name]}
-        waiting = [needed[name]]
-        for record in waiting:
-            for other in record.needs.difference(needed):
-                found = self._records.get(other)
-                if found and (other in self._hidden or found.module is MISSING):
-                    needed[other] = found
-                    waiting.append(found)
-        return needed
+        return importing.machinery.ModuleSpec(name, _Revealer(self, bundle.records), origin=origin)
 
     def reveal(self, needed: dict[str, Record]) -> None:
         _imp.acquire_lock()

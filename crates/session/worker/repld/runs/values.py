@@ -57,7 +57,7 @@ class Values:
             own = {
                 name: value
                 for name, value in list(namespace.items())
-                if not self._is_a_librarys(name, value)
+                if _may_hold_data(name, value, scope) and not self._is_a_librarys(name, value)
             }
             for key, text in _values_in(scope, own):
                 if self._seen.get(key) != text:
@@ -90,15 +90,28 @@ class Values:
         return {key: text for key, text in expected.items() if text != self._seen.get(key)}
 
 
+def _may_hold_data(name: str, value: Any, scope: str) -> bool:
+    """Most names are of modules, of others' classes and of plain functions."""
+    kind = type(value)
+    if kind is _FUNCTION:
+        holds = value.__closure__ or value.__defaults__ or value.__kwdefaults__ or vars(value)
+        # One that has only been imported is compared where it was made, if that is the project.
+        home = importing.namespace_of(sys.modules.get(value.__module__)) if holds else {}
+        return bool(holds) and (scope == value.__module__ or home.get(name) is not value)
+    if issubclass(kind, type):
+        return bool(vars(value).get("__module__") == scope)
+    return not (issubclass(kind, type(sys)) or str(name).startswith(("__", "@")))
+
+
 def _values_in(scope: str, namespace: Any) -> Iterator[tuple[str, str]]:
     """With those in the classes that it defines."""
     for name, value in list(namespace.items()):
-        if str(name).startswith(("__", "@")):
+        if not _may_hold_data(name, value, scope):
             continue
-        if issubclass(type(value), type) and vars(value).get("__module__") == scope:
+        if issubclass(type(value), type):
             yield from _values_in(f"{scope}.{name}", vars(value))
-        elif text := _describe(value):
-            yield f"{scope}.{name}", text
+        else:
+            yield f"{scope}.{name}", _describe(value)
 
 
 def _describe(value: object) -> str:
@@ -113,12 +126,11 @@ def _describe(value: object) -> str:
             facts.append(ascii(each[:_MOST_CHARACTERS]))
         elif id(each) not in seen:
             seen.add(id(each))
-            if len(parts := _parts_of(each)) or kind is not _FUNCTION:
-                facts.append(f"{kind.__name__} of {len(parts)}")
+            parts = _parts_of(each)
+            facts.append(f"{kind.__name__} of {len(parts)}")
             if len(found) + len(parts) <= _MOST_PARTS and not issubclass(kind, (set, frozenset)):
                 found += parts
-    text = ",".join(sorted(facts))
-    return text and _imp.source_hash(0, text.encode(errors="replace")).hex()
+    return _imp.source_hash(0, ",".join(sorted(facts)).encode(errors="replace")).hex()
 
 
 def _parts_of(value: Any) -> list[Any]:

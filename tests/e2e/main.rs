@@ -4,6 +4,7 @@ mod bgcmd;
 mod browser;
 mod browser_actions;
 mod browser_chrome;
+mod browser_popups;
 mod browser_trees;
 mod cancel;
 mod checkpoints;

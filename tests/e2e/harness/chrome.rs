@@ -17,7 +17,7 @@ impl Chrome {
         let advertised = profile.join("DevToolsActivePort");
         let _ = std::fs::remove_file(&advertised);
         let mut command = project.program("chromium");
-        command.args("--headless --remote-debugging-port=0 --no-first-run --disable-gpu --disable-background-networking --disable-component-update --disable-sync".split(' '));
+        command.args("--headless --remote-debugging-port=0 --no-first-run --disable-gpu --disable-background-networking --disable-component-update --disable-sync --disable-popup-blocking".split(' '));
         command
             .args(
                 rustix::process::geteuid()

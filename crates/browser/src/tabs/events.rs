@@ -7,7 +7,7 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use super::bodies::Copier;
-use super::{FileChooser, Loading, Session, Shared, State, matches};
+use super::{FileChooser, Loading, Session, Shared, State, matches, popups};
 use crate::answer::Error;
 use crate::capture::{Source, console};
 use crate::cdp::{Event, Link};
@@ -33,12 +33,7 @@ impl State {
                 self.see_target(link, &params["targetInfo"], method.ends_with("Created"))
             }
             "Target.targetDestroyed" => drop(self.targets.remove(text(params, "/targetId"))),
-            "Target.attachedToTarget" => self.adopt(
-                link,
-                session,
-                text(params, "/sessionId"),
-                &params["targetInfo"],
-            ),
+            "Target.attachedToTarget" => self.adopt(link, session, params),
             "Target.detachedFromTarget" => self.lose_session(link, text(params, "/sessionId")),
             "Runtime.executionContextDestroyed" | "Runtime.executionContextsCleared" => {
                 let gone = params["executionContextId"].as_u64();
@@ -49,6 +44,12 @@ impl State {
             }
             "Runtime.consoleAPICalled" | "Runtime.exceptionThrown" | "Log.entryAdded" => {
                 self.note_console(link, &event)
+            }
+            "Page.windowOpen" | "Page.frameRequestedNavigation"
+                if params["disposition"] != "currentTab" =>
+            {
+                self.expect_tab(text(params, "/url"));
+                self.see_page(link, &event);
             }
             "Browser.downloadWillBegin" => self.begin_download(params),
             "Browser.downloadProgress" => self.follow_download(params),
@@ -113,12 +114,14 @@ impl State {
 
     fn disconnect(&mut self) {
         self.link = None;
+        self.holds_new_tabs = false;
         self.targets.clear();
         self.sessions.clear();
         self.capture.forget_open_requests();
         for tab in &mut self.tabs {
             tab.session = None;
             tab.plain_session = None;
+            tab.extra_sessions.clear();
             tab.dialog = None;
             tab.loading = Loading::default();
         }
@@ -129,25 +132,32 @@ impl State {
         let url = text(info, "/url");
         self.targets.insert(id.into(), info.clone());
         // A login often goes through a pop-up.
-        let is_popup = is_new
-            && self
-                .tab(text(info, "/openerId"))
-                .is_some_and(|opener| opener.session.is_some());
-        let mut is_wanted = is_popup || self.patterns.iter().any(|pattern| matches(pattern, url));
+        let popup = is_new.then(|| self.address_of_popup(info)).flatten();
+        let mut is_wanted =
+            popup.is_some() || self.patterns.iter().any(|pattern| matches(pattern, url));
         if let Some(tab) = self.tab(id) {
             // One that was detached stays so until it goes elsewhere.
             is_wanted &= tab.url != url;
             // Chrome announces all its targets again on a new connection.
             is_wanted |= is_new && std::mem::take(&mut tab.is_wanted);
-            tab.url = url.into();
+            // Chrome gives none while a new tab waits for its first page.
+            if !url.is_empty() {
+                tab.url = url.into();
+            }
             tab.title = text(info, "/title").into();
         }
         if is_wanted && info["type"] == "page" {
             self.want(link, id);
         }
+        if let Some((url, tab)) = popup.zip(self.tab(id))
+            && tab.url.is_empty()
+        {
+            tab.url = url;
+        }
     }
 
-    fn adopt(&mut self, link: &Link, parent: &str, session: &str, info: &Value) {
+    fn adopt(&mut self, link: &Link, parent: &str, attachment: &Value) {
+        let (session, info) = (text(attachment, "/sessionId"), &attachment["targetInfo"]);
         let tell = |method, params| link.tell(session, method, params);
         let buffers = json!({"maxTotalBufferSize": 256 << 20, "maxResourceBufferSize": 32 << 20});
         let kind = text(info, "/type");
@@ -157,17 +167,14 @@ impl State {
             .map_or(text(info, "/targetId"), |parent| &parent.tab)
             .to_owned();
         let Some(tab) = self.tab(&id).filter(|tab| tab.is_wanted) else {
-            tell("Runtime.runIfWaitingForDebugger", json!({}));
-            link.tell(
-                parent,
-                "Target.detachFromTarget",
-                json!({"sessionId": session}),
-            );
-            return;
+            return popups::let_go(link, parent, attachment);
         };
         if parent.is_empty() && tab.session.is_some() {
-            tab.plain_session = Some(Some(session.into()));
-            tell("Network.enable", buffers);
+            tab.extra_sessions.push(session.into());
+            if tab.plain_session == Some(None) {
+                tab.plain_session = Some(Some(session.into()));
+                tell("Network.enable", buffers);
+            }
             return;
         } else if parent.is_empty() {
             tab.session = Some(session.into());
@@ -203,6 +210,7 @@ impl State {
             json!({"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true}),
         );
         tell("Runtime.runIfWaitingForDebugger", json!({}));
+        self.hold_new_tabs_if_needed(link);
     }
 
     fn lose_session(&mut self, link: &Link, session: &str) {
@@ -219,6 +227,7 @@ impl State {
             self.sessions.retain(|_, session| session.tab != id);
         }
         self.sessions.remove(session);
+        self.hold_new_tabs_if_needed(link);
     }
 
     fn see_page(

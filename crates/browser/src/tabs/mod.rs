@@ -5,6 +5,7 @@ mod downloads;
 mod events;
 mod loading;
 mod naming;
+mod popups;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use downloads::Downloads;
 use loading::Loading;
 pub use naming::{matches, name, origin};
 use parking_lot::{Mutex, MutexGuard};
+use popups::ExpectedTab;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
@@ -80,6 +82,9 @@ pub struct State {
     pub last_world: u64,
     /// The newest request at the time when Chrome was last asked for these tabs' cookies.
     pub hop_at_cookies: Option<i64>,
+    /// Chrome stops each new tab until we have seen whose it is.
+    holds_new_tabs: bool,
+    expected_tab: Option<ExpectedTab>,
 }
 
 pub struct Tab {
@@ -99,6 +104,9 @@ pub struct Tab {
     /// The main session cannot get bodies that a service worker served, so a tab that has one gets
     /// a second.
     plain_session: Option<Option<String>>,
+    /// That one, and one that Chrome makes when it holds new tabs. They last as long as the main
+    /// session, since Chrome stops keeping a tab's bodies when any of its sessions ends.
+    extra_sessions: Vec<String>,
     pub dialog: Option<String>,
     /// The page before the last action, to compare with once a dialog that it opened is answered.
     pub outline: Option<Vec<String>>,
@@ -166,6 +174,8 @@ impl State {
             store,
             last_world: 0,
             hop_at_cookies: None,
+            holds_new_tabs: false,
+            expected_tab: None,
         }
     }
 
@@ -234,6 +244,7 @@ impl State {
             is_wanted: true,
             session: None,
             plain_session: None,
+            extra_sessions: Vec::new(),
             dialog: None,
             outline: None,
             has_crashed: false,
@@ -255,9 +266,11 @@ impl State {
         let link = self.link.clone();
         let Some(tab) = self.tab(id) else { return };
         tab.is_wanted = false;
-        let sessions = [tab.session.take(), tab.plain_session.take().flatten()];
+        tab.plain_session = None;
+        let mut sessions = std::mem::take(&mut tab.extra_sessions);
+        sessions.extend(tab.session.take());
         let Some(link) = link else { return };
-        for session in sessions.into_iter().flatten() {
+        for session in sessions {
             link.tell("", "Target.detachFromTarget", json!({"sessionId": session}));
         }
     }

@@ -169,6 +169,29 @@ fn a_request_keeps_its_bytes() {
 }
 
 #[test]
+fn a_request_says_that_it_lacks_an_uploaded_file() {
+    let mut visit = Visit::to(&[("start", "<form><input type=file name=f></form>")]);
+    visit.project.write("a.txt", "contents");
+    visit.mcp.ok("await tab.set_files('input', ['a.txt']);");
+    visit.js("for (const body of [new FormData(document.forms[0]), 'é'])
+        await fetch('/echo', {method: 'POST', body})");
+    let flags = json!({"sql": "select lacks_upload from requests where method = 'POST'"});
+    eventually("the requests", || {
+        visit.tool("network", flags.clone()) == "lacks_upload\n1\n0"
+    });
+    let id = visit
+        .mcp
+        .ok("row = tab.network()[1]; tab.har('out.har'); print(row.request_id)");
+    for told in [
+        visit.tool("request", json!({"request_id": id})),
+        visit.mcp.ok("row.post_data_bytes"),
+        visit.project.read("out.har"),
+    ] {
+        assert_has!(told, "contents of uploaded files");
+    }
+}
+
+#[test]
 fn a_password_is_learned_from_any_kind_of_body() {
     let mut visit = Visit::to(&[("start", "")]);
     let send = r#"const form = new FormData();
@@ -186,5 +209,114 @@ fn a_password_is_learned_from_any_kind_of_body() {
     assert_eq!(
         visit.js("[1, 2, 3, 4].map((n) => 'sesame-' + n).join(' ')"),
         ["[masked]"; 4].join(" ")
+    );
+}
+
+#[test]
+fn a_token_in_a_variable_is_masked() {
+    let page = "<script>const fresh = () => crypto.randomUUID(), store = new Map(), app = {};
+        let calls = 0;
+        const getToken = async () => (calls++, fresh());
+        const renew = () => { app.auth = {accessToken: fresh()}; window.apiKey = fresh();
+            store.set('token', fresh()) };
+        const tokens = [{value: 'first_name'}], token = 'abc-123-def', nextPageToken = 'page-0002';
+        const orderOf = (key) => 'order-1234'</script>";
+    let mut visit = Visit::to(&[("start", page)]);
+    let uuid = regex::Regex::new(r"\w{4}-\w{12}").unwrap();
+    let check = |reply: String| {
+        assert!(
+            reply.contains("[masked]") && !uuid.is_match(&reply),
+            "{reply}"
+        )
+    };
+    for code in [
+        "app.auth.accessToken",
+        "window.apiKey",
+        "getToken()",
+        "store.get('token')",
+        "[app?.auth['accessToken'].trim(), 1]",
+        "const mine = await getToken(); ({mine})",
+        "(async () => { return await getToken() })()",
+        "Object.entries(app.auth)",
+        "throw Error('bad ' + apiKey)",
+        "'ghp_' + fresh().replaceAll('-', '')",
+    ] {
+        check(visit.js(&format!("renew(); {code}")));
+    }
+    for params in [
+        json!({"expression": "renew(); apiKey"}),
+        json!({"expression": "renew(); app.auth", "generatePreview": true}),
+    ] {
+        check(visit.tool(
+            "cdp",
+            json!({"method": "Runtime.evaluate", "params": params}),
+        ));
+    }
+    let window = json!({"method": "Runtime.evaluate", "params": {"expression": "renew(); window"}});
+    let window: Value = serde_json::from_str(&visit.tool("cdp", window)).unwrap();
+    let params = json!({
+        "objectId": window["result"]["objectId"],
+        "functionDeclaration": "function () { return this.apiKey }",
+    });
+    check(visit.tool(
+        "cdp",
+        json!({"method": "Runtime.callFunctionOn", "params": params}),
+    ));
+
+    for (code, result) in [
+        ("calls", "3"),
+        ("token.length", "11"),
+        ("tokens.map(token => token.value).join()", "first_name"),
+        ("nextPageToken", "page-0002"),
+        ("orderOf(token)", "order-1234"),
+        ("'sk-fading-circle-container'", "sk-fading-circle-container"),
+    ] {
+        assert_eq!(visit.js(code), result);
+    }
+    // The site's answer names it a token, and the variable does not.
+    let login = "app.t = Object.values(await (await fetch('/grant')).json())[0]; 0";
+    assert_eq!(visit.js(login), "0");
+    eventually("the answer", || visit.js("app.t") == "[masked]");
+}
+
+#[test]
+fn a_short_credential_is_masked_where_it_is_a_whole_value() {
+    let page = "<input type=password id=pw><p>open sesame</p><a href=/>sesame</a>\
+                <select><option>teal<option>red</select>";
+    let mut visit = Visit::to(&[("start", page)]);
+    visit.type_text("#pw", "sesame");
+    visit.js("for (const pair of ['hue=teal', 'a=1', 'b=true', 'c=en-GB']) document.cookie = pair");
+    visit.js(
+        "fetch('/echo', {method: 'POST', body: 'p=' + pw.value, headers: {'X-Api-Key': 'k3y'}})",
+    );
+    for (code, result) in [
+        ("pw.value", "[masked]"),
+        ("document.cookie.split(/[=;]/)[1]", "[masked]"),
+        (
+            "({teal: [pw.value, 'teal', 'k3y']})",
+            r#"{"teal":["[masked]","[masked]","[masked]"]}"#,
+        ),
+        ("document.querySelector('p').innerText", "open sesame"),
+        ("['1', 'true', 'en-GB']", r#"["1","true","en-GB"]"#),
+    ] {
+        assert_eq!(visit.js(code), result);
+    }
+    visit.js("console.log('open sesame', pw.value, 'teal'); pw.type = 'text'");
+    let logged = "open sesame [masked] [masked]";
+    assert_has!(visit.tool("console", json!({})), logged);
+    assert_has!(
+        visit.tool("network", json!({"sql": "select text from console"})),
+        logged
+    );
+    assert_has!(visit.mcp.ok("tab.console()"), "open sesame sesame teal");
+    let sent =
+        json!({"sql": "select post_data, 'teal' as cell from requests where method = 'POST'"});
+    assert_has!(visit.tool("network", sent), "p=[masked]\t[masked]");
+    assert_has!(
+        visit.tree(json!({})),
+        "= \"[masked]\"",
+        "open sesame",
+        "link \"sesame\"",
+        "[\"teal\",\"red\"]"
     );
 }

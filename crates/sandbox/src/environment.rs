@@ -26,7 +26,7 @@ const PLAIN_KEYS: [&str; 5] = [
 ];
 /// The issuers of these tokens mark them, so that scanners can find them.
 #[rustfmt::skip]
-const TOKEN_PREFIXES: &[&str] = &[
+pub const TOKEN_PREFIXES: &[&str] = &[
     "AIza", "AKIA", "ASIA", "eyJ", "gho_", "ghp_", "ghs_", "ghu_", "github_pat_", "glpat-", "hf_",
     "npm_", "pypi-", "rk_live_", "sk-", "sk_live_", "sk_test_", "xoxb-", "xoxp-",
 ];

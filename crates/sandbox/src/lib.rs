@@ -33,7 +33,7 @@ mod sandbox;
 pub mod warden;
 
 pub use bubblewrap::{Cause, Confinement, Temp, WARDEN_ARGUMENT};
-pub use environment::{holds_secret, looks_secret};
+pub use environment::{TOKEN_PREFIXES, holds_secret, looks_secret};
 pub use flags::{Flags, Mode};
 pub use guard::{Guard, Running};
 pub use layout::names::PROJECT_MARKS;

@@ -59,6 +59,15 @@ impl Site {
                     })
                 }),
             )
+            .route(
+                "/grant",
+                get(async || {
+                    (
+                        [("content-type", "application/json")],
+                        r#"{"access_token": "granted-4711"}"#,
+                    )
+                }),
+            )
             .route("/lines", get(lines))
             .route("/never", get(std::future::pending::<()>))
             .route("/empty", get(async || StatusCode::NO_CONTENT))

@@ -3,12 +3,22 @@
 use rusqlite::params;
 use serde_json::Value;
 
+use super::credentials::Mask;
 use super::store::Store;
 use crate::cdp::Event;
 use crate::cdp::objects::{describe, describe_exception};
 use crate::util::{shorten, text};
 
 const MAX_TEXT: usize = 10_000;
+/// Stored between a message's arguments, as each may be a credential that is learned only later.
+/// Unicode keeps this character for a program's own use.
+const GAP: &str = "\u{fdd0}";
+
+/// A stored message as it reads.
+pub fn shown(stored: &str, mask: Option<&Mask>) -> String {
+    let show = |argument: &str| mask.map_or_else(|| argument.into(), |mask| mask.result(argument));
+    stored.split(GAP).map(show).collect::<Vec<_>>().join(" ")
+}
 
 struct Entry<'a> {
     level: &'a str,
@@ -31,7 +41,7 @@ impl<'a> Entry<'a> {
                         level => level,
                     },
                     source: "console",
-                    message: arguments.map(describe).collect::<Vec<_>>().join(" "),
+                    message: arguments.map(describe).collect::<Vec<_>>().join(GAP),
                     place: &params["stackTrace"]["callFrames"][0],
                     milliseconds: &params["timestamp"],
                 }

@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use super::credentials::Mask;
-use super::queries::{LACKS_START, headers};
+use super::queries::{LACKS_START, LACKS_UPLOAD, headers};
 use super::store::{Row, Store};
 use crate::answer::Result;
 
@@ -55,6 +55,9 @@ impl Writer<'_> {
         });
         if store.lacks_start(hop)? {
             entry["response"]["content"]["comment"] = LACKS_START.into();
+        }
+        if row["lacks_upload"] == 1 {
+            entry["request"]["comment"] = LACKS_UPLOAD.into();
         }
         if row["type"] == "WebSocket" {
             let query = "select iif(direction = 'sent', 'send', 'receive') as type, time, data

@@ -58,6 +58,15 @@ impl Capture {
         &mut self.credentials
     }
 
+    /// A page keeps the token that a login gives it, maybe under a name that tells nothing.
+    pub fn learn_from_response(&mut self, store: &Store, id: &str) {
+        if let Some(request) = self.requests.get(id).filter(|one| one.may_give_token())
+            && let Ok(Some(body)) = store.body(request.hop())
+        {
+            self.credentials.learn_from_response(&body);
+        }
+    }
+
     /// By Chrome's id.
     pub fn find(&mut self, id: &str) -> Option<&mut Request> {
         self.requests.get_mut(id)
@@ -174,6 +183,7 @@ impl Capture {
                 if !request.wait_for_download(params) {
                     self.open.remove(&hop);
                 }
+                self.learn_from_response(store, id);
             }
             "webSocketWillSendHandshakeRequest" => request.send_handshake(store, params),
             "webSocketHandshakeResponseReceived" => request.receive_handshake(store, params),

@@ -4,8 +4,9 @@ use base64::Engine;
 use rusqlite::params;
 use serde_json::{Value, json};
 
-use super::charset;
+use super::credentials::Mask;
 use super::store::{Row, Store};
+use super::{charset, console};
 use crate::answer::{Answer, Error, Result};
 use crate::api::RequestId;
 use crate::util::shorten;
@@ -14,6 +15,8 @@ const LISTED: usize = 40;
 pub const LACKS_START: &str = "The start of this body is missing: it came before Chrome could be \
     asked for it, or was dropped for room. An EventSource's events are also in the SQL view \
     `messages`.";
+pub const LACKS_UPLOAD: &str =
+    "More was sent than this has: Chrome leaves out the contents of uploaded files.";
 
 /// All of a request. A body that is not text comes in hexadecimal too, as a row holds only text.
 const WHOLE: &str =
@@ -77,14 +80,18 @@ pub fn headers(row: &Row, side: &str) -> Vec<(String, String)> {
         .collect()
 }
 
-pub fn table(rows: Vec<Row>) -> Answer {
+pub fn table(rows: Vec<Row>, mask: Option<&Mask>) -> Answer {
+    let cell = |value: &Value| match (value, mask) {
+        (Value::String(text), Some(mask)) => mask.result(text),
+        _ => plain(value),
+    };
     let mut text = rows.first().map_or("(no rows)".into(), |row| {
         row.keys().cloned().collect::<Vec<_>>().join("\t")
     });
     for row in &rows {
         text += &format!(
             "\n{}",
-            row.values().map(plain).collect::<Vec<_>>().join("\t")
+            row.values().map(cell).collect::<Vec<_>>().join("\t")
         );
     }
     Answer {
@@ -198,6 +205,9 @@ pub fn request(store: &Store, id: &RequestId) -> Result<Answer> {
     if let Some(data) = store.post_data(id.number().unwrap_or_default())? {
         text += &format!("post data:\n{}\n", escaped(&data));
     }
+    if row["lacks_upload"] == 1 {
+        text += &format!("[{LACKS_UPLOAD}]\n");
+    }
     let outcome = format!(
         "response {} {}\n",
         field(&row, "status"),
@@ -253,11 +263,15 @@ pub fn console(
     target: &str,
     level: Option<String>,
     source: Option<String>,
+    mask: Option<&Mask>,
 ) -> Result<Answer> {
     let query = "select time, level, source, text, url, line from log
         where target = ?1 and (?2 is null or level like ?2 || '%') and (?3 is null or source = ?3)
         order by id desc";
-    let rows = store.rows(query, params![target, level, source])?;
+    let mut rows = store.rows(query, params![target, level, source])?;
+    for row in &mut rows {
+        row["text"] = console::shown(&field(row, "text"), mask).into();
+    }
     if rows.is_empty() {
         let mut text = "No console message matches.".to_owned();
         if let Some(levels) = values_in(store, "log", "level", target)?

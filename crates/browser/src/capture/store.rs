@@ -27,7 +27,9 @@ const SCHEMA: &str = "
     create table hop(id integer primary key, target, url, method, status, type, is_asset, mime,
         size, started, time_ms, error, lacks_start);
     create table detail(id integer primary key, request_headers, response_headers, post_data,
-        page_headers);
+        page_headers, lacks_upload as (coalesce(octet_length(post_data), 0) < cast(coalesce(
+            request_headers ->> 'Content-Length', request_headers ->> 'content-length', 0
+        ) as integer)));
     create table chunk(hop integer, place integer, data, primary key (hop, place));
     create table message(id integer primary key, hop integer, time, direction, data);
     create index message_of_hop on message(hop);

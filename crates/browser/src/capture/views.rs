@@ -10,6 +10,7 @@ use rusqlite::functions::FunctionFlags;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::types::{Value, ValueRef};
 
+use super::console;
 use super::credentials::Mask;
 use super::store::Row;
 
@@ -19,7 +20,7 @@ pub const SCHEMA: &str = "
             is_asset, mime, size, started, time_ms, error,
             shown_headers(request_headers) as request_headers,
             shown_headers(response_headers) as response_headers,
-            shown_text(post_data) as post_data,
+            shown_text(post_data) as post_data, lacks_upload,
             lacks_start is true as lacks_start,
             shown_body((select group_concat(cast(data as text), '')
                 from (select data from chunk where hop = hop.id order by place))) as body,
@@ -32,7 +33,8 @@ pub const SCHEMA: &str = "
         from message join hop on hop.id = message.hop
         where target = coalesce((select target from scope), target);
     create view console as
-        select target, time, level, source, shown_body(text) as text, shown_text(url) as url, line
+        select target, time, level, source, shown_body(shown_message(text)) as text,
+            shown_text(url) as url, line
         from log
         where target = coalesce((select target from scope), target);
 ";
@@ -52,9 +54,9 @@ pub fn show_through(
         ("shown_body", Mask::body),
         ("shown_headers", mask_headers),
     ];
+    let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
     for (name, hide) in functions {
         let (mask, total) = (mask.cloned(), total.clone());
-        let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
         database.create_scalar_function(name, 1, flags, move |call| {
             let (ValueRef::Text(bytes) | ValueRef::Blob(bytes)) = call.get_raw(0) else {
                 return Ok(Value::Null);
@@ -70,6 +72,10 @@ pub fn show_through(
             Ok(shown)
         })?;
     }
+    let mask = mask.cloned();
+    database.create_scalar_function("shown_message", 1, flags, move |call| {
+        Ok(console::shown(&call.get::<String>(0)?, mask.as_deref()))
+    })?;
     Ok(total)
 }
 

@@ -26,6 +26,7 @@ impl Visit {
             operation,
             Body { .. } | Fetch { .. } | Js { .. } | Cdp { .. } | Cookies { .. } | Sql { .. }
         );
+        let is_result = matches!(operation, Js { .. } | Cdp { .. });
         // For these, Chrome is asked for its cookies only if there has been traffic since it was.
         let (mut result, shows_no_newer_cookie) = match operation {
             Js {
@@ -44,6 +45,9 @@ impl Visit {
                 if may_give_new_ones {
                     let mut state = self.shared.lock();
                     state.capture.credentials().learn_from_data(&answer.data);
+                    if is_result {
+                        state.capture.credentials().learn_from_result(&answer.text);
+                    }
                 }
                 &mut answer.text
             }
@@ -57,12 +61,14 @@ impl Visit {
                 return result;
             }
         };
-        let could_hold_one = text.len() >= SHORTEST || text.contains('=');
-        if could_hold_one && !reveals {
+        if text.len() >= SHORTEST && !reveals {
             if !shows_no_newer_cookie || self.has_traffic_since_cookies() {
                 self.learn_cookies().await;
             }
             let mask = self.shared.lock().capture.credentials().mask();
+            if is_result {
+                *text = mask.result(text);
+            }
             *text = mask.all(std::mem::take(text));
         }
         result
@@ -89,6 +95,14 @@ impl Visit {
     pub(super) async fn mask(&self) -> Arc<Mask> {
         self.learn_cookies().await;
         self.shared.lock().capture.credentials().mask()
+    }
+
+    /// Code gets the real values.
+    pub(super) async fn mask_for_caller(&self) -> Option<Arc<Mask>> {
+        match self.for_code {
+            true => None,
+            false => Some(self.mask().await),
+        }
     }
 
     /// A page can read a cookie that no request has carried.

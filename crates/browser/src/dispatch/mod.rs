@@ -148,8 +148,9 @@ impl Visit {
             } => {
                 let params = json!(params.unwrap_or_default());
                 let page = self.page(&target).await?;
-                let result = page.command(&method, params).await?;
+                let result = page.command(&method, params.clone()).await?;
                 if has_text(&result) {
+                    page.learn_variables_of_command(&params, &result).await;
                     page.look_after_command().await;
                 }
                 Ok(Answer::new(result.to_string(), result))

@@ -66,10 +66,12 @@ impl Visit {
                 source,
             } => {
                 let name = self.stored(&target).await?;
-                queries::console(&self.shared.lock().store, &name, level, source)
+                let mask = self.mask_for_caller().await;
+                let store = &self.shared.lock().store;
+                queries::console(store, &name, level, source, mask.as_deref())
             }
             Har { target, reveal } => self.har(&self.stored(&target).await?, reveal).await,
-            Mask { text } => Ok(Answer::new("", self.mask().await.values(&text).into())),
+            Mask { text } => Ok(Answer::new("", self.mask().await.result(&text).into())),
             Credentials {} => Ok(Answer::new("", self.mask().await.spellings().collect())),
             Idle {
                 target,
@@ -84,12 +86,9 @@ impl Visit {
     }
 
     async fn sql(&self, query: &str, target: Option<&str>) -> Result<Answer> {
-        let mask = match self.for_code {
-            true => None,
-            false => Some(self.mask().await),
-        };
+        let mask = self.mask_for_caller().await;
         let rows = self.shared.lock().store.ask(query, target, mask.as_ref());
-        rows.map(table)
+        Ok(table(rows?, mask.as_deref()))
     }
 
     /// Gives the milliseconds that it waited, also at the timeout.

@@ -9,6 +9,7 @@ use super::outline::{Cues, Freshness, Outline};
 use super::settling::{Sequel, Start, TIME_TO_LOAD, TIME_TO_REACT};
 use super::{Page, tree};
 use crate::answer::{Answer, Error, Result};
+use crate::capture::console;
 use crate::capture::queries::request_line;
 use crate::util::{shorten, text};
 
@@ -226,7 +227,7 @@ impl Page {
                 .map(|file| file.describe());
             chooser.into_iter().chain(begun).collect()
         })?;
-        let state = self.shared.lock();
+        let mut state = self.shared.lock();
 
         let query = "select * from hop where id > ? and target = ?
             and (not is_asset or status >= 400 and url not like '%/favicon.ico')";
@@ -238,8 +239,9 @@ impl Page {
             where id > ? and target = ? and level = 'error' and source != 'network'";
         let mut errors = Vec::new();
         for row in state.store.rows(query, params![before.log, name])? {
-            let message = shorten(row["text"].as_str().unwrap_or_default(), 300);
-            errors.push(format!("console error: {message}"));
+            let mask = state.capture.credentials().mask();
+            let message = console::shown(row["text"].as_str().unwrap_or_default(), Some(&mask));
+            errors.push(format!("console error: {}", shorten(&message, 300)));
         }
         lines.extend(listed(errors, LISTED / 2, "errors: browser_console"));
 
@@ -248,7 +250,12 @@ impl Page {
             .iter()
             .filter(|tab| !before.tabs.contains(&tab.id))
         {
-            lines.push(format!("New tab: {}", tab.describe()));
+            // Chrome does not hold a tab that has no opener, such as that of a middle click.
+            let gap = match state.targets.get(&tab.id) {
+                Some(info) if info["openerId"].is_null() => ", captured after its first request",
+                _ => "",
+            };
+            lines.push(format!("New tab: {}{gap}", tab.describe()));
         }
         Ok(lines)
     }

@@ -21,6 +21,7 @@ mod survey;
 pub mod tree;
 mod typing;
 mod values;
+mod variables;
 mod world;
 
 use std::cell::Cell;

@@ -31,7 +31,11 @@ impl Page {
             follower.try_look(follower.learn_secrets(&frame)),
         );
         let was_enough = has_looked && follower.last_answered > self.last_answered;
-        if !was_enough && !matches!(answer, Err(Error::Timeout(_))) {
+        if matches!(answer, Err(Error::Timeout(_))) {
+            return (answer, was_enough);
+        }
+        self.learn_variables_of_script(code, &answer).await;
+        if !was_enough {
             self.try_look(self.learn_secrets(&frame)).await;
         }
         (answer, was_enough)

@@ -70,7 +70,7 @@ impl Copier {
         if let Some(found) = self.ask(session, "Network.getRequestPostData").await {
             let data = decode(&found, "postData");
             let mut state = self.shared.lock();
-            state.capture.credentials().learn_from_bytes(&data);
+            state.capture.credentials().learn_from_sent(&data);
             state.store.set_post_data(hop, &data);
         }
     }
@@ -102,6 +102,8 @@ impl Copier {
             }
             break;
         }
+        let state = &mut *self.shared.lock();
+        state.capture.learn_from_response(&state.store, &self.id);
         Some(())
     }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, Match};
 
-use super::{Known, MASK, names, spelling};
+use super::{Known, MASK, names, short, spelling};
 
 /// A shorter value is hidden only where it is a whole word.
 const SHORTEST_INSIDE_WORD: usize = 12;
@@ -18,6 +18,17 @@ const LONGEST_PIECE: usize = 300;
 struct Sign {
     text: String,
     hidden: Range<usize>,
+    reach: Reach,
+}
+
+/// Where a sign counts.
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    Anywhere,
+    WholeValues,
+    /// Whole values that code gave. A page or a body has the word for its own reasons, as a list
+    /// of currencies has the one that a cookie keeps.
+    Results,
 }
 
 pub struct Mask {
@@ -33,6 +44,7 @@ fn signs_of_cookie(name: &str, value: &str) -> Vec<Sign> {
     let sign = |before: String, value: &str, after: &str| Sign {
         hidden: before.len()..before.len() + value.len(),
         text: before + value + after,
+        reach: Reach::Anywhere,
     };
     let mut signs = vec![sign(format!("{name}="), value, "")];
     let (name, value) = (spelling::in_json(name), spelling::in_json(value));
@@ -44,6 +56,14 @@ fn signs_of_cookie(name: &str, value: &str) -> Vec<Sign> {
     signs
 }
 
+fn signs_of_value(value: &str, reach: Reach) -> impl Iterator<Item = Sign> {
+    spelling::all(value).into_iter().map(move |text| Sign {
+        hidden: 0..text.len(),
+        text,
+        reach,
+    })
+}
+
 impl Mask {
     pub(super) fn of<'a>(known: impl Iterator<Item = &'a Known>) -> Self {
         let mut signs = Vec::new();
@@ -51,11 +71,12 @@ impl Mask {
         for credential in known {
             match credential {
                 Known::Cookie { name, value } => signs.extend(signs_of_cookie(name, value)),
+                Known::Word(word) => signs.extend(signs_of_value(word, Reach::WholeValues)),
+                Known::CookieWord(word) => signs.extend(signs_of_value(word, Reach::Results)),
                 Known::Value(value) => {
-                    for text in spelling::all(value) {
-                        heads.insert(text.clone().into_bytes());
-                        let hidden = 0..text.len();
-                        signs.push(Sign { text, hidden });
+                    for sign in signs_of_value(value, Reach::Anywhere) {
+                        heads.insert(sign.text.clone().into_bytes());
+                        signs.push(sign);
                     }
                 }
             }
@@ -101,9 +122,25 @@ impl Mask {
         String::from_utf8_lossy(&self.bytes(text.as_bytes())).into()
     }
 
+    /// Like [`values`](Self::values), for a script's result, a console argument or a table's cell.
+    pub fn result(&self, text: &str) -> String {
+        String::from_utf8_lossy(&self.hide(text.as_bytes(), true)).into()
+    }
+
     pub fn bytes(&self, text: &[u8]) -> Vec<u8> {
+        self.hide(text, false)
+    }
+
+    fn hide(&self, text: &[u8], is_result: bool) -> Vec<u8> {
         let found = self.finder.find_overlapping_iter(text);
-        let mut places: Vec<_> = found.filter_map(|found| self.place(text, found)).collect();
+        let counted = found.filter(|found| match self.signs[found.pattern()].reach {
+            Reach::Anywhere => true,
+            Reach::Results if !is_result => false,
+            Reach::Results | Reach::WholeValues => short::is_whole_value(text, found.range()),
+        });
+        let mut places: Vec<_> = counted
+            .filter_map(|found| self.place(text, found))
+            .collect();
         if !self.heads.is_empty() {
             places.extend(memchr::memmem::find_iter(text, "…").flat_map(|at| self.cuts(text, at)));
         }

@@ -3,8 +3,10 @@
 //! [`Credentials`] learns their values from traffic and pages, and makes a [`Mask`], which hides
 //! those values wherever they stand. `names` finds the credentials that nobody has seen before.
 
+pub mod code;
 mod mask;
 mod names;
+mod short;
 mod spelling;
 
 use std::collections::HashMap;
@@ -16,12 +18,15 @@ pub use mask::Mask;
 pub use names::NAME_ENDING;
 use serde::Deserialize;
 use serde_json::Value;
+pub use short::SHORTEST;
+
+use crate::util::text;
 
 const MASK: &str = "[masked]";
 /// Of a site that makes new ones without end, those seen last are kept.
 const MAX_KNOWN: usize = 4000;
 /// A shorter value would turn up in other text by chance.
-pub const SHORTEST: usize = 6;
+const SHORTEST_ANYWHERE: usize = 6;
 /// Letters alone are taken for a word, such as a theme's name, up to this length.
 const LONGEST_WORD: usize = 11;
 /// A token comes in a small response, and a large one takes long to search.
@@ -45,6 +50,10 @@ pub struct Holdings {
 enum Known {
     /// Hidden wherever it stands.
     Value(String),
+    /// Hidden where it is a whole value.
+    Word(String),
+    /// The same for a cookie that is not named as a credential, but only in results.
+    CookieWord(String),
     /// Hidden beside its name, however plain its value is.
     Cookie { name: String, value: String },
 }
@@ -61,13 +70,26 @@ pub struct Credentials {
 fn is_ordinary(value: &str) -> bool {
     let value = spelling::decoded(value);
     let is_word = value.chars().count() <= LONGEST_WORD && value.chars().all(char::is_alphabetic);
-    let is_path = value.starts_with('/') && !value.contains(['+', '=']);
-    let is_time_zone = value.split_once('/').is_some_and(|(area, _)| {
-        "Africa America Asia Atlantic Australia Europe Indian Pacific"
-            .split(' ')
-            .any(|known| known == area)
-    });
-    is_word || is_path || is_time_zone || value.starts_with("http") && value.contains("://")
+    is_word || short::is_place(&value)
+}
+
+fn stands_out(value: &str) -> bool {
+    value.len() >= SHORTEST_ANYWHERE && !is_ordinary(value)
+}
+
+/// Whether it is likelier to be a credential than a name or a label.
+fn looks_random(value: &str) -> bool {
+    let has_digit = value.contains(|c: char| c.is_ascii_digit());
+    value.is_ascii() && (has_digit || value.len() > LONGEST_IDENTIFIER)
+}
+
+/// Finds the names and values of credentials.
+fn search(body: &[u8], mut found: impl FnMut(&str, &str)) {
+    if body.len() <= MAX_SEARCHED {
+        for (name, value) in names::credentials_in(&String::from_utf8_lossy(body)) {
+            found(name, value);
+        }
+    }
 }
 
 impl Credentials {
@@ -88,14 +110,20 @@ impl Credentials {
                 self.learn_header(&name.to_lowercase(), value.as_str().unwrap_or_default());
             }
         }
-        self.learn_from_data(&request["url"]);
-        self.learn_from_data(&request["postData"]);
+        for part in ["/url", "/postData"] {
+            self.learn_from_sent(text(request, part).as_bytes());
+        }
+    }
+
+    /// Unlike a response, a request has no labels, so a plain word is a credential too.
+    pub fn learn_from_sent(&mut self, data: &[u8]) {
+        search(data, |name, value| self.learn_named(name, value));
     }
 
     /// Finds Chrome's descriptions of cookies, and fields that are named as credentials.
     pub fn learn_from_data(&mut self, data: &Value) {
         match data {
-            Value::String(text) => self.learn_from_bytes(text.as_bytes()),
+            Value::String(text) => search(text.as_bytes(), |_, value| self.learn_field(value)),
             Value::Array(items) => items.iter().for_each(|item| self.learn_from_data(item)),
             Value::Object(fields) => {
                 if let (Some(name), Some(value)) = (data["name"].as_str(), data["value"].as_str())
@@ -116,11 +144,27 @@ impl Credentials {
         }
     }
 
-    pub fn learn_from_bytes(&mut self, body: &[u8]) {
-        if body.len() <= MAX_SEARCHED {
-            for value in names::credentials_in(&String::from_utf8_lossy(body)) {
-                self.learn_field(value);
-            }
+    /// Nobody has asked to see this body, and it may as well be the site's translations.
+    pub fn learn_from_response(&mut self, body: &[u8]) {
+        search(body, |name, value| self.learn_written(name, value));
+    }
+
+    /// `json` is what a script or a command gave.
+    pub fn learn_from_result(&mut self, json: &str) {
+        for (name, value) in names::pairs_in(json) {
+            self.learn_written(name, value);
+        }
+    }
+
+    /// `name` is a credential's, and `value` is no label.
+    pub fn learn_named(&mut self, name: &str, value: &str) {
+        let (name, value) = (name.to_lowercase(), value.trim_start_matches("Bearer "));
+        // Lexers and markets have tokens too, and those are words.
+        let may_be_other = name.contains("token") || value.contains(char::is_whitespace);
+        if may_be_other && !name.contains("pass") {
+            self.learn_field(value);
+        } else {
+            self.learn_password(value);
         }
     }
 
@@ -129,27 +173,33 @@ impl Credentials {
         for password in &holdings.passwords {
             self.learn_password(password);
         }
-        let looks_random = |(_, value): &&(String, String)| {
-            value.len() > LONGEST_IDENTIFIER || value.contains(|c: char| c.is_ascii_digit())
-        };
-        let written = holdings.written.iter().filter(looks_random);
-        for (name, value) in holdings.fields.iter().chain(written) {
+        for (name, value) in &holdings.fields {
             if names::is_of_a_credential(name) {
-                self.learn_field(value.trim_start_matches("Bearer "));
+                self.learn_named(name, value);
             }
+        }
+        for (name, value) in &holdings.written {
+            self.learn_written(name, value);
+        }
+    }
+
+    fn learn_written(&mut self, name: &str, value: &str) {
+        if looks_random(value) && names::is_of_a_credential(name) {
+            self.learn_field(value.trim_start_matches("Bearer "));
         }
     }
 
     /// Unlike other fields, it may have spaces.
     pub fn learn_password(&mut self, password: &str) {
-        if !is_ordinary(password) {
-            self.learn_value(password);
+        match is_ordinary(password) {
+            true => self.learn_word(password),
+            false => self.learn_value(password),
         }
     }
 
     /// It may as well be a label, as in a site's translations.
     fn learn_field(&mut self, value: &str) {
-        if !is_ordinary(value) && !value.contains(char::is_whitespace) {
+        if stands_out(value) && !value.contains(char::is_whitespace) {
             self.learn_value(value);
         }
     }
@@ -184,7 +234,7 @@ impl Credentials {
             && let Some((user, password)) = login.split_once(':')
         {
             self.learn_value(&login);
-            self.learn_field(if password.is_empty() { user } else { password });
+            self.learn_password(if password.is_empty() { user } else { password });
         }
     }
 
@@ -202,16 +252,26 @@ impl Credentials {
             self.see(Known::Cookie { name, value });
         }
         let value = value.trim_matches('"');
-        if names::is_of_a_credential(name) || !is_ordinary(value) {
+        if names::is_of_a_credential(name) || stands_out(value) {
             self.learn_value(value);
+        } else if names::is_sensitive(name) && !short::is_place(value) {
+            self.learn_word(value);
+        } else if !short::is_setting(value) {
+            self.see(Known::CookieWord(value.into()));
         }
     }
 
     fn learn_value(&mut self, value: &str) {
-        // What sites send when they have no credential.
-        let is_placeholder = ["undefined", "deleted", "anonymous", MASK].contains(&value);
-        if value.len() >= SHORTEST && !is_placeholder {
+        if value.len() < SHORTEST_ANYWHERE {
+            self.learn_word(value);
+        } else if !short::is_commonplace(value) && value != MASK {
             self.see(Known::Value(value.into()));
+        }
+    }
+
+    fn learn_word(&mut self, word: &str) {
+        if !short::is_commonplace(word) {
+            self.see(Known::Word(word.into()));
         }
     }
 

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
+use repld_sandbox::TOKEN_PREFIXES;
 
 use super::MASK;
 
@@ -39,6 +40,11 @@ const IN_ATTRIBUTE: &str = r#"\sdata-(?<name>[\w-]*(?:token|[cx]srf))=["'](?<val
 const IN_XML: &str = concat!(
     r"<(?:\w+:)?(?<name>\w*(?:passw(?:or)?d|passphrase|secret|token|(?:api|access|private)_?key",
     r"|session_?id))(?:\sANY<>END*)?>(?:<!\[CDATA\[)?(?<value>ANY<END+?)(?:\]\]>)?</",
+);
+/// A map's entry, and a property as Chrome describes it.
+const IN_PAIR: &str = concat!(
+    r#"(?:\[|"name":)"(?<name>NAME)",(?:"value":)?\{?(?:"type":"string",)?(?:"value":)?"#,
+    r#""(?<value>ANY"\\END+)"[\]},]"#,
 );
 
 fn compile(pattern: &str) -> Regex {
@@ -100,6 +106,14 @@ static FIELDS: LazyLock<[Regex; 7]> = LazyLock::new(|| {
     ]
     .map(compile)
 });
+static PAIR: LazyLock<Regex> = LazyLock::new(|| compile(IN_PAIR));
+/// A token that its issuer has marked, or else a name that starts like one.
+static MARKED: LazyLock<Regex> = LazyLock::new(|| {
+    // Any JSON in Base64 starts so, as many cursors do. A JWT is among the `PATTERNS`.
+    let marks = TOKEN_PREFIXES.iter().filter(|mark| **mark != "eyJ");
+    let marks = marks.copied().collect::<Vec<_>>().join("|");
+    compile(&format!(r"\b(?-i:{marks})(?<marked>[\w-]{{16,}})"))
+});
 /// A place in a list is called a token too, and an agent needs it to get the next page.
 static PAGING: LazyLock<Regex> = LazyLock::new(|| {
     compile(concat!(
@@ -117,17 +131,32 @@ pub fn is_of_a_credential(name: &str) -> bool {
     OF_A_CREDENTIAL.is_match(&PAGING.replace(name, ""))
 }
 
-/// The values of the fields that hold credentials, in JSON, XML, GraphQL, a query or a form.
-pub fn credentials_in(text: &str) -> impl Iterator<Item = &str> {
+/// The names and values of credentials in JSON, XML, GraphQL, a query or a form.
+pub fn credentials_in(text: &str) -> impl Iterator<Item = (&str, &str)> {
     FIELDS
         .iter()
         .flat_map(move |pattern| pattern.captures_iter(text))
-        .filter(|field| is_of_a_credential(&field["name"]))
-        .filter_map(|field| Some(field.name("value")?.as_str()))
+        .filter_map(name_and_value)
+        .filter(|(name, _)| is_of_a_credential(name))
+}
+
+fn name_and_value(field: Captures<'_>) -> Option<(&str, &str)> {
+    Some((field.name("name")?.as_str(), field.name("value")?.as_str()))
+}
+
+/// Each name with the string that follows it, which may as well be the next name of a list.
+pub fn pairs_in(json: &str) -> impl Iterator<Item = (&str, &str)> {
+    PAIR.captures_iter(json).filter_map(name_and_value)
 }
 
 pub fn mask(text: String) -> String {
-    PATTERNS.iter().fold(text, mask_matches)
+    PATTERNS.iter().chain([&*MARKED]).fold(text, mask_matches)
+}
+
+/// Unlike the words of `sk-fading-circle` or `npm_package_version`.
+fn has_random_part(text: &str) -> bool {
+    let is_random = |part: &str| part.len() >= 12 && !part.bytes().all(|b| b.is_ascii_lowercase());
+    text.split(['-', '_']).any(is_random)
 }
 
 /// One pass, for text that may be large.
@@ -139,8 +168,10 @@ fn mask_matches(text: String, pattern: &Regex) -> String {
     let hide = |found: &Captures<'_>| {
         let whole = found.get_match();
         let value = found.name("value").unwrap_or(whole);
-        let name = found.name("name");
-        if name.is_some_and(|name| !is_sensitive(name.as_str())) {
+        let (name, marked) = (found.name("name"), found.name("marked"));
+        if name.is_some_and(|name| !is_sensitive(name.as_str()))
+            || marked.is_some_and(|rest| !has_random_part(rest.as_str()))
+        {
             return whole.as_str().to_owned();
         }
         let before = &text[whole.start()..value.start()];

@@ -9,6 +9,8 @@ use super::Request;
 use crate::capture::store::Store;
 
 const MAX_BODY: usize = 32 << 20;
+/// The answer to a login is small, and searching every body would slow capture down.
+const MAX_WITH_TOKEN: usize = 32 << 10;
 
 /// The body of Chrome's description of a request, unless a part of it must be asked for.
 pub fn sent_bytes(request: &Value) -> Option<Vec<u8>> {
@@ -24,11 +26,13 @@ pub fn sent_bytes(request: &Value) -> Option<Vec<u8>> {
 impl Request {
     pub fn store_chunk(&mut self, store: &mut Store, params: &Value) {
         let hop = self.hop();
+        let length = params["dataLength"].as_u64().unwrap_or(0) as usize;
+        self.received += length;
         let data = params["data"]
             .as_str()
             .and_then(|data| STANDARD.decode(data).ok());
         let Some(((chunks, size), data)) = self.streamed.as_mut().zip(data) else {
-            self.unseen += params["dataLength"].as_u64().unwrap_or(0) as usize;
+            self.unseen += length;
             return;
         };
         *chunks += 1;
@@ -69,6 +73,10 @@ impl Request {
         let mut sessions: Vec<String> = order.into_iter().flatten().collect();
         sessions.dedup();
         sessions
+    }
+
+    pub fn may_give_token(&self) -> bool {
+        self.is_json && self.received <= MAX_WITH_TOKEN
     }
 
     pub fn has_streamed(&self) -> bool {

@@ -69,6 +69,9 @@ pub struct Request {
     is_endless: bool,
     is_finished: bool,
     is_from_worker: bool,
+    is_json: bool,
+    /// Bytes of its body that Chrome has announced.
+    received: usize,
     /// How many chunks, and bytes, of a stream are stored.
     streamed: Option<(i64, usize)>,
     /// Bytes that Chrome announced and we do not have.
@@ -205,6 +208,7 @@ impl Request {
             return None;
         }
         let mime = text(response, "/mimeType");
+        self.is_json = mime.ends_with("json");
         self.is_endless = STREAM_TYPES.iter().any(|kind| mime.contains(kind));
         let after = if self.is_endless {
             Duration::ZERO

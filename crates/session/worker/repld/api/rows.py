@@ -88,6 +88,9 @@ class Row:
     @property
     def post_data_bytes(self) -> bytes | None:
         """Exactly what was sent. In `post_data`, what is not UTF-8 is replaced."""
+        if self._fields["lacks_upload"]:
+            lack = "Chrome leaves out the contents of uploaded files"
+            warnings.warn(f"{self.request_id}: more was sent than this; {lack}.", stacklevel=2)
         if digits := self._fields["post_data_hex"]:
             return bytes.fromhex(digits)
         return None if self.post_data is None else self.post_data.encode()

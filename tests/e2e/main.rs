@@ -20,6 +20,7 @@ mod events;
 mod examples;
 mod export;
 mod export_check;
+mod export_effects;
 mod export_states;
 mod faults;
 mod forks;

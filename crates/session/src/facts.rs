@@ -6,8 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::TaskId;
 
-/// Defines `_digest`, the function that gives a Python session's [`Value::Digest`].
+/// Defines the functions that give a Python session's [`Value::Digest`] and [`State::files`].
 pub const DIGEST_IN_PYTHON: &str = include_str!("../worker/repld/export/digest.py");
+/// Defines the function that gives an R session's [`State::files`].
+pub const DIGEST_IN_R: &str = include_str!("terminal/r/file_digest.R");
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -31,6 +33,10 @@ pub enum Fact {
         debugged: usize,
     },
     Left(State),
+    /// These ran while the cell did, and may have changed what it worked on.
+    Disturbed(Vec<Disturber>),
+    /// Variables of the session's environment, whose secrets the task's values may hold.
+    Environment(BTreeMap<String, String>),
     /// An error or a cancel kept this many of a terminal input's last lines from being typed.
     UntypedLines(usize),
     /// A line of a terminal input was taken as an answer. This many lines follow it.
@@ -42,6 +48,8 @@ pub enum Fact {
     Deferred(TaskId),
     /// These modules were brought up to date before the cell ran.
     Reloaded(Vec<String>),
+    /// That gave these variables of modules, such as `mymod.limit`, new values.
+    Redefined(Vec<String>),
     /// We have widened this library's text of a frame.
     Widened(String),
     /// That statement got a new figure, where a script would draw over an earlier cell's.
@@ -50,7 +58,7 @@ pub enum Fact {
 }
 
 /// Where a top-level statement of a cell starts.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Place {
     /// From 1.
     pub line: usize,
@@ -77,16 +85,34 @@ pub struct FailedCall {
     pub is_in_file: bool,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Disturber {
+    pub task: TaskId,
+    /// The name of its function, if it has one.
+    pub function: String,
+    /// A variable that it shares with the cell was not the same at the cell's end as at its start.
+    pub has_changed: bool,
+}
+
 /// What some code had left behind as its task ended, where running it again may not give that.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct State {
     pub cause: Cause,
-    /// Each that the code may have changed.
+    /// With [`Cause::Found`], the name of the function that was at work.
+    #[serde(default)]
+    pub function: String,
+    /// Each that the code may have changed. One in a module is named as `mymod.rows`.
     #[serde(default)]
     pub variables: BTreeMap<String, Value>,
     /// Statements that put the shared generators of random numbers as they were.
     #[serde(default)]
     pub generators: Vec<String>,
+    /// A checksum of each file that the code may have changed. A folder's path ends with a slash.
+    #[serde(default)]
+    pub files: BTreeMap<String, Option<u32>>,
+    /// There were too many files to look at them all.
+    #[serde(default)]
+    pub has_more_files: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -102,6 +128,8 @@ pub enum Cause {
     Beside,
     /// Other cells ran while it did.
     Timing,
+    /// It is that of the cell's code from there on, which [`Fact::Disturbed`] concerns.
+    Disturbed(Place),
     /// The state is not what this task left, but what it began with. That task was at work on it,
     /// or else a trigger that has ended.
     Found(Option<TaskId>),
@@ -114,6 +142,8 @@ pub enum Value {
     Rebound(String),
     /// The same, where the variable has kept its object, and only that object can have changed.
     Refilled(String),
+    /// A statement that gives a setting, such as `os.environ`, its value.
+    SetBy(String),
     Absent,
     /// It is too large to write down, is not data or may be secret. This tells if it is the same.
     Digest(u32),

@@ -32,7 +32,10 @@ use std::sync::Arc;
 pub use aside::{aside, aside_if_large};
 pub use commands::Commands;
 pub use descriptors::{raise_descriptor_limit, restore_descriptor_limit};
-pub use facts::{Cause, DIGEST_IN_PYTHON, Fact, FailedCall, FigureUse, Place, State, Stop, Value};
+pub use facts::{
+    Cause, DIGEST_IN_PYTHON, DIGEST_IN_R, Disturber, Fact, FailedCall, FigureUse, Place, State,
+    Stop, Value,
+};
 use futures_util::FutureExt;
 pub use interface::*;
 pub use launch::Launch;

@@ -139,7 +139,11 @@ pub fn commented_out(past: &PastCell, rest: &str) -> String {
         TaskState::Undone => "was ended by a rollback",
         _ => "ended with its session",
     };
-    let mut text = format!("# {} {why}, {DOES_NOT_RUN}\n", past.run.id);
+    commented_out_as(&format!("{} {why}", past.run.id), rest)
+}
+
+pub fn commented_out_as(why: &str, rest: &str) -> String {
+    let mut text = format!("# {why}, {DOES_NOT_RUN}\n");
     for line in rest.trim_end().split(['\n', '\r']) {
         text += format!("# {line}").trim_end();
         text.push('\n');

@@ -8,6 +8,7 @@ mod cell;
 mod check;
 mod choice;
 mod documents;
+mod files;
 mod outputs;
 mod python;
 mod r;

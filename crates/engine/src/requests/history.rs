@@ -1,11 +1,12 @@
 //! The cells that a session's state came of, for export.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Instant;
 
 use repld_output::{Mark, Secrets};
 use repld_sandbox::{holds_secret, looks_secret};
-use repld_session::{Fact, Launch, TaskId, Value, aside};
+use repld_session::{Fact, TaskId, Value, aside};
 
 use super::call::Call;
 use crate::api::{Data, History, PastCell, PastRun, Reply, TaskState};
@@ -32,13 +33,16 @@ pub fn history(call: &Call, name: &str) -> Result<Reply, Error> {
         launch: session.spec().launch.clone(),
     };
     drop(parts);
+    let variables = history.launch.environment.iter();
+    let credentials = variables.filter(|(name, value)| looks_secret(name, value));
+    let mut credentials: BTreeSet<String> = credentials.map(|(_, value)| value.clone()).collect();
 
     let now = Instant::now();
     aside(|| {
         for id in heritage.cells {
-            match read_cell(&call.shared, id, now)? {
+            match read_cell(&call.shared, id, now, &mut credentials)? {
                 Some(cell) if cell.run.state == TaskState::Queued => {}
-                Some(cell) => history.cells.push(masked(cell, &secrets, &history.launch)),
+                Some(cell) => history.cells.push(masked(cell, &secrets, &credentials)),
                 None => history.is_whole = false,
             }
         }
@@ -50,8 +54,13 @@ pub fn history(call: &Call, name: &str) -> Result<Reply, Error> {
     })
 }
 
-/// `None` if the task has been forgotten meanwhile.
-fn read_cell(shared: &Shared, id: TaskId, now: Instant) -> Result<Option<PastCell>, Error> {
+/// `None` if the task has been forgotten meanwhile. Adds the `credentials` that it reported.
+fn read_cell(
+    shared: &Shared,
+    id: TaskId,
+    now: Instant,
+    credentials: &mut BTreeSet<String>,
+) -> Result<Option<PastCell>, Error> {
     let mut parts = shared.lock();
     let output = parts
         .tasks
@@ -67,6 +76,9 @@ fn read_cell(shared: &Shared, id: TaskId, now: Instant) -> Result<Option<PastCel
         Fact::Deferred(id) => parts.tasks.get(*id),
         _ => None,
     });
+    for task in deferred.clone().chain([task]) {
+        credentials.extend(task.replay().credentials().iter().cloned());
+    }
     let others = replay
         .facts()
         .iter()
@@ -113,8 +125,9 @@ fn run_of(task: &Task, now: Instant) -> PastRun {
 }
 
 /// A text may have been typed as a password only after it was kept.
-fn masked(mut cell: PastCell, secrets: &Secrets, launch: &Launch) -> PastCell {
+fn masked(mut cell: PastCell, secrets: &Secrets, credentials: &BTreeSet<String>) -> PastCell {
     let has_secret = |text: &mut String| secrets.mask(text) != text.as_str();
+    let is_withheld = |code: &mut String| has_secret(code) || has_credential(code, credentials);
     cell.code = secrets.mask(&cell.code).into();
     cell.output = secrets.mask(&cell.output).into();
     for answer in &mut cell.answers {
@@ -122,7 +135,7 @@ fn masked(mut cell: PastCell, secrets: &Secrets, launch: &Launch) -> PastCell {
     }
     for fact in &mut cell.facts {
         match fact {
-            Fact::Pulled(value) => drop(value.take_if(has_secret)),
+            Fact::Pulled(value) => drop(value.take_if(is_withheld)),
             Fact::Typed { code, .. } | Fact::DebuggerLine(code) => {
                 *code = secrets.mask(code).into()
             }
@@ -132,8 +145,8 @@ fn masked(mut cell: PastCell, secrets: &Secrets, launch: &Launch) -> PastCell {
     let runs = cell.deferred.iter_mut().chain([&mut cell.run]);
     let states = runs.flat_map(|run| &mut run.left);
     for value in states.flat_map(|state| state.variables.values_mut()) {
-        if let Value::Rebound(code) | Value::Refilled(code) = value
-            && (has_secret(code) || has_credential(code, launch))
+        if let Value::Rebound(code) | Value::Refilled(code) | Value::SetBy(code) = value
+            && is_withheld(code)
         {
             *value = Value::Lost;
         }
@@ -142,9 +155,13 @@ fn masked(mut cell: PastCell, secrets: &Secrets, launch: &Launch) -> PastCell {
 }
 
 /// One from the session's environment, or a text that has the shape of one.
-fn has_credential(code: &str, launch: &Launch) -> bool {
-    let is_there = |(name, value): (&String, &String)| {
-        value.len() >= SHORTEST_CREDENTIAL && looks_secret(name, value) && code.contains(value)
+fn has_credential(code: &str, credentials: &BTreeSet<String>) -> bool {
+    // Each language escapes these in its own way.
+    let is_escaped = |sign: char| !(' '..='~').contains(&sign) || "\"'\\".contains(sign);
+    let is_there = |secret: &String| {
+        let pieces = || secret.split(is_escaped);
+        pieces().map(str::len).sum::<usize>() >= SHORTEST_CREDENTIAL
+            && pieces().all(|piece| code.contains(piece))
     };
-    launch.environment.iter().any(is_there) || code.split(['"', '\'']).any(holds_secret)
+    credentials.iter().any(is_there) || code.split(['"', '\'']).any(holds_secret)
 }

@@ -1,18 +1,23 @@
 //! What it takes to run a cell again, beside its code.
 
+use std::collections::BTreeSet;
+
+use repld_sandbox::looks_secret;
 use repld_session::{Cause, Fact};
 
 use crate::api::PastAnswer;
 
 /// A loop may ask or pull without end. Past this, an export asks again or says what it lacks.
 const MAX_BYTES: u64 = 1 << 20;
-const MOST_OF_THE_END: usize = 6;
+const MOST_OF_THE_END: usize = 8;
 
 #[derive(Default)]
 pub struct Replay {
     is_parallel: bool,
     facts: Vec<Fact>,
     answers: Vec<PastAnswer>,
+    /// The secrets that the session's environment had. They never leave the daemon.
+    credentials: BTreeSet<String>,
     bytes: u64,
     facts_of_the_end: usize,
 }
@@ -27,6 +32,11 @@ impl Replay {
     }
 
     pub fn add_fact(&mut self, fact: Fact) {
+        if let Fact::Environment(variables) = fact {
+            let variables = variables.into_iter();
+            let secrets = variables.filter(|(name, value)| looks_secret(name, value));
+            return self.credentials.extend(secrets.map(|(_, value)| value));
+        }
         let size = serde_json::to_string(&fact).map_or(0, |json| json.len());
         let has_room = self.make_room(size);
         // These come last, and without them the cell's other facts are of no use.
@@ -40,6 +50,10 @@ impl Replay {
 
     pub fn facts(&self) -> &[Fact] {
         &self.facts
+    }
+
+    pub fn credentials(&self) -> &BTreeSet<String> {
+        &self.credentials
     }
 
     pub fn add_answer(&mut self, answer: PastAnswer) {
@@ -69,6 +83,10 @@ fn is_of_the_end(fact: &Fact) -> bool {
     }
     matches!(
         fact,
-        Fact::Stopped(_) | Fact::Steered(_) | Fact::Unfinished { .. } | Fact::UntypedLines(_)
+        Fact::Stopped(_)
+            | Fact::Disturbed(_)
+            | Fact::Steered(_)
+            | Fact::Unfinished { .. }
+            | Fact::UntypedLines(_)
     )
 }

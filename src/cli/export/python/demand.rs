@@ -55,13 +55,7 @@ impl Demand {
 
     /// Returns the folders, among those that a session adds to `sys.path`, that have one.
     pub fn read_local_modules(&mut self, source: &Source<'_>) -> BTreeSet<PathBuf> {
-        let project = source.project;
-        let mut roots = vec![
-            source.history.launch.folder.clone(),
-            project.into(),
-            project.join("src"),
-        ];
-        roots.extend(repld_gists::folders(project));
+        let roots = roots_of(source);
         let mut used = BTreeSet::new();
         let mut waiting: Vec<String> = self.modules.iter().cloned().collect();
         while let Some(name) = waiting.pop() {
@@ -141,6 +135,23 @@ fn code_argument(statement: &Stmt) -> Option<String> {
     let is_ours = call.func.as_name_expr()?.id.starts_with("_run_");
     let text = call.arguments.args.last()?.as_string_literal_expr()?;
     is_ours.then(|| text.value.to_str().into())
+}
+
+/// The folders that a session adds to `sys.path`.
+fn roots_of(source: &Source<'_>) -> Vec<PathBuf> {
+    let project = source.project;
+    let mut roots = vec![
+        source.history.launch.folder.clone(),
+        project.into(),
+        project.join("src"),
+    ];
+    roots.extend(repld_gists::folders(project));
+    roots
+}
+
+pub fn is_local(source: &Source<'_>, module: &str) -> bool {
+    let roots = roots_of(source);
+    roots.iter().any(|root| !files_of(root, module).is_empty())
 }
 
 /// The module's file, or those at the top of its package.

@@ -1,10 +1,11 @@
-//! Says what an export lacks because of the cells that were chosen, or of modules that changed.
+//! Says what an export lacks because of the cells chosen, modules that changed, or timing.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use repld_engine::api::Notes;
-use repld_session::{Fact, TaskId};
+use repld_session::{Cause, Fact, State, TaskId};
 
+use super::survey::Survey;
 use super::syntax::Uses;
 use super::{Draft, magics, results_read};
 use crate::cli::export::cell::{Source, some_of};
@@ -63,6 +64,30 @@ pub fn note_reloads(drafts: &[Draft<'_>], notes: &mut Notes) {
             "cells before {last} ran older code of {}, and will run the present code; \
              --check shows whether that matters",
             some_of(modules)
+        ));
+    }
+}
+
+/// Deferred work runs again, and nothing holds it to the pace that it had.
+pub fn note_races(drafts: &[Draft<'_>], survey: &Survey, notes: &mut Notes) {
+    let deferred = drafts.iter().flat_map(|draft| &draft.past.deferred);
+    let rerun = deferred
+        .map(|work| work.id)
+        .filter(|id| survey.is_repeated(*id));
+    let rerun: HashSet<TaskId> = rerun.collect();
+    let is_racing = |state: &State| {
+        matches!(state.cause, Cause::Found(Some(work)) if rerun.contains(&work))
+            && !state.variables.is_empty()
+    };
+    let runs = drafts.iter().map(|draft| &draft.past.run);
+    let ids = some_of(
+        runs.filter(|run| run.left.iter().any(is_racing))
+            .map(|run| run.id),
+    );
+    if !ids.is_empty() {
+        notes.say(format!(
+            "these use variables of deferred work that was still running, so their results may \
+             depend on timing: {ids}"
         ));
     }
 }

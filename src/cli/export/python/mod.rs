@@ -3,6 +3,7 @@
 mod awaiting;
 mod demand;
 mod gaps;
+mod indirect;
 mod magics;
 mod setup;
 mod stand_ins;
@@ -50,7 +51,7 @@ pub fn cells<'a>(source: &Source<'a>, target: Target, notes: &mut Notes) -> Vec<
         .map(|(_, id)| id)
         .collect();
     timing::drop_looks(&mut drafts, &survey, &producers);
-    states::drop_looks_at_lost_work(&mut drafts, &source.chosen, &survey, &producers);
+    states::drop_looks_at_lost_work(&mut drafts, &survey, &producers);
     pass_results(&mut drafts, &producers);
     let mut answers = Answers::new(source);
     for draft in &mut drafts {
@@ -61,8 +62,9 @@ pub fn cells<'a>(source: &Source<'a>, target: Target, notes: &mut Notes) -> Vec<
     answers.note_gaps(notes);
     gaps::note_missing_variables(source, &drafts, notes);
     gaps::note_reloads(&drafts, notes);
+    gaps::note_races(&drafts, &survey, notes);
 
-    let restorings = states::restorings(&source.chosen, &drafts, &survey, notes);
+    let restorings = states::restorings(source, &drafts, &survey, notes);
     let mut cells = timing::in_sequence(drafts, restorings, target, notes);
     let event_loop = EventLoop::for_cells(&cells, target);
     for cell in &mut cells {

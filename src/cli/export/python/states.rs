@@ -1,16 +1,19 @@
 //! Which of the states that the session recorded an export puts back, and how much of each.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::ptr;
 
-use repld_engine::api::{Notes, PastCell, PastRun, TaskState};
+use repld_engine::api::{Notes, PastCell, PastRun};
 use repld_session::{Cause, State, TaskId, Value};
 
+use super::indirect::Indirect;
 use super::survey::Survey;
 use super::syntax::Uses;
-use super::{Draft, magics, stops};
-use crate::cli::export::cell::{Cell, quoted};
-use crate::cli::export::restoring::{self, Spelling};
+use super::{Draft, demand, magics, stops};
+use crate::cli::export::cell::{Cell, Source, quoted};
+use crate::cli::export::files::Reader;
+use crate::cli::export::restoring::{Digests, Needs, Restorer, Spelling};
 
 pub struct Restoring<'a> {
     /// When the state was recorded. The cell goes before the first that began later.
@@ -28,8 +31,10 @@ struct Choice<'a> {
 struct Chooser<'c, 'a> {
     drafts: &'c [Draft<'a>],
     survey: &'c Survey,
-    /// The tasks that the export runs to their end, if they have one.
-    repeated: HashSet<TaskId>,
+    source: &'c Source<'a>,
+    indirect: Indirect<'c>,
+    /// One for each draft. Few sessions need them.
+    readers: OnceCell<Vec<Reader>>,
     /// The `parallel` cells that are left out, though they may have changed something.
     guests: Vec<(&'a PastRun, &'a State)>,
 }
@@ -37,17 +42,16 @@ struct Chooser<'c, 'a> {
 /// A look at how far a job had got is not worth stopping for.
 pub fn drop_looks_at_lost_work(
     drafts: &mut Vec<Draft<'_>>,
-    cells: &[&PastCell],
     survey: &Survey,
     producers: &HashSet<TaskId>,
 ) {
-    let repeated = repeated(cells);
     let is_lost = |state: &State| {
-        matches!(state.cause, Cause::Found(Some(other)) if !repeated.contains(&other))
+        matches!(state.cause, Cause::Found(Some(other)) if !survey.is_repeated(other))
             && state
                 .variables
                 .values()
-                .any(|it| matches!(it, Value::Digest(_)))
+                .any(|it| matches!(it, Value::Digest(_) | Value::Lost))
+            && !survey.is_own_idle(&state.function)
     };
     drafts.retain(|Draft { past, uses, .. }| {
         let is_look = survey.is_surely_idle(uses) && !producers.contains(&past.run.id);
@@ -57,14 +61,14 @@ pub fn drop_looks_at_lost_work(
 
 /// In the order of their times.
 pub fn restorings<'a>(
-    cells: &[&'a PastCell],
+    source: &Source<'a>,
     drafts: &[Draft<'a>],
     survey: &Survey,
     notes: &mut Notes,
 ) -> Vec<Restoring<'a>> {
-    let chooser = Chooser::new(cells, drafts, survey);
+    let chooser = Chooser::new(source, drafts, survey);
     let mut choices = Vec::new();
-    for past in cells {
+    for past in &source.chosen {
         let own = past.run.left.iter();
         choices.extend(own.filter_map(|state| chooser.choose(past, state)));
         for work in &past.deferred {
@@ -72,7 +76,10 @@ pub fn restorings<'a>(
         }
     }
     choices.sort_by(|one, other| one.time().total_cmp(&other.time()));
-    let written = choices.iter().map(|choice| chooser.write(choice, notes));
+    let mut restorer = Restorer::new(&source.chosen, notes);
+    let written = choices
+        .iter()
+        .map(|choice| chooser.write(choice, &mut restorer));
     written.flatten().collect()
 }
 
@@ -91,11 +98,11 @@ impl<'a> Choice<'a> {
 }
 
 impl<'c, 'a> Chooser<'c, 'a> {
-    fn new(cells: &[&'a PastCell], drafts: &'c [Draft<'a>], survey: &'c Survey) -> Self {
+    fn new(source: &'c Source<'a>, drafts: &'c [Draft<'a>], survey: &'c Survey) -> Self {
         let kept: HashSet<TaskId> = drafts.iter().map(|draft| draft.past.run.id).collect();
         let mut guests = Vec::new();
         let is_guest = |past: &&&PastCell| past.is_parallel && !kept.contains(&past.run.id);
-        for past in cells.iter().filter(is_guest) {
+        for past in source.chosen.iter().filter(is_guest) {
             let uses = Uses::of(&magics::statements_in_python(&past.code));
             let state = past.run.left.iter().rfind(|it| it.cause != Cause::Timing);
             if let Some(state) = state.filter(|_| !survey.only_looks(&uses)) {
@@ -105,7 +112,9 @@ impl<'c, 'a> Chooser<'c, 'a> {
         Self {
             drafts,
             survey,
-            repeated: repeated(cells),
+            source,
+            indirect: Indirect::of(source, survey),
+            readers: OnceCell::new(),
             guests,
         }
     }
@@ -115,7 +124,7 @@ impl<'c, 'a> Chooser<'c, 'a> {
         let is_kept = || self.drafts.iter().any(|draft| ptr::eq(draft.past, past));
         match state.cause {
             Cause::Found(None) => {}
-            Cause::Found(Some(other)) if !self.repeated.contains(&other) && is_kept() => {}
+            Cause::Found(Some(other)) if !self.survey.is_repeated(other) && is_kept() => {}
             Cause::Found(_) => return None,
             _ if past.is_parallel && !is_kept() => {
                 self.guests.iter().find(|(_, it)| ptr::eq(*it, state))?;
@@ -166,28 +175,50 @@ impl<'c, 'a> Chooser<'c, 'a> {
         })
     }
 
-    fn write(&self, choice: &Choice<'_>, notes: &mut Notes) -> Option<Restoring<'a>> {
+    fn write(&self, choice: &Choice<'_>, restorer: &mut Restorer<'_>) -> Option<Restoring<'a>> {
         let Choice { run, state, names } = choice;
         let ended = |draft: &Draft<'_>| draft.past.run.time.start < choice.time();
-        let later = &self.drafts[self.drafts.partition_point(ended)..];
+        let first_later = self.drafts.partition_point(ended);
+        let later = &self.drafts[first_later..];
         later.first()?;
         let has_run_again = matches!(state.cause, Cause::Timing | Cause::Found(Some(_)));
         let is_wanted = |name: &str, value: &Value| match value {
             _ if !names.contains(name) => false,
+            _ if self.survey.is_redefined_after(name, choice.time()) => false,
+            Value::Lost if self.survey.is_own_idle(&state.function) => false,
+            _ if name.contains(['.', ' ']) => self.is_used_elsewhere(name, later),
             // Any other object may hold this one.
             Value::Refilled(_) => true,
-            Value::Lost if has_run_again => false,
             _ => self.is_used(name, later),
         };
         let task = match state.cause {
             Cause::Found(Some(other)) => other,
             _ => run.id,
         };
-        let cell = restoring::cell(task, state, is_wanted, &Python { has_run_again }, notes)?;
+        let readers = if state.files.is_empty() && !state.has_more_files {
+            &[]
+        } else {
+            let readers = self
+                .readers
+                .get_or_init(|| self.indirect.readers(self.drafts));
+            &readers[first_later..]
+        };
+        let needs = Needs {
+            variable: &is_wanted,
+            readers,
+        };
+        let cell = restorer.cell(task, state, &needs, &Python { has_run_again })?;
         Some(Restoring {
             time: choice.time(),
             cell,
         })
+    }
+
+    /// For a setting, or a variable in a module. Any cell may depend on a library's.
+    fn is_used_elsewhere(&self, name: &str, later: &[Draft<'_>]) -> bool {
+        let package = name.split('.').next().unwrap_or(name);
+        !demand::is_local(self.source, package)
+            || later.iter().any(|it| self.indirect.runs_modules(&it.uses))
     }
 
     /// Before one of those cells has set it anew.
@@ -209,14 +240,6 @@ impl<'c, 'a> Chooser<'c, 'a> {
     }
 }
 
-fn repeated(cells: &[&PastCell]) -> HashSet<TaskId> {
-    let runs = cells.iter().map(|past| &past.run);
-    let ended = runs.filter(|run| matches!(run.state, TaskState::Done | TaskState::Failed));
-    let deferred = cells.iter().flat_map(|past| &past.deferred);
-    let begun = deferred.filter(|run| run.state != TaskState::Cancelled);
-    ended.chain(begun).map(|run| run.id).collect()
-}
-
 fn state_of(run: &PastRun, cause: Cause) -> Option<&State> {
     run.left.iter().find(|state| state.cause == cause)
 }
@@ -232,17 +255,26 @@ struct Python {
 impl Spelling for Python {
     fn set(&self, name: &str, value: &Value) -> String {
         let text = quoted(name);
-        match value {
-            Value::Rebound(code) if self.has_run_again => {
+        let in_module = name.rsplit_once('.');
+        let in_module =
+            in_module.map(|(holder, last)| (format!("_module({})", quoted(holder)), last));
+        match (value, in_module) {
+            (Value::Refilled(code), _) => format!("_refill({text}, {code})"),
+            (Value::Rebound(code), Some((holder, last))) => format!("{holder}.{last} = {code}"),
+            (Value::Rebound(code), None) if self.has_run_again => {
                 format!("{name} = _unless_same({text}, {code})")
             }
-            Value::Rebound(code) => format!("{name} = {code}"),
-            Value::Refilled(code) => format!("_refill({text}, {code})"),
-            _ => format!("globals().pop({text}, None);"),
+            (Value::Rebound(code), None) => format!("{name} = {code}"),
+            (_, Some((holder, last))) => format!("vars({holder}).pop({}, None);", quoted(last)),
+            (_, None) => format!("globals().pop({text}, None);"),
         }
     }
 
-    fn expect(&self, task: TaskId, digests: &[(&str, Option<u32>)]) -> String {
+    fn expect(&self, task: TaskId, digests: &Digests<'_>) -> String {
         format!("_expect(\"{task}\", {})", stops::as_dict(digests))
+    }
+
+    fn expect_files(&self, task: TaskId, digests: &Digests<'_>) -> String {
+        format!("_expect_files(\"{task}\", {})", stops::as_dict(digests))
     }
 }

@@ -1,15 +1,16 @@
-//! What is left of a cell that failed, was cancelled, was debugged or has not ended.
+//! What is left of a cell that failed, was cancelled, debugged or disturbed, or has not ended.
 
 use std::slice;
 
 use repld_engine::api::{PastCell, TaskState};
-use repld_session::{Cause, Fact, Place, State, Stop, Value};
+use repld_session::{Cause, Disturber, Fact, Place, State, Stop, TaskId, Value};
 use ruff_python_ast::{Expr, Stmt};
 
 use super::magics;
 use super::survey::Survey;
 use super::syntax::{self, Uses, span};
-use crate::cli::export::cell::{commented_out, quoted};
+use crate::cli::export::cell::{commented_out, commented_out_as, quoted};
+use crate::cli::export::restoring::Digests;
 
 /// A cell in two parts.
 pub struct Split<'a> {
@@ -22,6 +23,12 @@ pub struct Split<'a> {
 /// `None` if none of its code is to run again.
 pub fn split<'a>(past: &PastCell, code: &'a str, survey: &Survey) -> Option<Split<'a>> {
     let statements = syntax::parse(code);
+    if let Some((place, work)) = disturbance(past, survey) {
+        let (ran, rest) = code.split_at(syntax::offset_of(place, code));
+        let why = format!("{work} was changing what {} uses from here on", past.run.id);
+        let ending = Some(commented_out_as(&why, rest));
+        return Some(Split { ran, ending });
+    }
     let (stop, steered) = (stop_of(past), steered_at(past));
     let index = match (steered, stop, past.run.state) {
         (Some(place), ..) => index_at(Some(place), &statements, code),
@@ -61,8 +68,34 @@ pub fn split<'a>(past: &PastCell, code: &'a str, survey: &Survey) -> Option<Spli
     })
 }
 
+/// From where the cell cannot be repeated without some work that does not run again, and which.
+fn disturbance(past: &PastCell, survey: &Survey) -> Option<(Place, TaskId)> {
+    let place = past.run.left.iter().find_map(|state| match state.cause {
+        Cause::Disturbed(place) => Some(place),
+        _ => None,
+    })?;
+    let ends = [stop_of(past).and_then(|stop| stop.place), steered_at(past)];
+    if ends.into_iter().flatten().any(|end| end < place) {
+        return None;
+    }
+    let disturbers = past.facts.iter().find_map(|fact| match fact {
+        Fact::Disturbed(disturbers) => Some(disturbers),
+        _ => None,
+    })?;
+    let only_looks = survey.only_looks(&Uses::of(&magics::statements_in_python(&past.code)));
+    let matters = |work: &&Disturber| {
+        !survey.is_repeated(work.task)
+            && !survey.is_own_idle(&work.function)
+            && (work.has_changed || !only_looks)
+    };
+    Some((place, disturbers.iter().find(matters)?.task))
+}
+
 /// Whether the state stands in for the statement at which the cell stopped.
 pub fn is_replaced_by(past: &PastCell, state: &State, survey: &Survey) -> bool {
+    if matches!(state.cause, Cause::Disturbed(_)) {
+        return disturbance(past, survey).is_some();
+    }
     let has_only_looked = || {
         let code = syntax::as_compiled(&past.code);
         let statements = syntax::parse(&code);
@@ -75,7 +108,7 @@ pub fn is_replaced_by(past: &PastCell, state: &State, survey: &Survey) -> bool {
         && (state.cause == Cause::Unrepeatable || !has_only_looked())
 }
 
-pub fn as_dict(digests: &[(&str, Option<u32>)]) -> String {
+pub fn as_dict(digests: &Digests<'_>) -> String {
     let entries = digests.iter().map(|(name, digest)| {
         let digest = digest.map_or("None".into(), |digest| digest.to_string());
         format!("{}: {digest}", quoted(name))
@@ -107,7 +140,7 @@ fn may_succeed_now(past: &PastCell, state: &State, survey: &Survey) -> bool {
     match state.cause {
         Cause::Unrepeatable | Cause::FailedFromOutside => true,
         Cause::FailedInModule => survey.has_reloaded_since(past),
-        Cause::Beside | Cause::Timing | Cause::Found(_) => false,
+        Cause::Beside | Cause::Timing | Cause::Disturbed(_) | Cause::Found(_) => false,
     }
 }
 

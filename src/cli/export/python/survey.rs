@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::slice;
 
-use repld_engine::api::PastCell;
-use repld_session::Fact;
+use repld_engine::api::{PastCell, TaskState};
+use repld_session::{Fact, TaskId};
 use ruff_python_ast::Stmt;
 
 use super::magics;
@@ -12,10 +12,10 @@ use super::syntax::{self, Uses};
 
 /// Calls of these change nothing: built-in functions, and methods of texts, frames and arrays.
 const LOOKING: &str = "abs all any bool dict dir display enumerate float format getattr hasattr \
-    int isinstance len list max min print range repr round set sorted str sum tuple type vars zip \
-    copy count endswith get index items join keys loads lower replace split startswith strip upper \
-    values agg array astype corr describe groupby head info isna mean median nunique read_csv \
-    reshape sort_values std tail tolist unique value_counts";
+    int isinstance len list max min notify print range repr round set sorted str sum tuple type \
+    vars zip copy count endswith get index items join keys loads lower replace split startswith \
+    strip upper values agg array astype corr describe groupby head info isna mean median nunique \
+    read_csv reshape sort_values std tail tolist unique value_counts";
 
 #[derive(Default)]
 pub struct Survey {
@@ -35,6 +35,10 @@ pub struct Survey {
     read_by_methods: BTreeSet<String>,
     /// When modules were last reloaded.
     last_reload: Option<f64>,
+    /// For each variable of a module, when a reload last gave it a new value.
+    redefined: HashMap<String, f64>,
+    /// The tasks that the export runs to their end, if they have one.
+    repeated: HashSet<TaskId>,
 }
 
 impl Survey {
@@ -45,15 +49,39 @@ impl Survey {
             survey.needed.extend(Uses::of(&statements).needs);
             survey.note_functions(&statements);
             statements.iter().for_each(|it| survey.note_variables(it));
-            if past
-                .facts
-                .iter()
-                .any(|fact| matches!(fact, Fact::Reloaded(_)))
-            {
-                survey.last_reload = Some(past.run.time.start);
-            }
+            survey.note_run(past);
         }
         survey
+    }
+
+    fn note_run(&mut self, past: &PastCell) {
+        let start = past.run.time.start;
+        for fact in &past.facts {
+            match fact {
+                Fact::Reloaded(_) => self.last_reload = Some(start),
+                Fact::Redefined(names) => {
+                    self.redefined
+                        .extend(names.iter().map(|name| (name.clone(), start)));
+                }
+                _ => {}
+            }
+        }
+        if matches!(past.run.state, TaskState::Done | TaskState::Failed) {
+            self.repeated.insert(past.run.id);
+        }
+        let begun = past
+            .deferred
+            .iter()
+            .filter(|work| work.state != TaskState::Cancelled);
+        self.repeated.extend(begun.map(|work| work.id));
+    }
+
+    pub fn is_repeated(&self, task: TaskId) -> bool {
+        self.repeated.contains(&task)
+    }
+
+    pub fn is_redefined_after(&self, variable: &str, time: f64) -> bool {
+        self.redefined.get(variable).is_some_and(|it| *it > time)
     }
 
     fn note_functions(&mut self, statements: &[Stmt]) {
@@ -109,6 +137,11 @@ impl Survey {
         (is_looking(function) || is_exception || self.idle.contains(function))
             && !self.changing.contains(function)
             && !self.unknown.contains(function)
+    }
+
+    /// The same, for a function that the cells must have defined.
+    pub fn is_own_idle(&self, function: &str) -> bool {
+        self.idle.contains(function) && self.is_idle(function)
     }
 
     /// Other than by setting variables.

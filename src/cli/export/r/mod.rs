@@ -8,12 +8,13 @@ use std::collections::HashSet;
 
 use debugging::Debugging;
 use repld_engine::api::{Notes, PastCell};
-use repld_session::{Fact, TaskId, Value};
+use repld_session::{DIGEST_IN_R, Fact, State, TaskId, Value};
 use syntax::Functions;
 
 use super::answers::Answers;
 use super::cell::{Cell, Role, Source, Target, quoted, some_of};
-use super::restoring::{self, Spelling};
+use super::files::Reader;
+use super::restoring::{Digests, Needs, Restorer, Spelling};
 
 /// Blank lines are between its definitions, and each comes before those that use it.
 const STAND_INS: &str = include_str!("stand_ins.R");
@@ -26,10 +27,21 @@ const COPYING_A_PLOT: [&str; 5] = [
 ];
 const LAST_VALUE: &str = ".Last.value";
 
+/// A state that stands in for code.
+struct Left<'a> {
+    task: TaskId,
+    state: &'a State,
+    /// Those of its variables that later cells use.
+    used: Vec<&'a String>,
+    /// How many of the export's cells come before it.
+    position: usize,
+}
+
 pub fn cells<'a>(source: &Source<'a>, target: Target, notes: &mut Notes) -> Vec<Cell<'a>> {
     let mut answers = Answers::new(source);
     let mut functions = Functions::default();
     let mut cells = Vec::new();
+    let mut left = Vec::new();
     let can_repeat_typing = debugging::stops_only_at_calls(&source.chosen);
     for (index, &past) in source.chosen.iter().enumerate() {
         let (code, mut given) = typed(past);
@@ -52,18 +64,59 @@ pub fn cells<'a>(source: &Source<'a>, target: Target, notes: &mut Notes) -> Vec<
         }
         let later = &source.chosen[index + 1..];
         if let Some(state) = kept.state.filter(|_| !later.is_empty()) {
-            let is_wanted = |name: &str, value: &Value| {
-                matches!(value, Value::Refilled(_)) || functions.is_used(name, later)
-            };
-            cells.extend(restoring::cell(past.run.id, state, is_wanted, &R, notes));
+            let names = state.variables.keys();
+            left.push(Left {
+                task: past.run.id,
+                state,
+                used: names
+                    .filter(|name| functions.is_used(name, later))
+                    .collect(),
+                position: cells.len(),
+            });
         }
     }
+    put_back(
+        &mut cells,
+        &left,
+        &functions,
+        Restorer::new(&source.chosen, notes),
+    );
     answers.note_gaps(notes);
     if target == Target::Notebook {
         remember_last_values(&mut cells);
     }
     cells.splice(0..0, setup(&cells, source, target));
     cells
+}
+
+fn put_back(
+    cells: &mut Vec<Cell<'_>>,
+    left: &[Left<'_>],
+    functions: &Functions,
+    mut restorer: Restorer<'_>,
+) {
+    let reader = |cell: &Cell<'_>| Reader {
+        code: format!("{}{}", functions.code(), cell.code),
+        runs_modules: false,
+    };
+    let readers: Vec<Reader> = cells.iter().map(reader).collect();
+    let mut added = 0;
+    for left in left {
+        let is_wanted = |name: &str, value: &Value| {
+            let is_setting = name.contains(' ');
+            is_setting
+                || matches!(value, Value::Refilled(_))
+                || left.used.iter().any(|it| *it == name)
+        };
+        let needs = Needs {
+            variable: &is_wanted,
+            readers: &readers[left.position..],
+        };
+        if let Some(cell) = restorer.cell(left.task, left.state, &needs, &R) {
+            cells.insert(left.position + added, cell);
+            added += 1;
+        }
+    }
 }
 
 /// The code that R was given, and the lines of the cell that it took as answers, quoted.
@@ -112,7 +165,11 @@ fn setup<'a>(cells: &[Cell<'_>], source: &Source<'_>, target: Target) -> Option<
     let calls = setup_calls(&wanted, source, target).join("\n");
     wanted.extend(syntax::names_used(&calls));
     let mut definitions: Vec<&str> = calls.lines().collect();
-    for definition in STAND_INS.trim_end().rsplit("\n\n") {
+    for definition in STAND_INS
+        .trim_end()
+        .rsplit("\n\n")
+        .chain([DIGEST_IN_R.trim_end()])
+    {
         if wanted.contains(syntax::words(definition)[0]) {
             wanted.extend(syntax::names_used(definition));
             definitions.insert(0, definition);
@@ -156,7 +213,7 @@ impl Spelling for R {
     }
 
     /// An R session gives no digests.
-    fn expect(&self, task: TaskId, digests: &[(&str, Option<u32>)]) -> String {
+    fn expect(&self, task: TaskId, digests: &Digests<'_>) -> String {
         let names = some_of(digests.iter().map(|(name, _)| name));
         let message = format!(
             "{task} left {names} in a state that this export cannot make again, and the value is \
@@ -164,5 +221,14 @@ impl Spelling for R {
              from a file, or delete this line to go on anyway"
         );
         format!("stop({})", quoted(&message))
+    }
+
+    fn expect_files(&self, task: TaskId, digests: &Digests<'_>) -> String {
+        let entries = digests.iter().map(|(path, digest)| {
+            let digest = digest.map_or("NA".into(), |digest| digest.to_string());
+            format!("{} = {digest}", quoted(path))
+        });
+        let entries = entries.collect::<Vec<_>>().join(", ");
+        format!(".expect_files(\"{task}\", c({entries}))")
     }
 }

@@ -53,6 +53,16 @@ undebug <- function(...) invisible()
   invisible(list2env(fields, scope))
 }
 
+.expect_files <- function(cell, digests) {
+  is_same <- vapply(names(digests), .file_digest, 0L) == digests
+  for (path in names(digests)[!is_same %in% TRUE]) {
+    stop(
+      path, " is not as ", cell, " left it in the session, and that code does not run again. ",
+      "Later cells could read something else. Put the file back here, or delete this line to go on"
+    )
+  }
+}
+
 # A document does not set .Last.value.
 .remember <- function(code) {
   result <- withVisible(code)

@@ -69,16 +69,20 @@ pub struct Functions {
     doubtful: HashSet<String>,
     /// Every name in any of them.
     mentioned: HashSet<String>,
+    /// The statements that define them.
+    code: String,
 }
 
 impl Functions {
     pub fn read(&mut self, code: &str) {
         for statement in statements(code) {
-            let words = words(&code[statement]);
+            let text = &code[statement];
+            let words = words(text);
             if let Some(start) = words
                 .iter()
                 .position(|word| ["function", "\\"].contains(word))
             {
+                self.code.extend([text, "\n"]);
                 let body = &words[start + 1..];
                 self.mentioned
                     .extend(body.iter().map(|word| unquoted(word).into()));
@@ -88,6 +92,10 @@ impl Functions {
                 }
             }
         }
+    }
+
+    pub fn code(&self) -> &str {
+        &self.code
     }
 
     /// Whether a statement that failed may have had an effect first.

@@ -26,6 +26,7 @@ const DECODING_COST: usize = 8;
 const PROFILE: &str = concat!(
     include_str!("profile.R"),
     include_str!("plots.R"),
+    include_str!("file_digest.R"),
     include_str!("unfinished.R")
 );
 /// Defines the R function that reads from our pipe.

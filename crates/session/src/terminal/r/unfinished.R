@@ -2,6 +2,8 @@
 # as an export cannot get that by running it again.
 
 most_bytes <- 65536
+most_files <- 200
+most_entries <- 20000
 # Parts of errors that depend on more than the code.
 from_outside <- "cannot open|no package called|does not exist|No such file|onnect|imeout|HTTP"
 # After a call of one of these, any variable may have changed.
@@ -25,19 +27,27 @@ assigned_by <- function(code, is_global) {
   c(as.character(target), unlist(inner))
 }
 
+texts_in <- function(code) {
+  if (is.character(code)) return(as.character(utils::head(unclass(code), 50)))
+  if (is.call(code) || is.list(code)) unlist(lapply(unclass(as.list(code)), texts_in), FALSE, FALSE)
+}
+
 # What `statements` may have changed, also by way of the user's functions.
 reach_of <- function(statements) {
   globals <- ls(globalenv(), all.names = TRUE)
   globals <- globals[!vapply(globals, bindingIsActive, NA, globalenv())]
   rebound <- unlist(lapply(statements, assigned_by, TRUE))
   mentioned <- character()
+  texts <- texts_in(statements)
   waiting <- unlist(lapply(statements, all.names))
   while (length(waiting <- setdiff(waiting, mentioned))) {
     mentioned <- c(mentioned, waiting)
     values <- mget(intersect(waiting, globals), globalenv())
     parts <- lapply(values, function(value) if (is.list(value)) utils::head(unclass(value), 50))
-    bodies <- lapply(Filter(is.function, c(values, unlist(parts, recursive = FALSE))), body)
+    values <- c(values, unlist(parts, recursive = FALSE))
+    bodies <- lapply(Filter(is.function, values), body)
     rebound <- c(rebound, unlist(lapply(bodies, assigned_by, FALSE)))
+    texts <- c(texts, texts_in(c(bodies, Filter(is.character, values))))
     waiting <- unlist(lapply(bodies, all.names))
   }
   if (any(dynamic %in% mentioned)) rebound <- c(rebound, globals)
@@ -46,7 +56,8 @@ reach_of <- function(statements) {
     rebound <- c(rebound, names(Filter(function(value) inherits(value, "data.table"), values)))
   }
   rebound <- setdiff(intersect(rebound, globals), ".Random.seed")
-  list(rebound = rebound, refilled = setdiff(names(Filter(has_scope, values)), rebound))
+  refilled <- setdiff(names(Filter(has_scope, values)), rebound)
+  list(rebound = rebound, refilled = refilled, mentioned = mentioned, texts = unique(texts))
 }
 
 scope_of <- function(value) if (is.function(value)) environment(value) else value
@@ -101,6 +112,47 @@ variable_rows <- function(reach) {
   )
 }
 
+# The files that the texts name, those in folders that they name, and those in the working folder.
+changed_files <- function(reach, since) {
+  texts <- as.character(reach$texts)
+  texts <- texts[validEnc(texts) & nchar(texts, "bytes") <= 1000]
+  waiting <- c(texts[grepl("[^./]", texts) & !grepl("^/(dev|proc|sys)", texts)], ".")
+  paths <- character()
+  while (length(waiting) && length(paths) < most_entries) {
+    paths <- c(paths, waiting)
+    is_of_tools <- basename(waiting) %in% c("node_modules", "renv", "site-packages", "target")
+    waiting <- list.files(waiting[!is_of_tools & dir.exists(waiting)], full.names = TRUE)
+  }
+  paths <- unique(sub("^[.]/", "", utils::head(paths, most_entries)))
+  # A file's time is that of the clock's last tick.
+  info <- file.info(paths, extra_cols = FALSE)
+  may_remove <- any(c("file.remove", "file.rename", "unlink") %in% reach$mentioned)
+  is_new <- which(as.numeric(info$ctime) >= since - 0.02 & (may_remove | !info$isdir))
+  changed <- paste0(paths, ifelse(info$isdir, "/", ""))[is_new]
+  list(paths = changed, is_partial = length(waiting) || length(changed) > most_files)
+}
+
+file_rows <- function(reach, since) {
+  changed <- changed_files(reach, since)
+  paths <- utils::head(changed$paths, most_files)
+  digests <- vapply(paths, .file_digest, 0L)
+  c(sprintf("file\t%d\t%s", digests, paths), if (changed$is_partial) "more files")
+}
+
+# repld keeps the secrets among these out of an export.
+environment_rows <- function() {
+  values <- Sys.getenv()
+  sprintf("environment\t%s\t%s", names(values), gsub("[[:cntrl:]]", "'", values, useBytes = TRUE))
+}
+
+# An export changes to the working folder, and stops after code that may have set one of the others.
+setting_rows <- function(reach) {
+  setters <- c("Sys.setenv", "Sys.setlocale", "Sys.unsetenv", "options")
+  folder <- sprintf("set by\tthe working folder\tsetwd(%s)", code_of(getwd()))
+  lost <- sprintf("lost\twhat %s() sets\t", intersect(setters, reach$mentioned))
+  c(lost, if ("setwd" %in% reach$mentioned) folder)
+}
+
 # A long statement was typed as a name.
 statements_in <- function(text) {
   loaded <- function(code) if (identical(code, quote(.repld_statement))) long_statement else code
@@ -116,8 +168,8 @@ unfinished_of <- function(statements) {
 }
 
 # The text has `number`, the statements since the debugger first stopped, those of the last line,
-# and the lines that the debugger took.
-send_unfinished <- function(length, number, is_cancelled) suspendInterrupts({
+# and the lines that the debugger took. `since` is when the input began.
+send_unfinished <- function(length, number, is_cancelled, since) suspendInterrupts({
   parts <- strsplit(paste0(receive(length), "\n"), "\001", fixed = TRUE)[[1]]
   stopifnot(parts[1] == number)
   last <- statements_in(parts[3])
@@ -133,8 +185,10 @@ send_unfinished <- function(length, number, is_cancelled) suspendInterrupts({
     typed <- unlist(lapply(c(parts[4], strsplit(parts[4], "\n")[[1]]), statements_in))
     cause <- if (length(debugged) || is_cancelled) "unrepeatable" else "failed_from_outside"
     seed <- get0(".Random.seed", globalenv(), inherits = FALSE)
+    reach <- reach_of(c(begun, debugged, typed))
     rows <- c(
-      rows, paste0("cause\t", cause), variable_rows(reach_of(c(begun, debugged, typed))),
+      rows, paste0("cause\t", cause), variable_rows(reach), setting_rows(reach),
+      file_rows(reach, since), environment_rows(),
       if (length(seed)) paste0("generator\t.Random.seed <- ", code_of(seed))
     )
   }

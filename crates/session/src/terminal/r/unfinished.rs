@@ -1,6 +1,7 @@
 //! Has R say what an input left behind if it was cancelled, failed or was debugged.
 
 use std::collections::BTreeMap;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::long_input::NO_NEWLINE;
 use crate::socket::Writer;
@@ -15,6 +16,8 @@ pub struct Typed {
     last: String,
     to_debugger: String,
     is_in_debugger: bool,
+    /// When the input's first line was typed.
+    began: Option<SystemTime>,
     questions_put: u64,
 }
 
@@ -30,6 +33,7 @@ impl Typed {
     }
 
     pub fn add_line(&mut self, line: &str) -> Option<Fact> {
+        self.began.get_or_insert_with(SystemTime::now);
         let text = if self.is_in_debugger {
             &mut self.to_debugger
         } else {
@@ -45,6 +49,7 @@ impl Typed {
     /// The line that asks, unless the input simply ran.
     pub fn end(&mut self, outcome: Outcome, pipe: &Writer) -> Option<String> {
         let texts = [&mut self.debugged, &mut self.last, &mut self.to_debugger].map(std::mem::take);
+        let began = self.began.take();
         if outcome == Outcome::Ok && texts[2].is_empty() {
             return None;
         }
@@ -59,9 +64,11 @@ impl Typed {
             "FALSE"
         };
         let length = text.len();
+        let since = began.and_then(|began| began.duration_since(UNIX_EPOCH).ok());
+        let since = since.unwrap_or_default().as_secs_f64();
         pipe.send_bytes(text.into());
         Some(format!(
-            r#"base::getOption("repld")$left({length}, "{number}", {is_cancelled})"#
+            r#"base::getOption("repld")$left({length}, "{number}", {is_cancelled}, {since:.3})"#
         ))
     }
 }
@@ -72,6 +79,9 @@ pub fn facts_in(answer: &str) -> Vec<Fact> {
     let mut cause = None;
     let mut variables = BTreeMap::new();
     let mut generators = Vec::new();
+    let mut files = BTreeMap::new();
+    let mut has_more_files = false;
+    let mut environment = BTreeMap::new();
     for row in answer.lines() {
         match row.splitn(3, '\t').collect::<Vec<_>>()[..] {
             ["unfinished", stopped, debugged] => facts.push(Fact::Unfinished {
@@ -81,15 +91,22 @@ pub fn facts_in(answer: &str) -> Vec<Fact> {
             ["cause", "failed_from_outside"] => cause = Some(Cause::FailedFromOutside),
             ["cause", _] => cause = Some(Cause::Unrepeatable),
             ["generator", code] => generators.push(code.into()),
+            ["file", digest, path] => drop(files.insert(path.into(), digest.parse().ok())),
+            ["more files"] => has_more_files = true,
+            ["environment", name, value] => drop(environment.insert(name.into(), value.into())),
             [kind, name, code] => drop(variables.insert(name.into(), value(kind, name, code))),
             _ => {}
         }
     }
+    facts.push(Fact::Environment(environment));
     facts.extend(cause.map(|cause| {
         Fact::Left(State {
             cause,
+            function: String::new(),
             variables,
             generators,
+            files,
+            has_more_files,
         })
     }));
     facts
@@ -99,6 +116,7 @@ fn value(kind: &str, name: &str, code: &str) -> Value {
     match kind {
         _ if [name, code].into_iter().any(repld_output::names_a_secret) => Value::Lost,
         "rebound" => Value::Rebound(code.into()),
+        "set by" => Value::SetBy(code.into()),
         "refilled" => Value::Refilled(code.into()),
         _ => Value::Lost,
     }

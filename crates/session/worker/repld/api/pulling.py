@@ -8,7 +8,7 @@ import pickle
 from typing import Any, BinaryIO
 
 from repld.core import calls, cells, handover, summaries, tasks, wire
-from repld.export import literals
+from repld.export import literals, state
 
 
 def pull(session: str, expression: str) -> Any:
@@ -26,6 +26,7 @@ def pull(session: str, expression: str) -> Any:
             raise RuntimeError(f"session {session} was stopped before it had given the value")
     value = pickle.loads(parts[0], buffers=parts[1:])
     code = literals.of(expression, value) or literals.of_pickle(expression, parts)
+    state.report_environment(tasks.current())
     tasks.current().record(pulled=code)
     return value
 

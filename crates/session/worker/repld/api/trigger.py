@@ -17,6 +17,7 @@ from typing import Any
 from repld.api import background, events
 from repld.core import calls, cells, sharing, side_threads, tasks
 from repld.core.waits import Wait
+from repld.export.background import watch_new_trigger
 
 _MAX_ERROR_KINDS = 20
 live: dict[int, Trigger] = {}
@@ -56,6 +57,7 @@ class Trigger:
         self.task.rest = self._calls = 0
         self.task.on_end.append(self._end)
         self._register()
+        watch_new_trigger(self.task)
 
     def _register(self) -> None:
         made = calls.call("trigger", label=self.label, source=self._source)
@@ -120,7 +122,8 @@ class Trigger:
             call.answer(False)
 
     def _end(self, task: tasks.Task) -> None:
-        tasks.ended_triggers.append(self.function)
+        if self._calls:
+            tasks.ended_triggers.append((self.function, task.began))
         self._answer_call()
         self._take_no_more_calls()
 

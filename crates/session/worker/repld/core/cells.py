@@ -96,10 +96,10 @@ class Cell:
             from repld.export import watching
 
             watching.watch_parallel(self.task)
-        elif tasks.ended_triggers or (len(tasks.running) > 1 and not names.isdisjoint(namespace)):
-            from repld.export import watching
+        elif tasks.ended_triggers or (len(tasks.running) > 1 and names):
+            from repld.export import background
 
-            watching.record_found(self.task)
+            background.watch_cell(self.task)
         return parts
 
     def run(self) -> Callable[[], Coroutine[Any, Any, None]] | None:

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 project_folder = ""
 source_folder: str | None = None
 gist_folders: list[str] = []
+# What an export starts from too.
+first_environment = os.environ.copy()
+first_path: list[str] = []
 # Whether edited modules are brought up to date.
 reloads = "REPLD_NO_RELOAD" not in os.environ
 # A gist that something else hides is loaded under this prefix, for its tools alone.
@@ -86,6 +89,7 @@ def install(project: str, gists: list[str]) -> None:
     project_folder = os.path.join(project, "")
     gist_folders[:] = [os.path.join(folder, "") for folder in gists]
     _add_to_path(project)
+    first_path[:] = sys.path
     _find_ours_always()
     _watch_compiling()
     _watch_loading()

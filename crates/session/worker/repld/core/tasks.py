@@ -10,6 +10,7 @@ from _contextvars import ContextVar
 from _thread import allocate_lock as allocate_lock
 from _thread import get_ident as get_ident
 from _thread import start_new_thread
+from time import time
 
 from repld.core import wire
 from repld.core.unmocked import os
@@ -54,6 +55,8 @@ class Task:
 
     def __init__(self, number: int, has_stdin: bool = False) -> None:
         self.number = number
+        # By the clock of files.
+        self.began = time()
         self.frame_prefix = frame_magic + number.to_bytes(8, "little")
         self.has_stdin = has_stdin
         self.unread_input: list[str] = []
@@ -71,8 +74,8 @@ class Task:
 
 
 running: dict[int, Task] = {}
-# The functions of those that have ended since the last cell began.
-ended_triggers: list[object] = []
+# Those that have ended since the last cell began: each one's function, and when it began.
+ended_triggers: list[tuple[object, float]] = []
 of_context: ContextVar[Task] = ContextVar("repld_task")
 of_thread: dict[int, Task] = {}
 # The latest cell, and the same while it has the main thread to itself.

@@ -22,6 +22,8 @@ _RESTART = "restart the session to get the new code"
 _untold: dict[str, dict[str, None]] = {}
 # The classes among them whose instances were made by a constructor that has since changed.
 _with_old_objects: dict[str, None] = {}
+# The variables to which a reload has given new values. An export must not put old ones back.
+_redefined: set[str] = set()
 # Those that failed for want of a package, which can come with no edit.
 _to_retry: set[Module] = set()
 _standing: str | None = None
@@ -29,12 +31,15 @@ _is_at_work = False
 
 
 def has_news() -> bool:
-    return bool(_untold or _standing or _to_retry)
+    return bool(_untold or _redefined or _standing or _to_retry)
 
 
 def catch_up_for(task: tasks.Task, is_asked: bool = False) -> None:
     """With `is_asked`, it reloads even if that has been turned off."""
     catch_up(is_asked)
+    if _redefined:
+        task.record(redefined=sorted(_redefined))
+        _redefined.clear()
     if _untold:
         each = [f"{name} ({_some(names)})" if names else name for name, names in _untold.items()]
         task.record(reloaded=list(_untold))
@@ -217,6 +222,7 @@ def _pass_on(origin: Module, holder: Any, name: str, old: object) -> None:
         mentions = word in module.text or b"import *" in module.text
         if module is not origin and (mentions or any(name in code.co_names for code in codes)):
             module.outdated.setdefault((id(holder), name), (holder, old))
+    _redefined.add(f"{origin.name}.{holder.__name__ if scopes.is_class(holder) else name}")
     if holder is origin.namespace:
         _update_cells(origin, name, old)
 

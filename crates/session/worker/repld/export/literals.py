@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import math
-import os
 import pickle
 import re
 from collections.abc import Iterable, Sequence
 from types import ModuleType
 from typing import Any
 
-from repld.core import cells, secrets, sizes
+from repld.core import secrets, sizes
+from repld.export import reach, variables
 
 MOST_BYTES = 64 << 10
 _WORDS = re.compile(rb"[A-Za-z_][\w-]{2,100}")
-_SHORTEST_IN_ENVIRONMENT = 8
 # A pickle of these libraries' objects has all that there is to them.
 _OF_DATA = (
     *("collections", "datetime", "decimal", "fractions", "pathlib", "uuid"),
@@ -36,6 +35,9 @@ def of(name: str, value: object, known: dict[int, str] | None = None) -> str | N
     `known` has the names of objects that the export has too, by their identity.
     """
     if secrets.is_name_of_one(name):
+        return None
+    # Far quicker than to find that out by writing it.
+    if sizes.Scale().weigh(value, 300) > 64 * MOST_BYTES:
         return None
     try:
         text = _Writer(known or {}).write(value, is_whole=True)
@@ -75,12 +77,8 @@ def _unpickling(parts: Sequence[bytes | bytearray]) -> str:
 
 
 def _may_have_secret(text: str) -> bool:
-    of_environment = [
-        value
-        for name, value in os.environ.items()
-        if len(value) >= _SHORTEST_IN_ENVIRONMENT and name != "PWD" and secrets.is_name_of_one(name)
-    ]
-    return secrets.Hidden(of_environment).mask(secrets.mask_credentials(text)) != text
+    """The daemon looks for those of the environment, in Python's values as in R's."""
+    return secrets.Hidden().mask(secrets.mask_credentials(text)) != text
 
 
 class _Writer:
@@ -111,8 +109,13 @@ class _Writer:
             return f"{{{', '.join(pairs)}}}"
         if kind is ModuleType:
             return f"_module({value.__name__!r})"
-        if _is_plain_instance(value):
-            return f"_instance({kind.__name__}, {self.write(vars(value))})"
+        own_classes = kind.__mro__[:-1]
+        if (
+            own_classes
+            and all(map(_is_plain_class, own_classes))
+            and (name := _name_of_class(kind))
+        ):
+            return f"_instance({variables.as_code(name)}, {self.write(vars(value))})"
         return self._pickled(value)
 
     def _each(self, items: Iterable[object]) -> str:
@@ -142,10 +145,12 @@ class _Writer:
         return text
 
 
-def _is_plain_instance(value: object) -> bool:
-    """Of a class that the cells define and still have, with all its state in `__dict__`."""
-    kind = type(value)
-    own_classes = kind.__mro__[:-1]
-    return cells.namespace.get(kind.__name__) is kind and all(
-        each.__module__ == "__main__" and "__slots__" not in vars(each) for each in own_classes
-    )
+def _is_plain_class(kind: type) -> bool:
+    """Of the cells or the project, and with all of an instance's state in `__dict__`."""
+    return reach.is_own(kind) and "__slots__" not in vars(kind)
+
+
+def _name_of_class(kind: type) -> str | None:
+    """That of the variable which still has it."""
+    name = f"{kind.__module__}.{kind.__name__}".removeprefix("__main__.")
+    return name if variables.value_of(name) is kind else None

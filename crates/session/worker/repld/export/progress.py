@@ -10,6 +10,7 @@ import re
 import sys
 import traceback
 import warnings
+from collections.abc import Callable
 from types import CodeType, FrameType, TracebackType
 
 from repld.core import stacks, tasks
@@ -20,6 +21,7 @@ _FROM_OUTSIDE = {
     *("OSError", "ImportError", "MemoryError", "TimeoutError"),
     *("HTTPError", "OperationalError"),
 }
+_DEFINING = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
 _MOST_CALLS = 20
 _ODD_ESCAPE = re.compile(r"""(\\[\\'"\n])|\\[ -~]""")
 # `LOAD_CONST None` and `RETURN_VALUE`.
@@ -85,6 +87,18 @@ def present_rest(task: tasks.Task) -> tuple[dict[str, int], list[object]]:
     body = _statements_of(task.code[0].co_filename)
     rest = [each for each in body if _start_of(each) >= _start_of(statement)]
     return _place_of(statement), [_compiled(rest)]
+
+
+def rest_from(
+    task: tasks.Task, is_first: Callable[[dict[str, int], CodeType], bool]
+) -> tuple[dict[str, int], list[object]] | None:
+    """The same for the first statement that does more than define, and whose place and code fit."""
+    body = _statements_of(task.code[0].co_filename)
+    for index, statement in enumerate(body):
+        place = _place_of(statement)
+        if not isinstance(statement, _DEFINING) and is_first(place, _compiled([statement])):
+            return place, [_compiled(body[index:])]
+    return None
 
 
 def _present_statement(task: tasks.Task) -> ast.stmt | None:

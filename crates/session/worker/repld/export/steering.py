@@ -90,7 +90,7 @@ def watching_command(debugger: Any, line: str) -> Iterator[None]:
     before = dict(scope), dict(frame.f_globals)
     visible = {**before[1], **before[0]}
     names = re.findall(r"\w+", text) if code else [name for name in scope if name[:1] != "_"]
-    watch = watching.Watch(visible.get(name) for name in names)
+    watch = watching.Watch([code, *(visible.get(name) for name in names)])
     try:
         yield
     finally:

@@ -4,7 +4,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from repld.export.digest import _digest
+    from repld.export.digest import _digest, _file_digest
 
 
 class _raises:
@@ -32,9 +32,16 @@ def _unpickle(pickled: bytes, *buffers: bytes) -> "Any":
 
 
 def _module(name: str) -> "Any":
-    import importlib
+    """A module, or something in one."""
+    import pkgutil
 
-    return importlib.import_module(name)
+    return pkgutil.resolve_name(name)
+
+
+def _scope_of(name: str) -> "tuple[dict[str, Any], str]":
+    """The namespace of a variable such as `rows` or `mymod.rows`, and its name there."""
+    holder, _, last = name.rpartition(".")
+    return vars(_module(holder)) if holder else globals(), last
 
 
 def _instance(kind: "Any", attributes: "dict[str, Any]") -> "Any":
@@ -59,11 +66,12 @@ def _refill(name: str, new: "Any") -> None:
     import collections
     import random
 
-    old = globals().get(name)
+    scope, name = _scope_of(name)
+    old = scope.get(name)
     if hasattr(type(old), "load_state_dict"):
         old.load_state_dict(new)
     elif type(old) is not type(new):
-        globals()[name] = new
+        scope[name] = new
     elif isinstance(old, (list, bytearray, collections.deque)):
         old.clear()
         old.extend(new)
@@ -84,7 +92,7 @@ def _refill(name: str, new: "Any") -> None:
     elif hasattr(old, "__dict__"):
         object.__setattr__(old, "__dict__", vars(new))
     else:
-        globals()[name] = new
+        scope[name] = new
 
 
 def _unless_same(name: str, new: "Any") -> "Any":
@@ -105,13 +113,43 @@ def _set_generator(module: str, packed: str) -> None:
         (library.setstate if module == "random" else library.set_state)(state)
 
 
+_first_environment = _module("os").environ.copy()
+
+
+def _set_environment(changes: "dict[str, str | None]") -> None:
+    """They are from how it was at the start. `None` is a variable that has been removed."""
+    import os
+
+    wanted = {**_first_environment, **changes}
+    for name in {*os.environ, *wanted}:
+        if (value := wanted.get(name)) is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+
+
+def _extend_path(before: "list[str]", after: "list[str]") -> None:
+    import sys
+
+    sys.path[:] = [*before, *(entry for entry in sys.path if entry not in before + after), *after]
+
+
+def _set_style(changes: "dict[str, Any]") -> None:
+    """They are from matplotlib's own settings."""
+    library = _module("matplotlib")
+    first = dict.items(library.rcParamsOrig)
+    dict.update(library.rcParams, {name: value for name, value in first if name != "backend"})
+    library.rcParams.update(changes)
+
+
 def _differing(digests: "dict[str, int | None]") -> "list[str]":
     """Those variables that are not as they were in the session. `None` is one that cannot be."""
-    return [
-        name
-        for name, digest in digests.items()
-        if digest is None or name not in globals() or _digest(globals()[name]) != digest
-    ]
+
+    def is_same(variable: str) -> bool:
+        scope, name = _scope_of(variable)
+        return name in scope and _digest(scope[name]) == digests[variable]
+
+    return [name for name, digest in digests.items() if digest is None or not is_same(name)]
 
 
 def _expect(cell: str, digests: "dict[str, int | None]") -> None:
@@ -121,3 +159,13 @@ def _expect(cell: str, digests: "dict[str, int | None]") -> None:
             "the value is too large, not data, or a secret. Later cells would give other results. "
             "Load it here from a file, or delete this line to go on anyway"
         )
+
+
+def _expect_files(cell: str, digests: "dict[str, int | None]") -> None:
+    for path, digest in digests.items():
+        if _file_digest(path) != digest:
+            raise RuntimeError(
+                f"{path} is not as {cell} left it in the session, and that code does not run "
+                "again. Later cells could read something else. Put the file back here, or delete "
+                "this line to go on anyway"
+            )

@@ -47,6 +47,15 @@ fn a_cache_that_is_written_by_hand_is_named_until_the_edit_is_undone() {
             "    def __getattr__(self, name):\n        setattr(self, name, work())\n        \
              return getattr(self, name)\n    def f(self): return self.any",
         ),
+        table("    if not T: T.update({0: work()})\n    return T[0]"),
+        table("    if not D: load()\n    return T[0]\nD = False\ndef load():\n    global D\n    D = True; T[0] = work()"),
+        "class S:\n    one = None\n    def __init__(self): self.v = work()\n    @classmethod\n    \
+         def get(cls):\n        if cls.one is None: cls.one = cls()\n        return cls.one\n\
+         def f(): return S.get().v"
+            .into(),
+        "class Memo:\n    def __init__(self, g): self.g = g; self.t = {}\n    def __call__(self):\n        \
+         if 0 not in self.t: self.t[0] = self.g()\n        return self.t[0]\nf = Memo(work)"
+            .into(),
         "class T(dict):\n    def __missing__(self, k):\n        self[k] = work()\n        \
          return self[k]\nt = T()\ndef f(): return t[0]"
             .into(),
@@ -74,7 +83,8 @@ fn a_cache_that_is_written_by_hand_is_named_until_the_edit_is_undone() {
 #[test]
 fn a_result_of_an_edit_that_was_undone_is_named_until_the_cache_is_emptied() {
     let (project, mut mcp) = session();
-    let cache = "T = {}\ndef f(k):\n    if k not in T: T[k] = work(k) + 0\n    return T[k]";
+    let cache = "T = {}\ndef inner(k):\n    if k not in T: T[k] = work(k) + 0\n    return T[k]\n\
+                 @functools.cache\ndef f(k): return inner(k)";
     project.write("lib.py", format!("{START}{cache}"));
     mcp.ok("import lib");
     edit(&project, "lib.py", "+ 0", "+ 1");
@@ -85,6 +95,18 @@ fn a_result_of_an_edit_that_was_undone_is_named_until_the_cache_is_emptied() {
     }
     assert_lacks!(mcp.ok("lib.T.clear()"), CACHED);
     assert_eq!(value(&mut mcp, "lib.f(1)"), "10");
+
+    edit(
+        &project,
+        "lib.py",
+        "k=0): return",
+        "k=0): print(end=''); return",
+    );
+    assert_eq!(value(&mut mcp, "lib.f(1)"), "10");
+    edit(&project, "lib.py", "10", "20");
+    assert_has!(mcp.ok("1"), CACHED);
+    assert_lacks!(mcp.ok("%autoreload"), CACHED);
+    assert_eq!(value(&mut mcp, "lib.T"), "{1: 10}");
 }
 
 #[test]

@@ -42,17 +42,24 @@ _COMPILERS = {"jax", "jaxlib", "numba", "tensorflow", "torch", "triton"}
 _UNREPEATABLE = (ast.ClassDef, ast.With, ast.While, ast.Await, ast.Global, ast.Nonlocal)
 
 
+def _is_logging(node: Any) -> bool:
+    callee = node.value.func if type(node) is ast.Expr and type(node.value) is ast.Call else None
+    return getattr(callee, "attr", getattr(callee, "id", None)) in _LOGGING
+
+
+def shape_without_logging(statements: list[Any]) -> object:
+    """Equal for code that computes the same, whatever it prints on the way."""
+    return outline.shape(statements, is_left_out=_is_logging)
+
+
 def is_inert(statement: Statement) -> bool:
     """It leaves nothing behind that an edit could make untrue."""
     node = statement.node
     if isinstance(node, ast.If) and not node.orelse:
         test = ast.unparse(node.test)
         return test == "__name__ == '__main__'" or test.endswith("TYPE_CHECKING")
-    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
-        callee = node.value.func
-        return getattr(callee, "attr", getattr(callee, "id", None)) in _LOGGING
     is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-    return is_text or isinstance(node, ast.Pass)
+    return is_text or _is_logging(node) or isinstance(node, ast.Pass)
 
 
 def is_compiled(value: object) -> bool:

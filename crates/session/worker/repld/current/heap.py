@@ -46,6 +46,9 @@ class Heap:
     def instances_of(self, kinds: set[type]) -> list[Any]:
         return [item for kind in kinds for item in self._all().get(id(kind), ())]
 
+    def classes(self) -> list[type]:
+        return self.of_kinds(lambda kind: issubclass(kind, type))
+
     def functions(self) -> list[types.FunctionType]:
         """The project's."""
         every = self.instances_of({types.FunctionType})

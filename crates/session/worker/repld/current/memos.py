@@ -9,27 +9,43 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from repld.current import outline
+from repld.current import effects, outline
 from repld.current.outline import Chain
 
 _LOOKUP_ERRORS = {"AttributeError", "KeyError", "LookupError", "NameError"}
+FILLERS = {"extend", "put", "set", "setdefault", "update"}
 
 
 class Memo:
     """`work` is skipped while `place` has a value, or for a table, while it has the key."""
 
-    def __init__(self, place: Chain, is_table: bool, work: list[Any], value: ast.expr) -> None:
+    def __init__(self, place: Chain, work: list[Any], stores: list[tuple[Chain, Any]]) -> None:
         self.place = place
-        self.is_table = is_table
-        self.is_flag = isinstance(value, ast.Constant)
-        self.shape = outline.shape(work)
-        parts = [part for statement in work for part in ast.walk(statement)]
-        self.names = {part.id for part in parts if isinstance(part, ast.Name)}
-        self.names |= {part.attr for part in parts if isinstance(part, ast.Attribute)}
-        self.callees = {outline.chain_of(part.func) for part in parts if isinstance(part, ast.Call)}
+        # If not, the work may call a function that does.
+        self.fills_it = any(stored == place for stored, _ in stores)
+        self.only_sets_flags = bool(stores) and all(type(it) is ast.Constant for _, it in stores)
+        # What is done with the result is done each time.
+        self._work = [each for each in work if not (self.fills_it and _only_returns(each))]
+
+    def shape(self) -> object:
+        return effects.shape_without_logging(self._work)
+
+    @functools.cached_property
+    def _parts(self) -> list[ast.AST]:
+        return [part for statement in self._work for part in ast.walk(statement)]
+
+    @functools.cached_property
+    def callees(self) -> set[Chain]:
+        return {outline.chain_of(part.func) for part in self._parts if isinstance(part, ast.Call)}
+
+    @functools.cached_property
+    def names(self) -> set[str]:
+        names = {part.id for part in self._parts if isinstance(part, ast.Name)}
+        names |= {part.attr for part in self._parts if isinstance(part, ast.Attribute)}
+        return names - {self.place[-1]}
 
 
-@functools.lru_cache(4096)
+@functools.lru_cache(1 << 15)
 def memos_in(text: str | bytes, function_name: str) -> dict[int, list[Memo]]:
     """Those of each function with that name, by its first line."""
     definitions = _definitions(text).get(function_name, ())
@@ -49,59 +65,68 @@ def _definitions(text: str | bytes) -> dict[str, list[Any]]:
     for node in waiting:
         if isinstance(node, outline.FUNCTIONS):
             found[node.name].append(node)
-        for block in ("body", "orelse", "handlers", "finalbody"):
-            waiting += getattr(node, block, ())
+        waiting += _inner(node)
     return found
 
 
 def _memos_of(function: Any) -> Iterator[Memo]:
-    parts: list[Any] = [part for each in function.body for part in outline.executed(each)]
-    statements = [part for part in parts if isinstance(part, ast.stmt)]
+    statements = _statements_in(function.body)
     # Such as the `found` of `found = cache.get(key)`.
     copies: dict[Chain, Chain] = {
         (target.id,): _place_read(part.value)
-        for part in reversed(parts)
+        for part in reversed(statements)
         for target in _targets(part)
         if isinstance(target, ast.Name) and _place_read(part.value)
     }
+    stores = [(each.lineno, store) for each in statements for store in _stores(each, copies)]
     skipped = [each for statement in statements for each in _skipped_by(statement, statements)]
-    for statement in statements:
-        for place, is_table, value in _stores(statement):
-            # Python calls these only for what is not there.
-            is_missing = is_table and function.name in ("__getattr__", "__missing__")
-            for tested, block in [(place, function.body)] if is_missing else skipped:
-                is_about_it = place in (tested, copies.get(tested))
-                if is_about_it and (work := _up_to(statement, block, value)):
-                    yield Memo(place, is_table, work, value)
-                    break
+    # Python calls these only for what is not there.
+    if function.name in ("__getattr__", "__missing__"):
+        places = {place for _, (place, _) in stores}
+        whole = [place for place in places if not place[1:] or place[-1] == "__dict__"]
+        skipped += [(place, function.body) for place in whole]
+    for tested, block in skipped:
+        if tested and block:
+            lines = range(min(it.lineno for it in block), max(it.end_lineno for it in block) + 1)
+            yield Memo(copies.get(tested, tested), block, [it for at, it in stores if at in lines])
 
 
-def _up_to(store: ast.stmt, block: list[Any], value: ast.expr) -> list[Any]:
-    """The work that leads to the store, if that is in the block. A flag may be set first."""
-    if not any(each.lineno <= store.lineno <= each.end_lineno for each in block):
-        return []
-    is_flag = isinstance(value, ast.Constant)
-    return [each for each in block if is_flag or each.lineno <= store.lineno]
+def _statements_in(body: list[Any]) -> list[Any]:
+    """At any depth, but for those of the functions and classes that it defines."""
+    found = list(body)
+    for node in found:
+        if not isinstance(node, (*outline.FUNCTIONS, ast.ClassDef)):
+            found += _inner(node)
+    return [node for node in found if isinstance(node, ast.stmt)]
+
+
+def _inner(node: Any) -> list[Any]:
+    blocks = ("body", "orelse", "handlers", "finalbody", "cases")
+    return [each for block in blocks for each in getattr(node, block, ())]
+
+
+def _only_returns(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Return) and not any(_stores(statement, {}))
 
 
 def _targets(node: Any) -> list[ast.expr]:
-    if isinstance(node, (ast.AnnAssign, ast.NamedExpr)) and node.value:
+    if isinstance(node, ast.AnnAssign) and node.value:
         return [node.target]
     targets = node.targets if isinstance(node, ast.Assign) else []
     return [each for target in targets for each in getattr(target, "elts", [target])]
 
 
-def _stores(statement: Any) -> Iterator[tuple[Chain, bool, ast.expr]]:
-    """Each place, whether it is a table, and the value."""
-    value: Any = getattr(statement, "value", None)
-    for target in _targets(statement):
-        if place := _place_read(target):
-            yield place, isinstance(target, ast.Subscript), value
+def _stores(node: Any, copies: dict[Chain, Chain]) -> Iterator[tuple[Chain, ast.expr]]:
+    """Each place that a statement sets or adds to, and the value."""
+    value: Any = getattr(node, "value", None)
+    for target in _targets(node):
+        place = _place_read(target)
+        yield copies.get(place, place) if isinstance(target, ast.Subscript) else place, value
     callee = outline.chain_of(value.func) if isinstance(value, ast.Call) else ()
-    if callee == ("setattr",) and len(value.args) == 3 and (place := _place_read(value)):
-        yield place, place[-1] == "__dict__", value.args[2]
-    elif callee[-1:] == ("setdefault",) and len(callee) > 1 and len(value.args) == 2:
-        yield callee[:-1], True, value.args[1]
+    if callee == ("setattr",) and value.args:
+        yield _place_read(value), value.args[-1]
+    elif callee[1:] and callee[-1] in FILLERS:
+        yield copies.get(callee[:-1], callee[:-1]), value
 
 
 def _place_read(node: Any) -> Chain:

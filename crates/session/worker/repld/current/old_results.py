@@ -5,39 +5,38 @@ These are named and not emptied, since one may as well hold a connection or the 
 
 from __future__ import annotations
 
-import dis
 import gc
-import inspect
-import os
-import sys
+import itertools
 import types
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from repld.core import sources
-from repld.current import functions, memos, modules, scopes, uses
+from repld.current import caches, lookups, memo_search, uses
 from repld.current.heap import Heap
-from repld.current.memos import Memo
 from repld.current.modules import MISSING, Module
+from repld.current.outline import Chain
 
-_STORES = {dis.opmap[f"STORE_{kind}"] for kind in ("ATTR", "DEREF", "GLOBAL", "SUBSCR")}
-_SIZED = (dict, list, set, tuple)
+_NAMED = 6
 
 
 class _Results:
     """Some entries of one cache. `root` is the function, object or class that leads to it."""
 
-    def __init__(self, root: Any, memo: Memo, texts: dict[Module, bytes]) -> None:
+    def __init__(
+        self, root: Any, place: Chain, filler: types.FunctionType, texts: dict[Module, bytes]
+    ) -> None:
         self.root = _reference(root)
-        self._memo = memo
+        self._place = place
+        self.filler = uses.called_as(filler.__qualname__)
         # The modules that have been edited since, as they were.
-        self._texts = texts
-        self.entries = {key: _reference(value) for key, value in _entries(root, memo).items()}
+        self.texts = texts
+        entries = lookups.entries_at(root, place)
+        self.entries = {key: _reference(value) for key, value in entries.items()}
 
     def are_old(self) -> bool:
-        return any(module.text != text for module, text in self._texts.items())
+        return any(module.text != text for module, text in self.texts.items())
 
     def are_held(self) -> bool:
         return next(self.held(), MISSING) is not MISSING
@@ -45,7 +44,7 @@ class _Results:
     def held(self) -> Iterator[object]:
         """The keys of those that are still there."""
         root = self.root()
-        now = {} if root is None else _entries(root, self._memo)
+        now = {} if root is None else lookups.entries_at(root, self._place)
         return (key for key, value in self.entries.items() if now.get(key, MISSING) is value())
 
 
@@ -55,123 +54,62 @@ _kept: dict[str, list[_Results]] = defaultdict(list)
 
 def note_edits(changed: set[str], texts: dict[Module, bytes], heap: Heap) -> None:
     """`texts` has each module that has been reloaded, as it was."""
-    for function, memo in _outdated_memos(uses.Uses(changed, heap), texts):
-        label, roots = _roots_of(function, memo, heap)
-        known = {(id(each.root()), key) for each in _kept[label] for key in each.held()}
-        for root in roots:
-            results = _Results(root, memo, texts)
-            results.entries = {
-                key: value for key, value in results.entries.items() if (id(root), key) not in known
-            }
-            if results.entries:
-                _kept[label].append(results)
+    collects = gc.isenabled()
+    # Syntax trees would set the collector off again and again.
+    gc.disable()
+    try:
+        _note(memo_search.Search(changed, texts, heap), texts)
+    finally:
+        if collects:
+            gc.enable()
     for kept in _kept.values():
         kept[:] = filter(_Results.are_old, kept)
+
+
+def _note(search: memo_search.Search, texts: dict[Module, bytes]) -> None:
+    for label, function, place, roots in search.outdated():
+        known = {(id(each.root()), key) for each in _kept[label] for key in each.held()}
+        for root in roots:
+            results = _Results(root, place, function, texts)
+            for key in [key for key in results.entries if (id(root), key) in known]:
+                del results.entries[key]
+            if results.entries:
+                _kept[label].append(results)
+
+
+def accept() -> None:
+    _kept.clear()
 
 
 def caches_with_any(after_edit: bool) -> list[str]:
     if after_edit and any(_kept.values()):
         gc.collect()
-    for label, kept in list(_kept.items()):
+    release_emptied()
+    # To empty all of an object would spoil it.
+    return [
+        label.replace("__dict__", ", .".join(map(str, itertools.islice(kept[-1].held(), _NAMED))))
+        for label, kept in sorted(_kept.items())
+        if kept
+    ]
+
+
+def release_emptied() -> bool:
+    """Returns whether this has emptied others, which may have been filled from those."""
+    has_emptied_others = False
+    for kept in list(_kept.values()):
+        last = None
         while kept and not kept[-1].are_held():
-            kept.pop()
-        if not kept:
-            del _kept[label]
-    return sorted(_kept)
-
-
-def _outdated_memos(
-    changes: uses.Uses, texts: dict[Module, bytes]
-) -> Iterator[tuple[types.FunctionType, Memo]]:
-    callees = set(changes.called_by_the_affected())
-    for function in filter(_may_store, {*changes.affected(), *callees}):
-        code = function.__code__
-        module = modules.by_namespace.get(id(function.__globals__))
-        text = module.text if module else sources.texts.get(code.co_filename, "")
-        earlier = memos.memos_in(texts.get(module, text) if module else text, code.co_name)
-        shapes = {memo.shape for each in earlier.values() for memo in each}
-        parameters = {(name,) for name in code.co_varnames[: code.co_argcount]}
-        for memo in memos.memos_in(text, code.co_name).get(code.co_firstlineno, ()):
-            is_handed_work = function in callees and bool(memo.callees & parameters)
-            is_edited = memo.shape not in shapes
-            if is_edited or is_handed_work or changes.leads_to_a_change(memo.names, function):
-                yield function, memo
-
-
-def _may_store(function: types.FunctionType) -> bool:
-    """Spares most modules from being parsed."""
-    code = function.__code__
-    calls_to_store = "setattr" in code.co_names or "setdefault" in code.co_names
-    return calls_to_store or not _STORES.isdisjoint(code.co_code[::2])
-
-
-def _roots_of(function: types.FunctionType, memo: Memo, heap: Heap) -> tuple[str, list[Any]]:
-    code = function.__code__
-    start, *rest = memo.place
-    owner = function.__qualname__.rpartition(".")[0].removesuffix(".<locals>")
-    if not (owner and code.co_varnames[: code.co_argcount][:1] == (start,)):
-        path = ".".join(memo.place)
-        if start in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
-            outlasts_a_call = memo.is_table or rest or start in code.co_freevars
-            return f"`{path}` of {function.__qualname__}", [function] if outlasts_a_call else []
-        home = modules.by_namespace.get(id(function.__globals__))
-        return f"`{home.name}.{path}`" if home else f"`{path}`", [function]
-
-    def inherits(kind: type) -> bool:
-        names = ((vars(base).get("__module__"), base.__qualname__) for base in kind.__mro__)
-        return (function.__module__, owner) in names
-
-    if start == "cls":
-        roots = list(filter(inherits, heap.of_kinds(lambda kind: issubclass(kind, type))))
-    else:
-        # An object's flag, such as `closed`, is its state.
-        roots = [] if memo.is_flag else heap.of_kinds(inherits)
-    return f"`{'.'.join([owner, *rest])}`", roots
-
-
-def _entries(root: Any, memo: Memo) -> dict[object, object]:
-    """Runs none of the user's code. A single value has the key `None`."""
-    start, *rest = memo.place
-    value: Any = _variable(root, start) if isinstance(root, types.FunctionType) else root
-    for name in rest:
-        holder, value = value, _attribute(value, name)
-    if value is os.environ or value is sys.modules:
-        return {}
-    if not memo.is_table:
-        is_empty = value is None or value is False or (type(value) in _SIZED and not value)
-        return {} if is_empty or type(value) is object else {None: value}
-    if rest[-1:] == ["__dict__"] and type(value) is dict:
-        constructor = getattr(_attribute(holder, "__init__"), "__code__", None)
-        own = getattr(constructor, "co_names", ())
-        return {key: each for key, each in value.items() if key not in own}
-    if not issubclass(type(value), dict):
-        # The tables of `weakref`, `collections` and cachetools keep a dictionary inside.
-        inner: Any = getattr(_attribute(value, "__dict__"), "values", tuple)()
-        value = next((each for each in inner if type(each) is dict), {})
-    return dict.copy(value)
-
-
-def _variable(function: types.FunctionType, name: str) -> object:
-    code = function.__code__
-    parameters = code.co_varnames[: code.co_argcount]
-    defaults = dict(zip(reversed(parameters), reversed(function.__defaults__ or ())))
-    own = {**defaults, **(function.__kwdefaults__ or {}), **functions.enclosed_by(function)}
-    is_own = name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars)
-    return (own if is_own else function.__globals__).get(name, MISSING)
-
-
-def _attribute(holder: Any, name: str) -> Any:
-    if name.startswith("__") and not name.endswith("__"):
-        bases = (holder if scopes.is_class(holder) else type(holder)).__mro__
-        found = (_attribute(holder, f"_{base.__name__.lstrip('_')}{name}") for base in bases)
-        return next((each for each in found if each is not MISSING), MISSING)
-    value = inspect.getattr_static(holder, name, MISSING)
-    if not isinstance(value, (types.MemberDescriptorType, types.GetSetDescriptorType)):
-        return value
-    try:
-        return value.__get__(holder)
-    except (AttributeError, TypeError):
-        return MISSING
+            last = kept.pop()
+        if last and not kept:
+            heap = Heap()
+            try:
+                has_emptied_others |= caches.clear_those_using({last.filler}, heap)
+                _note(memo_search.Search({last.filler}, {}, heap), last.texts)
+            finally:
+                heap.forget()
+            # Its function may call itself.
+            kept.clear()
+    return has_emptied_others
 
 
 def _reference(value: object) -> Callable[[], Any]:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import ast
 import copy
 import functools
+import itertools
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -16,15 +17,18 @@ _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 Chain = tuple[str, ...]
 
 
-def shape(node: Any, with_lambdas: bool = True) -> object:
+def shape(
+    node: Any, with_lambdas: bool = True, is_left_out: Callable[[Any], bool] | None = None
+) -> object:
     """Equal for code that means the same, wherever it stands. Functions' bodies are left out."""
     if isinstance(node, list):
-        return tuple([shape(item, with_lambdas) for item in node])
+        items = itertools.filterfalse(is_left_out, node) if is_left_out else node
+        return tuple([shape(item, with_lambdas, is_left_out) for item in items])
     if not isinstance(node, ast.AST):
         return repr(node)
     skips_body = isinstance(node, FUNCTIONS) or (isinstance(node, ast.Lambda) and not with_lambdas)
     fields = (value for name, value in ast.iter_fields(node) if not (skips_body and name == "body"))
-    return (type(node), *[shape(value, with_lambdas) for value in fields])
+    return (type(node), *[shape(value, with_lambdas, is_left_out) for value in fields])
 
 
 def executed(node: ast.AST) -> Iterator[ast.AST]:

@@ -36,6 +36,8 @@ def has_news() -> bool:
 
 def catch_up_for(task: tasks.Task, is_asked: bool = False) -> None:
     """With `is_asked`, it reloads even if that has been turned off."""
+    if is_asked:
+        old_results.accept()
     catch_up(is_asked)
     if _redefined:
         task.record(redefined=sorted(_redefined))
@@ -61,6 +63,9 @@ def conclude(task: tasks.Task) -> None:
         text = f"{_some(edited)} changed while this ran; the next cell gets the new code"
         wire.send("remark", task=task.number, text=text)
     with watching.lock:
+        if old_results.release_emptied():
+            text = "other caches that may have been filled from that one have been emptied only now"
+            wire.send("remark", task=task.number, text=text)
         if _describe_standing(False) != _standing:
             _tell_standing(False)
 
@@ -170,7 +175,7 @@ def _update_if_behind(module: Module, heap: Heap, changed: set[str]) -> bool:
         _with_old_objects.update(dict.fromkeys(update.classes_with_old_objects()))
     if module.calls:
         heap.forget()
-    changed.update(map(uses.called_as, update.names))
+    changed.update(map(uses.called_as, update.names_with_new_results()))
     for holder, name, old in changes:
         if holder is module.namespace and _is_replaced(old):
             changed.add(name)
@@ -263,8 +268,8 @@ def _describe_standing(after_edit: bool) -> str | None:
         )
     if names := old_results.caches_with_any(after_edit):
         parts.append(
-            f"what the old code computed is still cached in {_some(names)}; "
-            "empty that, or restart the session"
+            f"what the old code computed is still cached in {_some(names)}; empty that in a cell "
+            "of its own, restart the session, or run `%autoreload` to keep it"
         )
     if names := old_code.removed_classes_in_use():
         parts.append(

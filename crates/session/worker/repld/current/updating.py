@@ -13,6 +13,7 @@ from repld.core import project
 from repld.current import (
     caches,
     classes,
+    effects,
     functions,
     import_calls,
     modules,
@@ -93,6 +94,18 @@ class Update:
             for kind in filter(scopes.is_class, kinds)
             if self._heap.of_kinds(lambda other, kind=kind: kind in other.__mro__)  # type: ignore[misc]
         )
+
+    def names_with_new_results(self) -> set[str]:
+        """Those of `names` whose edits are not only to what they print or log."""
+        only_logging: set[str] = set()
+        others: set[str] = set()
+        for pair in filter(lambda pair: pair.is_changed, self._pairs.values()):
+            nodes = (self._before.definition(pair.old), self._after.definition(pair.new))
+            old, new = (node and effects.shape_without_logging(node.body) for node in nodes)
+            (only_logging if pair.fits and old and old == new else others).add(pair.new.co_name)
+        # An inner function goes by the name of the outer, so this holds only if it is all.
+        same = set() if others else only_logging
+        return {name for name in self.names if name.rpartition(".")[2] not in same}
 
     def _pair_for(self, code: types.CodeType) -> functions.Pair | None:
         current = old_code.successor_of(code)

@@ -22,14 +22,14 @@ class Uses:
         self._heap = heap
 
     @functools.cached_property
-    def _users(self) -> list[types.FunctionType]:
-        return list(filter(_is_users, self._heap.instances_of({types.FunctionType})))
+    def users(self) -> list[types.FunctionType]:
+        return list(filter(is_users, self._heap.instances_of({types.FunctionType})))
 
     @functools.cached_property
     def _spread(self) -> tuple[set[str], set[types.FunctionType]]:
         """The names that lead to a change, and the functions that mention one of those."""
         mentioning = defaultdict(list)
-        for function in self._users:
+        for function in self.users:
             for name in _mentioned_by(function):
                 mentioning[name].append(function)
         names, reached = list(self._changed), set()
@@ -40,21 +40,52 @@ class Uses:
         return set(names), reached
 
     def reaches_a_change(self, function: Any) -> bool:
-        if not (isinstance(function, types.FunctionType) and _is_users(function)):
+        if not is_users(function):
             return False
         return function.__code__.co_name in self._changed or function in self._spread[1]
+
+    def is_handed_a_change(self, values: Iterable[Any]) -> bool:
+        """Whether any of these functions or classes leads to one."""
+        return not self._spread[0].isdisjoint(_own_names(values))
 
     def leads_to_a_change(self, names: set[str], function: types.FunctionType) -> bool:
         """Of names in that function's text."""
         return not self._spread[0].isdisjoint(_with_aliases(names, function))
 
+    def serves_a_change(self, method: types.FunctionType) -> bool:
+        """Whether it may be called on, or to make, something that leads to one."""
+        name = method.__code__.co_name
+        is_special = name in ("__call__", "__get__", "__new__")
+        return is_special or self.is_handed_a_change(self.owners_of(method))
+
+    def owners_of(self, function: Any) -> list[type]:
+        """The classes that have it as a method or a property, their own or inherited."""
+        return self._owners.get(id(function), [])
+
+    @functools.cached_property
+    def _owners(self) -> dict[int, list[type]]:
+        homes = {"__main__", *(module.name for module in modules.loaded.values())}
+        kinds = [
+            kind for kind in self._heap.classes() if str(vars(kind).get("__module__")) in homes
+        ]
+        heirs: dict[int, list[type]] = {id(kind): [] for kind in kinds}
+        for kind in kinds:
+            for base in kind.__mro__:
+                heirs.get(id(base), []).append(kind)
+        owners: dict[int, list[type]] = defaultdict(list)
+        for kind in kinds:
+            for member in list(vars(kind).values()):
+                for layer in functions.layers_of(member):
+                    owners[id(layer)] += heirs[id(kind)]
+        return owners
+
     def affected(self) -> list[types.FunctionType]:
-        return list(filter(self.reaches_a_change, self._users))
+        return list(filter(self.reaches_a_change, self.users))
 
     def called_by_the_affected(self) -> list[types.FunctionType]:
         """Each may have been handed a function that has changed."""
         names = {name for function in self._spread[1] for name in function.__code__.co_names}
-        return [function for function in self._users if function.__name__ in names]
+        return [function for function in self.users if function.__name__ in names]
 
 
 def called_as(qualified_name: str) -> str:
@@ -63,10 +94,9 @@ def called_as(qualified_name: str) -> str:
     return owners[-1] if owners and name.startswith("__") and name.endswith("__") else name
 
 
-def _is_users(function: types.FunctionType) -> bool:
-    return (
-        id(function.__globals__) in modules.by_namespace or function.__globals__ is cells.namespace
-    )
+def is_users(function: Any) -> bool:
+    namespace = function.__globals__ if type(function) is types.FunctionType else None
+    return id(namespace) in modules.by_namespace or namespace is cells.namespace
 
 
 def _mentioned_by(function: types.FunctionType) -> set[str]:
@@ -86,8 +116,8 @@ def _with_aliases(names: set[str], function: types.FunctionType) -> set[str]:
 def _own_names(values: Iterable[Any]) -> set[str]:
     names = set()
     for value in values:
-        if type(value) is types.FunctionType:
-            names.add(value.__name__)
+        if type(value) is types.FunctionType or type(value) is types.MethodType:
+            names.add(getattr(value, "__name__", ""))
         elif scopes.is_class(value):
             names.update(base.__name__ for base in value.__mro__)
     return names

@@ -144,5 +144,7 @@ def _parts_of(value: Any) -> list[Any]:
     if issubclass(kind, _DEAD_ENDS) or str(vars(kind).get("__module__")).startswith(_HUBS):
         return []
     if kind is dict:
-        return [] if "__builtins__" in value else list(value.values())
+        # A class's has its line, and a module's has everything.
+        is_namespace = "__builtins__" in value or "__firstlineno__" in value
+        return [] if is_namespace else list(value.values())
     return gc.get_referents(value)

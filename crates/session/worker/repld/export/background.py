@@ -27,6 +27,8 @@ class _Work:
         self.function = str(getattr(task.work, "__name__", ""))
         # Those that it may change, as they were then.
         self.settings: dict[str, object] = {}
+        # The variables for which an export stops anyway, before the cell.
+        self.lost: set[str] = set()
         self._roots = [task.work, *task.code]
         self._rest = task.rest
 
@@ -91,6 +93,7 @@ def _record_running(cell: tasks.Task) -> None:
             continue
         writing = state.Writing(is_quick=True, runs_again=bool(task.code))
         found = writing.variables(shared & reached.names, shared & reached.rebound)
+        work.lost = {name for name, value in found.items() if value == "lost"}
         drawn = generators.states(even_unused=False) if _both_draw(reached, own) else {}
         fields = {"variables": {**found, **work.settings}, "generators": generators.as_code(drawn)}
         work.send(cell, {**fields, **files.Changes(reached, task.began).as_fields()})
@@ -142,7 +145,7 @@ class _Overlap:
         for work in works:
             reached = work.reach(own)
             work.send(cell, files.Changes(reached, cell.began).as_fields())
-            shared = _shared(reached, own)
+            shared = _shared(reached, own) - work.lost
             changed = set(filter(self._has_changed, shared))
             # The cell may have taken out what the work had put in.
             written = {name for name in shared if id(variables.value_of(name)) in reached.changed}

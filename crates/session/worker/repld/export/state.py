@@ -16,7 +16,7 @@ _MOST_ITEMS = 500_000
 _MOST_SECONDS = 1
 # Where cell after cell could pay for it, a value that is larger or slower is not compared.
 _MOST_QUICK_BYTES = 16 << 20
-_MOST_QUICK_SECONDS = 0.1
+_MOST_QUICK_SECONDS = 0.05
 # In place of a digest.
 UNKNOWN = -1
 

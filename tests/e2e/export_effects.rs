@@ -153,3 +153,30 @@ fn a_secret_that_entered_the_environment_later_is_not_written() {
         assert_lacks!(project.read(file), "0123456789");
     }
 }
+
+#[test]
+fn a_failure_that_an_edit_has_mended_neither_stops_nor_shows_a_login() {
+    let (project, mut mcp) = session();
+    let module = "import logging, random\nrng = random.Random(0)\n\
+                  logging.basicConfig(filename='run.log')\n\
+                  def draw(user, word): logging.error('drawn'); return rng.random() * scal\n";
+    project.write("mymod.py", module);
+    project.write("login", "bob marmalade42");
+    mcp.ok("import mymod, pathlib; pair = pathlib.Path('login').read_text().split(); out = []");
+    let calls = [
+        "print(mymod.draw(*pair))",
+        "for n in range(2): out.append(n); out.append(mymod.added())",
+    ];
+    for call in calls {
+        assert!(mcp.exec(call).is_error);
+    }
+    project.write(
+        "mymod.py",
+        module.replace(" * scal", "\ndef added(): return 7"),
+    );
+    mcp.ok(calls[1]);
+    let printed = mcp.ok("print(mymod.draw(*pair), out)");
+    assert_has!(printed, "[0, 0, 7, 1, 7]");
+    assert_eq!(run_script(&project, &[]).trim(), printed);
+    assert_lacks!(project.read("s.py"), "marmalade");
+}

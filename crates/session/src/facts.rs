@@ -122,7 +122,7 @@ pub enum Cause {
     Unrepeatable,
     /// It failed for want of something, such as a file, that may be there now.
     FailedFromOutside,
-    /// It failed in a module of the user's, which may have been mended since.
+    /// It failed beside a module of the user's, which may have been mended since.
     FailedInModule,
     /// It is a `parallel` cell, and did more than look.
     Beside,

@@ -114,6 +114,7 @@ impl Source<'_> {
             };
             list.push(past.run.id);
         }
+        let has_comments = !unfinished.is_empty();
         for (ids, what) in [
             (failed, "left out, as they failed"),
             (looks, "left out, as they only looked"),
@@ -126,6 +127,12 @@ impl Source<'_> {
             if !ids.is_empty() {
                 notes.say(format!("{what}: {}", some_of(ids)));
             }
+        }
+        if has_comments {
+            notes.say(
+                "what that code did inside libraries, connections or servers is not put back; \
+                 --check shows whether that matters",
+            );
         }
     }
 }

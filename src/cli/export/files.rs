@@ -65,7 +65,8 @@ impl<'a> File<'a> {
     }
 
     pub fn could_be_read_by(&self, reader: &Reader) -> bool {
-        reader.runs_modules || lines_of(reader).any(|line| self.could_be_read_in(line))
+        self.could_be_read_by_modules(reader)
+            || lines_of(reader).any(|line| self.could_be_read_in(line))
     }
 
     /// Before one of them has written it anew.
@@ -73,16 +74,21 @@ impl<'a> File<'a> {
         for reader in readers {
             for line in lines_of(reader) {
                 if self.is_overwritten_in(line) {
-                    return reader.runs_modules;
+                    return self.could_be_read_by_modules(reader);
                 } else if self.could_be_read_in(line) {
                     return true;
                 }
             }
-            if reader.runs_modules {
+            if self.could_be_read_by_modules(reader) {
                 return true;
             }
         }
         false
+    }
+
+    /// Modules write logs all the time, and do not read them.
+    fn could_be_read_by_modules(&self, reader: &Reader) -> bool {
+        reader.runs_modules && !self.path.ends_with(".log")
     }
 
     fn could_be_read_in(&self, line: &str) -> bool {

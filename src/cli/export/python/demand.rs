@@ -107,7 +107,10 @@ impl Demand {
     pub fn note_gaps(&self, offered: &BTreeSet<String>, notes: &mut Notes) {
         let uses = |name: &&str| self.free.contains(*name) || self.of_repld.contains(*name);
         if TRIGGERS.iter().any(uses) {
-            notes.say("its triggers never fire; a cell gets the variables that they had set when it began");
+            notes.say(
+                "its triggers never fire; a cell other than a parallel one gets the variables that \
+                 they had set when it began",
+            );
         }
         if GATES.iter().any(uses) {
             notes.say("it asks its gates' questions again, at the terminal");

@@ -96,16 +96,19 @@ pub fn is_replaced_by(past: &PastCell, state: &State, survey: &Survey) -> bool {
     if matches!(state.cause, Cause::Disturbed(_)) {
         return disturbance(past, survey).is_some();
     }
-    let has_only_looked = || {
+    let has_left_nothing = || {
         let code = syntax::as_compiled(&past.code);
         let statements = syntax::parse(&code);
         stop_of(past).is_some_and(|stop| {
             let failed = statements.get(index_at(stop.place, &statements, &code));
-            failed.is_some_and(|it| only_looked(stop, &code[span(it)], survey))
+            failed.is_some_and(|failed| match (state.cause, &code[span(failed)]) {
+                (Cause::FailedInModule, failed) => !may_have_changed_things(stop, failed, survey),
+                (_, failed) => only_looked(stop, failed, survey),
+            })
         })
     };
     may_succeed_now(past, state, survey)
-        && (state.cause == Cause::Unrepeatable || !has_only_looked())
+        && (state.cause == Cause::Unrepeatable || !has_left_nothing())
 }
 
 pub fn as_dict(digests: &Digests<'_>) -> String {
@@ -172,6 +175,7 @@ fn failing_again(past: &PastCell, stop: &Stop, statement: &str, survey: &Survey)
     let digests: Vec<_> = digests.collect();
     let is_worth_a_try = state.cause == Cause::FailedFromOutside
         && !digests.is_empty()
+        && !(stop.calls.iter().any(|call| call.is_in_file) && survey.has_reloaded_since(past))
         && !only_looked(stop, statement, survey);
     is_worth_a_try.then(|| {
         let (digests, again) = (as_dict(&digests), syntax::indented(&again));

@@ -92,7 +92,7 @@ def _record_running(cell: tasks.Task) -> None:
         if task.rest == 0:
             continue
         writing = state.Writing(is_quick=True, runs_again=bool(task.code))
-        found = writing.variables(shared & reached.names, shared & reached.rebound)
+        found = writing.variables(shared & reached.names, shared & reached.rebound, reached)
         work.lost = {name for name, value in found.items() if value == "lost"}
         drawn = generators.states(even_unused=False) if _both_draw(reached, own) else {}
         fields = {"variables": {**found, **work.settings}, "generators": generators.as_code(drawn)}

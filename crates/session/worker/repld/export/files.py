@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import sys
 import time
 from collections import defaultdict, deque
 from collections.abc import Iterator
@@ -13,7 +14,8 @@ from repld.export import reach
 from repld.export.digest import _file_digest
 
 # A file's time is that of the clock's last tick.
-_TICK_SECONDS = 0.02
+_COARSE_CLOCK = 5
+_TICK_SECONDS = time.clock_getres(_COARSE_CLOCK) * 2 if sys.platform == "linux" else 0.02
 _MOST_FILES = 200
 _MOST_SECONDS = 0.5
 # How many names are looked at, with the whole working folder and without.

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from types import CodeType, FrameType, TracebackType
 
 from repld.core import stacks, tasks
+from repld.current import modules
 from repld.export import state
 
 # Errors that depend on more than the code, by the name of any of their classes.
@@ -52,7 +53,8 @@ def report_stop(task: tasks.Task, error: BaseException) -> None:
         cause = "unrepeatable"
     elif not kinds.isdisjoint(_FROM_OUTSIDE):
         cause = "failed_from_outside"
-    elif any(call["is_in_file"] for call in calls):
+    elif modules.loaded:
+        # Also outside one, as where a function was missing or gave the wrong result.
         cause = "failed_in_module"
     else:
         return

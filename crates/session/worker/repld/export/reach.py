@@ -21,6 +21,8 @@ _MOST_PARTS = 50
 _LONGEST_PATH = 1000
 _CONSTANTS = (type(None), bool, int, float, complex, str, bytes, range, ModuleType)
 _CONTAINERS = (list, dict, set)
+_OF_GENERATORS = ("__next__", "random", "manual_seed")
+_REORDERING = {"heapify", "heappop", "heappush", "insort", "shuffle"}
 _Scope = dict[str, Any]
 
 
@@ -46,6 +48,7 @@ class Reach:
         self._loaded: set[str] = set()
         # The identities of the objects that it plainly changes.
         self.changed: set[int] = set()
+        self._changes_arguments = False
         # Every global and attribute that it names, and every text that could be in a path.
         self.mentioned: set[str] = set()
         self.texts: set[str] = set()
@@ -77,9 +80,16 @@ class Reach:
         def counts(name: str) -> bool:
             value = variables.value_of(name)
             has_own_methods = is_own(type(value)) and getattr(value, "__dict__", None)
-            return "." not in name or id(value) in self.changed or bool(has_own_methods)
+            changes_by_use = any(hasattr(type(value), each) for each in _OF_GENERATORS)
+            is_plain = id(value) in self.changed or bool(has_own_methods) or changes_by_use
+            return "." not in name or is_plain
 
         return set(filter(counts, self.names))
+
+    def seems_to_leave(self, value: object) -> bool:
+        """Whether nothing in the code suggests that it changes that container."""
+        is_passed_on = self._changes_arguments or bool(self.mentioned & _REORDERING)
+        return not (is_passed_on or id(value) in self.changed)
 
     def _search(self, root: object) -> list[object]:
         """Returns what must be searched in its own right."""
@@ -146,6 +156,7 @@ class Reach:
         sets_attributes = usage.has_instruction(code, "STORE_ATTR")
         if sets_attributes and {"cls", "type", "__class__"} & {*code.co_varnames, *code.co_names}:
             self._set_on_classes.update(code.co_names)
+        self._changes_arguments = self._changes_arguments or usage.changes_an_argument(code)
         found = [*code.co_consts, *_imported_by(code, scope)]
         loaded: Iterable[str] = code.co_names
         # A project has too many functions to read the instructions of each.

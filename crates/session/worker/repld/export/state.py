@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import time
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from repld.core import sizes, tasks
 from repld.export import files, generators, harmless, literals, reach, settings, variables
@@ -23,6 +24,14 @@ UNKNOWN = -1
 
 def is_larger(value: object, size: int) -> bool:
     return sizes.Scale().weigh(value, 300) > size
+
+
+def _is_of_texts(value: Any) -> bool:
+    """A flat container with a text in it."""
+    if type(value) not in (list, dict, set) or len(value) > literals.MOST_BYTES:
+        return False
+    items = list(value.values() if type(value) is dict else value)
+    return all(map(reach.is_constant, items)) and any(type(item) in (str, bytes) for item in items)
 
 
 class Writing:
@@ -48,23 +57,32 @@ class Writing:
             # It takes too long, does not tell its state, or another thread has changed it.
             return UNKNOWN
 
-    def variables(self, names: set[str], rebound: set[str]) -> dict[str, object]:
-        """`names` are those that may have been changed in place."""
+    def variables(
+        self, names: set[str], rebound: set[str], reached: reach.Reach
+    ) -> dict[str, object]:
+        """`names` are those that `reached` may have changed in place."""
         values = {name: variables.value_of(name) for name in names | rebound}
         kept = sorted(names - rebound, key=lambda name: ("." in name, name))
         known = {id(values[name]): variables.as_code(name) for name in reversed(kept)}
         written = {
-            name: self._variable(name, values[name], name in rebound, known)
+            name: self._variable(name, values[name], name in rebound, known, reached)
             for name in [*sorted(rebound), *kept]
         }
         return {name: value for name, value in written.items() if value}
 
     def _variable(
-        self, name: str, value: object, is_rebound: bool, known: dict[int, str]
+        self,
+        name: str,
+        value: object,
+        is_rebound: bool,
+        known: dict[int, str],
+        reached: reach.Reach,
     ) -> object:
         if value is variables.ABSENT:
             return "absent"
-        if time.thread_time() < self._deadline:
+        # It may be a login, and a checksum does for what has not changed.
+        is_private = not is_rebound and _is_of_texts(value) and reached.seems_to_leave(value)
+        if time.thread_time() < self._deadline and not is_private:
             code = known.get(id(value)) if is_rebound else literals.of_weights(name, value, known)
             code = code or literals.of(name, value, known)
             if code and len(code) <= self._room:
@@ -107,7 +125,7 @@ def _fields(
     is_quick = cause == "beside" or (isinstance(cause, dict) and "disturbed" in cause)
     # Such failures are everyday work, and must not fill an export with the project's tables.
     names = reached.plainly_changed() if cause == "failed_in_module" else reached.names
-    written = Writing(is_quick, runs_again).variables(names, reached.rebound)
+    written = Writing(is_quick, runs_again).variables(names, reached.rebound, reached)
     if not runs_again:
         written.update(settings.changed_by(reached))
     # An unused generator is as the export has it, unless this code has seeded it.

@@ -65,6 +65,14 @@ class Usage:
 of = functools.lru_cache(1024)(Usage)
 
 
+def changes_an_argument(code: CodeType) -> bool:
+    parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount] + code.co_freevars
+    may = has_instruction(code, "STORE_SUBSCR", "DELETE_SUBSCR") or _CHANGING_METHODS & {
+        *code.co_names
+    }
+    return bool(parameters and may) and any(chain[0] in parameters for chain in of(code).changed)
+
+
 def has_instruction(code: CodeType, *names: str) -> bool:
     """Far quicker than to read them all."""
     return any(dis.opmap[name] in code.co_code[::2] for name in names)

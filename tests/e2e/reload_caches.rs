@@ -123,3 +123,16 @@ fn state_is_not_taken_for_a_cache_and_a_property_of_any_make_is_emptied() {
     edit(&project, "lib.py", "10", "20");
     assert_eq!(value(&mut mcp, "c.p, lib.LOG"), "(20, {1: 10})");
 }
+
+#[test]
+fn the_search_for_caches_runs_none_of_the_users_code() {
+    let (project, mut mcp) = session();
+    let text = "class Lazy:\n    @property\n    def __class__(self): raise SystemExit\n\
+                class Key:\n    lazy = Lazy()\n    def __hash__(self): return 5 // other()\n\
+                T = {}\ndef f(k):\n    if k not in T: T[k] = work(), Key.lazy\n    return T[k][0]";
+    project.write("lib.py", format!("{START}{text}"));
+    mcp.ok("import lib; lib.f(lib.Key())");
+    edit(&project, "lib.py", "return 1\n", "return 0\n");
+    edit(&project, "lib.py", "10", "20");
+    assert_has!(mcp.ok("lib.work()"), "20", CACHED);
+}

@@ -18,7 +18,7 @@ def clear_those_using(changed: set[str], heap: Heap) -> bool:
     uses = Uses(changed, heap)
     wrappers = heap.of_kinds(lambda kind: _member(kind, "cache_clear") is not None)
     every = heap.instances_of({types.FunctionType})
-    wrappers += [each for each in every if "cache_clear" in vars(each)]
+    wrappers += [each for each in every if hasattr(each, "cache_clear")]
     cleared = [_clear_function(wrapper, uses, heap) for wrapper in wrappers]
     properties = heap.of_kinds(_is_cached_property)
     return any(cleared + [_clear_property(cached, uses, heap) for cached in properties])

@@ -187,11 +187,13 @@ def layers_of(value: Any) -> list[Any]:
     layers = [value]
     while len(layers) < 100:
         outer = layers[-1]
-        if isinstance(outer, (staticmethod, classmethod)):
+        # `isinstance` would wake a lazy object.
+        kind = type(outer)
+        if issubclass(kind, (staticmethod, classmethod)):
             layers.append(outer.__func__)
-        elif isinstance(outer, property):
+        elif issubclass(kind, property):
             layers.append(outer.fget)
-        elif hasattr(type(outer), "cache_clear") or isinstance(outer, types.FunctionType):
+        elif hasattr(kind, "cache_clear") or kind is types.FunctionType:
             if "__wrapped__" not in getattr(outer, "__dict__", ()):
                 break
             layers.append(outer.__wrapped__)

@@ -19,30 +19,30 @@ _LOCAL: Any = _thread._local
 
 def value_at(root: Any, chain: Chain) -> Any:
     """`root` is the function whose name starts the chain, or the object that this name means."""
-    value = _variable(root, chain[0]) if isinstance(root, types.FunctionType) else root
+    value = _variable(root, chain[0]) if type(root) is types.FunctionType else root
     for name in chain[1:]:
         value = _attribute(value, name)
     return value
 
 
-def entries_at(root: Any, place: Chain) -> dict[object, object]:
-    """A single value has the key `None`."""
+def entries_at(root: Any, place: Chain) -> list[tuple[object, object]]:
+    """Its keys and values. A single value has the key `None`."""
     value = value_at(root, place)
     if place[-1] == "__dict__" and type(value) is dict:
         constructor = value_at(root, (*place[:-1], "__init__"))
-        own = getattr(constructor, "__code__", None)
-        return {key: each for key, each in value.items() if not (own and key in own.co_names)}
+        own = constructor.__code__ if type(constructor) is types.FunctionType else None
+        return [each for each in list(value.items()) if not (own and each[0] in own.co_names)]
     # Those two belong to the process.
     if value is os.environ or value is sys.modules or value is None or value is False:
-        return {}
+        return []
     if issubclass(type(value), dict):
-        return dict.copy(value)
+        return list(dict.items(value))
     if _is_a_table(type(value)):
         fields = _attribute(value, "__dict__")
         inner = fields.values() if type(fields) is dict else ()
-        return dict.copy(next((each for each in inner if issubclass(type(each), dict)), {}))
+        return list(dict.items(next((each for each in inner if issubclass(type(each), dict)), {})))
     is_empty = type(value) is object or (type(value) in _SIZED and not value)
-    return {} if is_empty or _is_a_client(type(value)) else {None: value}
+    return [] if is_empty or _is_a_client(type(value)) else [(None, value)]
 
 
 def is_local(function: types.FunctionType, name: str) -> bool:
@@ -78,7 +78,7 @@ def _attribute(holder: Any, name: str) -> Any:
     if issubclass(type(holder), _LOCAL):
         return _LOCAL.__getattribute__(holder, "__dict__").get(name, MISSING)
     value = inspect.getattr_static(holder, name, MISSING)
-    if not isinstance(value, (types.MemberDescriptorType, types.GetSetDescriptorType)):
+    if type(value) not in (types.MemberDescriptorType, types.GetSetDescriptorType):
         return value
     try:
         return value.__get__(holder)

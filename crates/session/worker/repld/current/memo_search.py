@@ -80,8 +80,8 @@ class Search:
         own = [chain for chain in memo.callees if chain[:1] == memo.place[:1]]
         callees = [lookups.value_at(root, chain) for chain in own]
         makes_objects = any(len(chain) <= 1 for chain in memo.callees)
-        held = lookups.entries_at(root, memo.place).values() if makes_objects else ()
-        return self._uses.is_handed_a_change([*callees, *set(map(type, held))])
+        held = lookups.entries_at(root, memo.place) if makes_objects else []
+        return self._uses.is_handed_a_change([*callees, *{type(value) for _, value in held}])
 
     def _roots_of(self, function: types.FunctionType, memo: Memo) -> tuple[str, list[Any]]:
         code = function.__code__

@@ -32,8 +32,9 @@ class _Results:
         self.filler = uses.called_as(filler.__qualname__)
         # The modules that have been edited since, as they were.
         self.texts = texts
+        # By the identity of the key, whose own `__hash__` an edit may have broken.
         entries = lookups.entries_at(root, place)
-        self.entries = {key: _reference(value) for key, value in entries.items()}
+        self.entries = {id(key): (key, _reference(value)) for key, value in entries}
 
     def are_old(self) -> bool:
         return any(module.text != text for module, text in self.texts.items())
@@ -44,8 +45,9 @@ class _Results:
     def held(self) -> Iterator[object]:
         """The keys of those that are still there."""
         root = self.root()
-        now = {} if root is None else lookups.entries_at(root, self._place)
-        return (key for key, value in self.entries.items() if now.get(key, MISSING) is value())
+        for key, value in [] if root is None else lookups.entries_at(root, self._place):
+            if id(key) in self.entries and self.entries[id(key)][1]() is value:
+                yield key
 
 
 # By what the user would call the cache.
@@ -68,7 +70,7 @@ def note_edits(changed: set[str], texts: dict[Module, bytes], heap: Heap) -> Non
 
 def _note(search: memo_search.Search, texts: dict[Module, bytes]) -> None:
     for label, function, place, roots in search.outdated():
-        known = {(id(each.root()), key) for each in _kept[label] for key in each.held()}
+        known = {(id(each.root()), id(key)) for each in _kept[label] for key in each.held()}
         for root in roots:
             results = _Results(root, place, function, texts)
             for key in [key for key in results.entries if (id(root), key) in known]:

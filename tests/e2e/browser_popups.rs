@@ -2,10 +2,10 @@
 
 use rustix::process::Signal;
 
-use crate::assert_lacks;
 use crate::browser::Visit;
 use crate::harness::site::Site;
 use crate::harness::*;
+use crate::{assert_has, assert_lacks};
 
 const LANDING: &str = "<script>fetch('/api/first' + location.search)</script>";
 
@@ -57,6 +57,65 @@ fn a_popup_is_captured_from_its_first_request() {
             .call("browser_tabs", json!({}))
             .text
             .contains("?middle")
+    });
+}
+
+#[test]
+fn a_popup_that_closes_keeps_its_bodies_or_says_that_one_is_lost() {
+    let callback = "<script>const request = new XMLHttpRequest(); request.onload = () => close();\
+                    request.open('GET', '/grant'); request.send()</script>";
+    let stop = "<script>debugger; close()</script>";
+    let mut visit = Visit::to(&[("start", ""), ("callback", callback), ("stop", stop)]);
+    let other = visit.site.url.replace("127.0.0.1", "localhost");
+    let count =
+        |condition: &str| format!("len(browser.sql(\"select 1 from requests where {condition}\"))");
+    let popups = [
+        "'/callback'".to_owned(),
+        format!("'{other}/callback'"),
+        format!("'{other}/callback', '', 'noopener'"),
+        format!("'{other}/stop'"),
+    ];
+    // One at a time, as an opener cannot open another while it is stopped with its pop-up.
+    for (popup, pages) in popups.iter().zip(2..) {
+        visit.js(&format!("void open({popup})"));
+        eventually("the pop-up's end", || {
+            visit.mcp.ok(&count("type = 'Document'")) == pages.to_string()
+                && visit.mcp.ok("len(browser.tabs)") == "1"
+        });
+    }
+    let kept = count("body like '%grant%' and coalesce(error, '') not like '%lost%'");
+    assert_eq!(visit.mcp.ok(&kept), "6");
+
+    visit.js("void open('/stream')");
+    let stream = count("url like '%/stream' and status = 200");
+    eventually("the stream", || visit.mcp.ok(&stream) == "1");
+    let id = visit
+        .mcp
+        .ok("popup = await browser.get('*/stream', timeout=30)\n\
+         print(popup.network(url='stream')[0].request_id); await popup.close()");
+    eventually("the loss", || {
+        let body = visit.tool("body", json!({"request_id": id}));
+        body.contains("its tab closed first")
+    });
+}
+
+#[test]
+fn a_reply_tells_what_became_of_a_popup() {
+    let start = "<a href=/report target=_blank>Report</a>\
+                 <button onclick=\"window.open('/report').close()\">Zap</button>\
+                 <button onclick=\"window.open('/named?' + ++this.value, 'one')\">Named</button>";
+    let mut visit = Visit::to(&[("start", start), ("report", "Sales"), ("named", "")]);
+    assert_has!(visit.click("text=Report"), "New tab");
+    let tree = visit
+        .mcp
+        .call("browser_tree", json!({"target": "*/report"}));
+    assert_lacks!(tree.text, "No open tab");
+    // A reply waits only so long for Chrome.
+    eventually("a tab that has closed", || {
+        visit.click("text=Zap").contains("which has closed")
+    });
+    eventually("a pop-up that has moved", || {
+        visit.click("text=Named").contains("Its pop-up is now at")
     });
 }
 

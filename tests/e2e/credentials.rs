@@ -90,6 +90,30 @@ fn what_a_page_holds_is_masked_before_any_request_carries_it() {
 }
 
 #[test]
+fn a_field_is_masked_by_its_name_and_a_lexers_token_is_not() {
+    let page = "<input name=api_key value=ak81Lq0Zm3Xc7Vb2><input name=token_name value=deploy-1>";
+    let mut visit = Visit::to(&[("start", page)]);
+    assert_lacks!(visit.tree(json!({})), "ak81");
+    assert_lacks!(
+        visit.type_text("[name=api_key]", "bk92Mr1An4"),
+        "ak81",
+        "bk92"
+    );
+    assert_has!(visit.tree(json!({})), "= \"[masked]\"", "deploy-1");
+    assert_has!(visit.mcp.ok("await tab.tree()"), "bk92Mr1An4");
+
+    visit.js("document.cookie = 'last=100234'");
+    let body = r#"[{"token":"STRING_LITERAL"},{"paging":{"token":"pg9Zx81L"}},{"order":100234}]"#;
+    let echo = json!({"url": "/echo", "method": "POST", "body": body});
+    assert_has!(
+        visit.tool("fetch", echo),
+        &body.replace("100234", "\"[masked]\"")
+    );
+    let later = "Unexpected STRING_LITERAL at pg9Zx81L";
+    assert_eq!(visit.js(&format!("{later:?}")), later);
+}
+
+#[test]
 fn a_gists_tool_shows_no_credential() {
     let mut visit = logged_in();
     let gist = r#"import repld

@@ -146,6 +146,22 @@ impl Capture {
         });
     }
 
+    /// Chrome's ids of the tab's requests whose bodies only Chrome has.
+    pub fn awaiting_copy(&self, tab: &str) -> Vec<String> {
+        let all = self.requests.iter();
+        let awaiting = all.filter(|(_, request)| request.tab() == tab && request.awaits_copy());
+        awaiting.map(|(id, _)| id.clone()).collect()
+    }
+
+    /// The tab has closed.
+    pub fn mark_lost_bodies(&self, store: &mut Store, tab: &str) {
+        let mark = "update hop set error = '(its tab closed first, so its body is lost)'
+            where id = ? and error is null";
+        for id in self.awaiting_copy(tab) {
+            store.write(mark, [self.requests[&id].hop()], 0);
+        }
+    }
+
     /// Takes in the event `Network.METHOD`, and returns what must now be asked of Chrome.
     pub fn hear(
         &mut self,

@@ -228,8 +228,13 @@ pub fn frames(store: &Store, hop: i64) -> Result<Vec<u8>> {
 
 pub fn body(row: &Row, body: Option<Vec<u8>>, lacks_start: bool) -> Result<Answer> {
     let Some(body) = body else {
+        // The request's line has its error.
+        let guess = match row["error"] {
+            Value::Null => ": none has come, it is over 32 MiB, or Chrome did not keep it",
+            _ => "",
+        };
         return Err(Error::Failed(format!(
-            "There is no body for {}: none has come, it is over 32 MiB, or Chrome did not keep it.",
+            "There is no body for {}{guess}.",
             request_line(row)
         )));
     };

@@ -83,7 +83,7 @@ impl Visit {
         let link = self.link(false).await?;
         let id = {
             let state = self.shared.lock();
-            state.one_of(target, state.pages_named(target))?
+            state.one_of(target, state.pages_at_or_bound_for(target))?
         };
         self.attached(link, id).await
     }

@@ -1,5 +1,6 @@
 //! Says what an action changed.
 
+use std::collections::HashMap;
 use std::time::Instant;
 
 use rusqlite::params;
@@ -11,6 +12,7 @@ use super::{Page, tree};
 use crate::answer::{Answer, Error, Result};
 use crate::capture::console;
 use crate::capture::queries::request_line;
+use crate::tabs::{State, Tab};
 use crate::util::{shorten, text};
 
 const LISTED: usize = 10;
@@ -24,9 +26,27 @@ pub struct Before {
     log: i64,
     documents: u64,
     url: String,
-    tabs: Vec<String>,
+    /// By id.
+    tabs: HashMap<String, Whereabouts>,
     /// The page has been read once since, and had not reacted.
     was_unanswered: bool,
+}
+
+#[derive(PartialEq)]
+struct Whereabouts {
+    url: String,
+    documents: u64,
+    is_open: bool,
+}
+
+impl Whereabouts {
+    fn of(tab: &Tab, state: &State) -> Self {
+        Self {
+            url: tab.url.clone(),
+            documents: tab.documents,
+            is_open: state.targets.contains_key(&tab.id),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -52,7 +72,8 @@ impl Page {
     pub fn before(&self, outline: Option<Outline>) -> Result<Before> {
         let (documents, url) = self.tab(|tab| (tab.documents, tab.url.clone()))?;
         let state = self.shared.lock();
-        let tabs = state.tabs.iter().map(|tab| tab.id.clone()).collect();
+        let entry = |tab: &Tab| (tab.id.clone(), Whereabouts::of(tab, &state));
+        let tabs = state.tabs.iter().map(entry).collect();
         Ok(Before {
             outline,
             start: Start {
@@ -214,7 +235,7 @@ impl Page {
         Ok(changes)
     }
 
-    /// File choosers, downloads, requests, errors in the console, and new tabs.
+    /// File choosers, downloads, requests, errors in the console, and other tabs.
     fn changes_around_page(&self, before: &Before) -> Result<Vec<String>> {
         let name = self.tab(|tab| tab.name.clone())?;
         let mut lines: Vec<String> = self.tab(|tab| {
@@ -244,20 +265,30 @@ impl Page {
             errors.push(format!("console error: {}", shorten(&message, 300)));
         }
         lines.extend(listed(errors, LISTED / 2, "errors: browser_console"));
-
-        for tab in state
-            .tabs
-            .iter()
-            .filter(|tab| !before.tabs.contains(&tab.id))
-        {
-            // Chrome does not hold a tab that has no opener, such as that of a middle click.
-            let gap = match state.targets.get(&tab.id) {
-                Some(info) if info["openerId"].is_null() => ", captured after its first request",
-                _ => "",
-            };
-            lines.push(format!("New tab: {}{gap}", tab.describe()));
-        }
+        lines.extend(self.changes_in_other_tabs(&state, before));
         Ok(lines)
+    }
+
+    /// New tabs, and this one's pop-ups that have gone elsewhere or closed.
+    fn changes_in_other_tabs(&self, state: &State, before: &Before) -> Vec<String> {
+        let change = |tab: &Tab| {
+            let (info, place) = (state.targets.get(&tab.id), tab.describe());
+            let Some(old) = before.tabs.get(&tab.id) else {
+                let remark = match info {
+                    None => ", which has closed",
+                    // Chrome does not hold a tab with no opener, as that of a middle click.
+                    Some(_) if tab.opener.is_none() => ", captured after its first request",
+                    Some(_) => "",
+                };
+                return Some(format!("New tab: {place}{remark}"));
+            };
+            let has_changed = *old != Whereabouts::of(tab, state);
+            (has_changed && tab.opener.as_ref() == Some(&self.id)).then(|| match info {
+                Some(_) => format!("Its pop-up is now at {place}"),
+                None => format!("Its pop-up has closed: {place}"),
+            })
+        };
+        state.tabs.iter().filter_map(change).collect()
     }
 }
 

@@ -72,6 +72,9 @@ impl Page {
 
     /// Any command of the protocol. It is sent even while a dialog is open.
     pub async fn command(&self, method: &str, params: Value) -> Result<Value> {
+        if method.starts_with("Debugger.") {
+            self.tab(|tab| tab.hand_over_debugger(&self.link))?;
+        }
         let calling = self
             .link
             .call_within(LONG_DEADLINE, &self.session, method, params);

@@ -23,7 +23,13 @@ impl Page {
             (loaded, _) => loaded.map(|()| None),
         };
         match shown {
-            Ok(Some(element)) => self.report_now(format!("Found {element}."), before).await,
+            Ok(Some(element)) => {
+                // A field's value may be a credential.
+                if element.contains(" = ") {
+                    self.look_at_main_frame().await;
+                }
+                self.report_now(format!("Found {element}."), before).await
+            }
             Ok(None) | Err(Error::Dialog(_)) => self.report(String::new(), before).await,
             Err(Error::Timeout(problem)) if wait_for.is_some() => {
                 let place = self.tab(|tab| tab.describe())?;

@@ -35,6 +35,8 @@ impl From<Vec<String>> for Outline {
 struct Reading {
     lines: Vec<Line>,
     cues: Cues,
+    /// The names and values of text fields, some of which may be credentials.
+    fields: Vec<(String, String)>,
 }
 
 #[derive(Deserialize)]
@@ -82,7 +84,16 @@ impl Page {
         refs: Option<&[&str]>,
         thoroughness: Thoroughness,
     ) -> Result<Outline> {
-        let Reading { lines, cues } = self.read(frame, refs, thoroughness).await?;
+        let Reading {
+            lines,
+            cues,
+            fields,
+        } = self.read(frame, refs, thoroughness).await?;
+        self.shared
+            .lock()
+            .capture
+            .credentials()
+            .learn_from_fields(&fields);
         let mut inner = Vec::new();
         for line in &lines {
             if let Line::Frame { frame, .. } = line {

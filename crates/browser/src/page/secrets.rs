@@ -58,6 +58,10 @@ impl Page {
         self.try_look(looking).await;
     }
 
+    pub(super) async fn look_at_main_frame(&self) {
+        self.try_look(self.learn_secrets(&self.main_frame())).await;
+    }
+
     /// False if the page has gone, is leaving, shows a dialog or is stuck.
     async fn try_look(&self, looking: impl Future<Output = Result<()>>) -> bool {
         matches!(self.unless_leaving(looking).await, Some(Ok(())))

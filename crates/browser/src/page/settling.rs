@@ -85,7 +85,8 @@ impl Page {
     /// What has been waited for too long does not count.
     fn activity(&self, start: Start, sequel: Sequel, waited: Duration) -> Activity {
         let mut state = self.shared.lock();
-        let is_waiting = state.capture.is_waiting(&self.id, start.hop);
+        let is_waiting = state.capture.is_waiting(&self.id, start.hop)
+            || sequel != Sequel::Nothing && state.has_loading_popup(&self.id, start.time);
         let can_go_on = |tab: &&mut Tab| tab.session.is_some() && tab.dialog.is_none();
         let Some(tab) = state.tab(&self.id).filter(can_go_on) else {
             return Activity::Settled;

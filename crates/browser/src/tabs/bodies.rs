@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use super::Shared;
@@ -41,6 +42,16 @@ impl Shared {
             copier.copy_body().await;
         }
         self.lock().store.body(hop)
+    }
+
+    /// Asks now for those whose turn has not come, or whose copy is on its way.
+    pub(super) async fn copy_bodies_of(self: &Arc<Self>, link: &Arc<Link>, tab: &str) {
+        let ids = self.lock().capture.awaiting_copy(tab);
+        let copy = async |id| {
+            let (shared, link) = (self.clone(), link.clone());
+            Copier { shared, link, id }.copy_body().await
+        };
+        join_all(ids.into_iter().map(copy)).await;
     }
 }
 
@@ -96,7 +107,7 @@ impl Copier {
             if !(body.is_empty() && has_streamed) {
                 let mut state = self.shared.lock();
                 if let Some(request) = state.capture.find(&self.id) {
-                    request.note_body_is_whole();
+                    request.note_body_is_whole(body.len());
                 }
                 state.store.replace_body(hop, &body);
             }

@@ -51,6 +51,8 @@ impl State {
                 self.expect_tab(text(params, "/url"));
                 self.see_page(link, &event);
             }
+            "Debugger.paused" => self.see_pause(shared, link, &event),
+            "Debugger.scriptParsed" => {}
             "Browser.downloadWillBegin" => self.begin_download(params),
             "Browser.downloadProgress" => self.follow_download(params),
             "Page.frameNavigated" => {
@@ -149,10 +151,8 @@ impl State {
         if is_wanted && info["type"] == "page" {
             self.want(link, id);
         }
-        if let Some((url, tab)) = popup.zip(self.tab(id))
-            && tab.url.is_empty()
-        {
-            tab.url = url;
+        if let Some((url, tab)) = popup.zip(self.tab(id)) {
+            tab.begin_as_popup(info, url);
         }
     }
 
@@ -178,6 +178,7 @@ impl State {
             return;
         } else if parent.is_empty() {
             tab.session = Some(session.into());
+            tab.watch_for_close(link);
         } else if kind == "service_worker" && tab.plain_session.is_none() {
             tab.plain_session = Some(None);
             link.tell(
@@ -225,6 +226,7 @@ impl State {
             tab.is_wanted = false;
             let id = tab.id.clone();
             self.sessions.retain(|_, session| session.tab != id);
+            self.capture.mark_lost_bodies(&mut self.store, &id);
         }
         self.sessions.remove(session);
         self.hold_new_tabs_if_needed(link);
@@ -283,6 +285,7 @@ impl State {
                 );
                 tab.documents += 1;
                 tab.has_crashed = false;
+                tab.watch_for_close(link);
             }
             "Page.navigatedWithinDocument" if is_main_frame => {
                 tab.url = text(params, "/url").into()

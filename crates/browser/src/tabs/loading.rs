@@ -44,7 +44,7 @@ impl Loading {
                     request: text(params, "/loaderId").into(),
                 });
             }
-            "Page.frameStartedLoading" => drop(self.began.get_or_insert_with(Instant::now)),
+            "Page.frameStartedLoading" => self.begin(),
             "Page.frameNavigated" => {
                 self.next = None;
                 // A page that comes back from Chrome's cache is not loaded again.
@@ -60,6 +60,10 @@ impl Loading {
             "Page.frameStoppedLoading" => *self = Self::default(),
             _ => {}
         }
+    }
+
+    pub fn begin(&mut self) {
+        self.began.get_or_insert_with(Instant::now);
     }
 
     /// A request has failed, as that for a download or for an empty response does.

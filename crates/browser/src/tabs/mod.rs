@@ -1,6 +1,7 @@
 //! Chrome's targets, the tabs that we have attached, and their sessions.
 
 mod bodies;
+mod closing;
 mod downloads;
 mod events;
 mod loading;
@@ -94,6 +95,9 @@ pub struct Tab {
     /// Of a frame that was asked for by itself, the name of the tab that holds it. That one has
     /// the frame's traffic.
     pub host: Option<String>,
+    /// Of a pop-up, the id of the tab that opened it.
+    pub opener: Option<String>,
+    stops_at_close: bool,
     /// Chrome's id of the script that pins it.
     pub pin: Option<String>,
     pub url: String,
@@ -238,6 +242,8 @@ impl State {
             id: id.into(),
             name: name(link.port, id),
             host: host.map(|host| name(link.port, &host)),
+            opener: None,
+            stops_at_close: false,
             pin: None,
             url: text(info, "/url").into(),
             title: text(info, "/title").into(),

@@ -62,6 +62,19 @@ impl State {
         }
     }
 
+    /// As [`pages_named`](Self::pages_named), or else the pop-ups that are on their way there.
+    /// Chrome gives no address for one until its page has come.
+    pub fn pages_at_or_bound_for(&self, target: &str) -> Vec<String> {
+        let mut ids = self.pages_named(target);
+        if ids.is_empty() {
+            let is_open = |tab: &&Tab| tab.opener.is_some() && self.targets.contains_key(&tab.id);
+            let popups = self.tabs.iter().filter(is_open);
+            let bound = popups.filter(|tab| tab.is_wanted && tab.is_named(target));
+            ids.extend(bound.map(|tab| tab.id.clone()));
+        }
+        ids
+    }
+
     /// As [`pages_named`](Self::pages_named), then the other tabs that match, and then the frames
     /// that Chrome runs apart from their pages.
     pub fn all_matching(&self, glob: &str) -> Vec<String> {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::State;
+use super::{State, Tab};
 use crate::cdp::Link;
 use crate::util::text;
 
@@ -21,7 +21,31 @@ pub(super) struct ExpectedTab {
     asked: Instant,
 }
 
+impl Tab {
+    pub(super) fn begin_as_popup(&mut self, info: &Value, url: String) {
+        self.opener = info["openerId"].as_str().map(String::from);
+        self.stops_at_close = self.opener.is_some();
+        if self.url.is_empty() {
+            if self.opener.is_some() && url.starts_with("http") {
+                self.loading.begin();
+            }
+            self.url = url;
+        }
+    }
+}
+
 impl State {
+    /// Whether a pop-up of that tab is still loading a page that it began after `time`.
+    pub fn has_loading_popup(&self, opener: &str, time: Instant) -> bool {
+        self.tabs.iter().any(|tab| {
+            let can_go_on = tab.is_wanted && tab.dialog.is_none();
+            tab.opener.as_deref() == Some(opener)
+                && can_go_on
+                && self.targets.contains_key(&tab.id)
+                && tab.loading.is_worth_awaiting(time)
+        })
+    }
+
     pub(super) fn expect_tab(&mut self, url: &str) {
         let (url, asked) = (url.into(), Instant::now());
         self.expected_tab = Some(ExpectedTab { url, asked });

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::harmless;
 use super::names::{NAME_ENDING, is_of_a_credential};
 
 /// Such as `app.auth.accessToken`, `getToken()`, `store.get("token")` and `token.value`, with the
@@ -44,7 +45,10 @@ pub fn reads(code: &str) -> impl Iterator<Item = Read<'_>> {
     READS.captures_iter(code).filter_map(|found| {
         let name = found.name("name").or(found.name("key"))?.as_str();
         let expression = found.name("expression")?;
-        is_of_a_credential(name).then(|| Read {
+        let mut path = expression.as_str().rsplit(['.', '?', '[']).skip(1);
+        let parent = path.find(|part| !part.is_empty()).unwrap_or_default();
+        let is_paging = name == "token" && harmless::is_paging(parent);
+        (is_of_a_credential(name) && !is_paging).then(|| Read {
             name,
             expression: expression.as_str(),
             alias: found.name("alias").map(|alias| alias.as_str()),

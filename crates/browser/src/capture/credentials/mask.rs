@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, Match};
+use regex::{Captures, Regex};
 
 use super::{Known, MASK, names, short, spelling};
 
@@ -96,14 +98,14 @@ impl Mask {
 
     /// Hides the known values, and what is named as a credential.
     pub fn all(&self, text: String) -> String {
-        names::mask(self.values(&text))
+        quote_numbers(names::mask(self.values(&text)))
     }
 
     /// Does less than [`all`](Self::all), and is fast enough to search many bodies with.
     pub fn body(&self, text: &str) -> String {
         let masked = self.values(text);
         if masked.trim_start().starts_with(['{', '[']) {
-            names::mask_in_json(masked)
+            quote_numbers(names::mask_in_json(masked))
         } else {
             masked
         }
@@ -124,7 +126,7 @@ impl Mask {
 
     /// Like [`values`](Self::values), for a script's result, a console argument or a table's cell.
     pub fn result(&self, text: &str) -> String {
-        String::from_utf8_lossy(&self.hide(text.as_bytes(), true)).into()
+        quote_numbers(String::from_utf8_lossy(&self.hide(text.as_bytes(), true)).into())
     }
 
     pub fn bytes(&self, text: &[u8]) -> Vec<u8> {
@@ -189,6 +191,31 @@ impl Mask {
         let tail = overlap(&backwards(after), &self.tails).map(|length| end..end + length);
         head.into_iter().chain(tail)
     }
+}
+
+/// Keeps JSON valid where a number, or a part of one, was masked.
+fn quote_numbers(text: String) -> String {
+    // A string is matched too, so that nothing inside it is.
+    static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r#"(?:STRING\s*:|[\[,])\s*(-?[\d.]*\[masked\][\d.]*)|STRING"#;
+        Regex::new(&pattern.replace("STRING", r#""(?:[^"\\\n]|\\.)*""#))
+            .expect("the pattern is valid")
+    });
+    if !text.contains(MASK) {
+        return text;
+    }
+    let quote = |found: &Captures<'_>| match found.get(1) {
+        Some(number)
+            if text[number.end()..]
+                .trim_start()
+                .starts_with([',', ']', '}']) =>
+        {
+            let lead = &text[found.get_match().start()..number.start()];
+            format!("{lead}\"{MASK}\"")
+        }
+        _ => found[0].to_owned(),
+    };
+    NUMBER.replace_all(&text, quote).into()
 }
 
 fn backwards(bytes: &[u8]) -> Vec<u8> {

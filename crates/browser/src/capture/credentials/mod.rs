@@ -4,6 +4,7 @@
 //! those values wherever they stand. `names` finds the credentials that nobody has seen before.
 
 pub mod code;
+mod harmless;
 mod mask;
 mod names;
 mod short;
@@ -40,7 +41,7 @@ pub struct Holdings {
     /// As `document.cookie` has them.
     cookies: String,
     passwords: Vec<String>,
-    /// Names and values of hidden fields, `<meta>` and storage.
+    /// Names and values of fields, `<meta>` and storage.
     fields: Vec<(String, String)>,
     /// Names and values that were found in text: scripts, attributes and what is stored.
     written: Vec<(String, String)>,
@@ -122,6 +123,11 @@ impl Credentials {
 
     /// Finds Chrome's descriptions of cookies, and fields that are named as credentials.
     pub fn learn_from_data(&mut self, data: &Value) {
+        self.learn_from_part("", data);
+    }
+
+    /// `data` is the field `parent` of another object.
+    fn learn_from_part(&mut self, parent: &str, data: &Value) {
         match data {
             Value::String(text) => search(text.as_bytes(), |_, value| self.learn_field(value)),
             Value::Array(items) => items.iter().for_each(|item| self.learn_from_data(item)),
@@ -134,9 +140,11 @@ impl Credentials {
                 for (name, field) in fields {
                     match field {
                         Value::String(text) if names::is_of_a_credential(name) => {
-                            self.learn_field(text)
+                            if !harmless::is_field(name, text, || parent) {
+                                self.learn_field(text)
+                            }
                         }
-                        field => self.learn_from_data(field),
+                        field => self.learn_from_part(name, field),
                     }
                 }
             }
@@ -158,6 +166,9 @@ impl Credentials {
 
     /// `name` is a credential's, and `value` is no label.
     pub fn learn_named(&mut self, name: &str, value: &str) {
+        if harmless::is_field(name, value, || "") {
+            return;
+        }
         let (name, value) = (name.to_lowercase(), value.trim_start_matches("Bearer "));
         // Lexers and markets have tokens too, and those are words.
         let may_be_other = name.contains("token") || value.contains(char::is_whitespace);
@@ -173,18 +184,26 @@ impl Credentials {
         for password in &holdings.passwords {
             self.learn_password(password);
         }
-        for (name, value) in &holdings.fields {
-            if names::is_of_a_credential(name) {
-                self.learn_named(name, value);
-            }
-        }
+        self.learn_from_fields(&holdings.fields);
         for (name, value) in &holdings.written {
             self.learn_written(name, value);
         }
     }
 
+    /// Each is a name and a value.
+    pub fn learn_from_fields(&mut self, fields: &[(String, String)]) {
+        for (name, value) in fields {
+            if names::is_of_a_credential(name) {
+                self.learn_named(name, value);
+            }
+        }
+    }
+
     fn learn_written(&mut self, name: &str, value: &str) {
-        if looks_random(value) && names::is_of_a_credential(name) {
+        if looks_random(value)
+            && names::is_of_a_credential(name)
+            && !harmless::is_field(name, value, || harmless::open_object(name))
+        {
             self.learn_field(value.trim_start_matches("Bearer "));
         }
     }
@@ -339,6 +358,49 @@ mod tests {
                      always shop.example/ada/notes?side=left&pageToken=abc \
                      {spin: 1, max_tokens: 5} <NextToken>abc</NextToken>";
         assert_eq!(mask.all(plain.into()), plain);
+    }
+
+    #[test]
+    fn what_is_only_named_like_a_credential_stays() {
+        let shown = |text: &str| {
+            let mut credentials = Credentials::default();
+            credentials.learn_from_data(&text.into());
+            credentials.learn_from_data(&serde_json::from_str(text).unwrap_or_default());
+            credentials.learn_from_sent(text.as_bytes());
+            credentials.mask().all(text.into())
+        };
+        for text in [
+            r#"[{"token":"STRING_LITERAL"},{"token":"Hello"},{"token":"openParen"},{"token":"+"}]"#,
+            r#"{"pagination": {"links": {}, "size": 5, "token": "pg9Zx81LmQw2"}}"#,
+            r#"{"token_type":"Bearer","tokenName":"ci","password_changed_at":"2027-01-01"}"#,
+            r#"{"token_endpoint":"https://a.test/t","token_url":"/t","token_count":"12"}"#,
+            "/shop?code=SUMMER2027&key=PROJ-1234&max_tokens=100",
+        ] {
+            assert_eq!(shown(text), text);
+        }
+        for text in [
+            r#"{"token":"qZxKvbTrLw"}"#,
+            r#"{"token":"zxkqwhdmncbvlaksjdh"}"#,
+            r#"{"access_token":"zxk"}"#,
+            r#"{"paging":{"size":1},"token":"zxk81"}"#,
+            r#"{"paging":{"access_token":"zxk81"}}"#,
+            r#"{"password_confirmation":"zxk","secret_key":"zxk","password_reset_url":"/zxk"}"#,
+            "  token: zxk",
+            "/done?code=zxk12345&state=1",
+            "/oauth/done?code=zxk12345",
+            "/map?key=zxk4Fj7Gk1Hl",
+        ] {
+            assert!(!shown(text).to_lowercase().contains("zxk"), "{text}");
+        }
+    }
+
+    #[test]
+    fn json_with_a_masked_number_is_still_json() {
+        let mask = mask_after(json!({"Cookie": "last=100234"}));
+        let text = r#"{"a": 100234, "b": [100234,-100234.5], "c": "[100234, 1]", "pin": 12}"#;
+        let masked: Value = serde_json::from_str(&mask.all(text.into())).unwrap();
+        let expected = json!({"a": MASK, "b": [MASK, MASK], "c": "[[masked], 1]", "pin": MASK});
+        assert_eq!(masked, expected);
     }
 
     #[test]

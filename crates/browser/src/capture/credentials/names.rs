@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use repld_sandbox::TOKEN_PREFIXES;
 
-use super::MASK;
+use super::{MASK, harmless};
 
 const NAME: &str = concat!(
     r"[\w.\[\]-]*(?:passw(?:or)?d|passphrase|pwd|secret|token|authorization|api[-_]?key",
@@ -16,8 +16,8 @@ const NAME: &str = concat!(
 );
 /// How the name of a field that holds a credential ends. JavaScript reads this pattern too.
 pub const NAME_ENDING: &str = concat!(
-    r"(?:passw(?:or)?d\d?|passphrase|secret|token|authorization|(?:api|access|private)[-_]?key",
-    r"|[cx]srf|sess(?:ion)?[-_]?id|jwt|_wpnonce|sesskey|form_key|fb_dtsg)\]?"
+    r"(?:passw(?:or)?d\d?|passphrase|secret|token|authorization|[cx]srf|sess(?:ion)?[-_]?id|jwt",
+    r"|(?:api|access|private|secret)[-_]?key|_wpnonce|sesskey|form_key|fb_dtsg)\]?"
 );
 /// Names of secrets that may be given as numbers.
 const DIGITS: &str = r"(?:\w+[-_])?(?:pin(?:[-_]?code)?|passcode|password|otp|cv[vc])";
@@ -59,11 +59,11 @@ fn compile(pattern: &str) -> Regex {
     .expect("the pattern is valid")
 }
 
-/// In each, the group `value` is the secret, unless the group `name` turns out to be harmless.
+/// In each, the group `value` is the secret, unless [`is_secret`] finds otherwise.
 static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     [
         // Header lines.
-        r"(?m)^ *(?<name>NAME): (?:(?:bearer|basic|token) )?(?<value>ANY\nEND+)",
+        r"(?m)^ *(?<header>NAME): (?:(?:bearer|basic|token) )?(?<value>ANY\nEND+)",
         // JSON, also inside a JSON string.
         IN_JSON,
         r#"\\"(?<name>NAME)\\" *: *\\"(?<value>ANY"\\END+)"#,
@@ -74,7 +74,7 @@ static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         r"[{,]\s*(?<name>NAME) *: *'(?<value>ANY'\nEND+)'",
         // Queries, forms and cookies.
         IN_QUERY,
-        r#"[?&#](?:code|key|sig)=(?<value>ANY&\s"'<END{8,})"#,
+        r#"[?&#](?:(?<label>code|key)|sig)=(?<value>ANY&\s"'<END{8,})"#,
         IN_MULTIPART,
         IN_XML,
         IN_TAG,
@@ -136,6 +136,7 @@ pub fn credentials_in(text: &str) -> impl Iterator<Item = (&str, &str)> {
     FIELDS
         .iter()
         .flat_map(move |pattern| pattern.captures_iter(text))
+        .filter(|found| is_secret(text, found))
         .filter_map(name_and_value)
         .filter(|(name, _)| is_of_a_credential(name))
 }
@@ -164,14 +165,27 @@ pub fn mask_in_json(text: String) -> String {
     mask_matches(text, &JSON_FIELD)
 }
 
+/// Whether what a pattern has found in `text` is a credential after all.
+fn is_secret(text: &str, found: &Captures<'_>) -> bool {
+    let value = found.name("value").unwrap_or(found.get_match());
+    if let Some(name) = found.name("name") {
+        let parent = || harmless::open_object(&text[..name.start()]);
+        is_sensitive(name.as_str()) && !harmless::is_field(name.as_str(), value.as_str(), parent)
+    } else if let Some(header) = found.name("header") {
+        is_sensitive(header.as_str())
+    } else if found.name("label").is_some() {
+        !harmless::is_label(&text[..value.start()], value.as_str(), &text[value.end()..])
+    } else {
+        let marked = found.name("marked");
+        marked.is_none_or(|rest| has_random_part(rest.as_str()))
+    }
+}
+
 fn mask_matches(text: String, pattern: &Regex) -> String {
     let hide = |found: &Captures<'_>| {
         let whole = found.get_match();
         let value = found.name("value").unwrap_or(whole);
-        let (name, marked) = (found.name("name"), found.name("marked"));
-        if name.is_some_and(|name| !is_sensitive(name.as_str()))
-            || marked.is_some_and(|rest| !has_random_part(rest.as_str()))
-        {
+        if !is_secret(&text, found) {
             return whole.as_str().to_owned();
         }
         let before = &text[whole.start()..value.start()];

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Request;
 use crate::capture::store::Store;
 
-const MAX_BODY: usize = 32 << 20;
+pub const MAX_BODY: usize = 32 << 20;
 /// The answer to a login is small, and searching every body would slow capture down.
 const MAX_WITH_TOKEN: usize = 32 << 10;
 
@@ -83,8 +83,14 @@ impl Request {
         self.streamed.is_some_and(|(_, size)| size > 0)
     }
 
-    pub fn note_body_is_whole(&mut self) {
+    pub fn note_body_is_whole(&mut self, size: usize) {
+        self.copied = size;
         self.unseen = 0;
+        self.awaits_copy = false;
+    }
+
+    pub fn awaits_copy(&self) -> bool {
+        self.awaits_copy
     }
 
     /// Returns the session to ask for the stream, unless it has ended or been asked for.

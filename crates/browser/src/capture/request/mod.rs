@@ -70,6 +70,10 @@ pub struct Request {
     is_finished: bool,
     is_from_worker: bool,
     is_json: bool,
+    /// It has a body that is not stored whole.
+    awaits_copy: bool,
+    /// The size of its copy, which may have been taken before Chrome told of its end.
+    copied: usize,
     /// Bytes of its body that Chrome has announced.
     received: usize,
     /// How many chunks, and bytes, of a stream are stored.
@@ -204,6 +208,7 @@ impl Request {
         self.responded = Some(Instant::now());
         self.is_from_worker = response["fromServiceWorker"] == true;
         self.has_no_content = response["status"] == 204 || response["status"] == 205;
+        self.awaits_copy = !self.has_no_content;
         if self.is_asset || params["type"] == "Document" {
             return None;
         }
@@ -227,8 +232,10 @@ impl Request {
         {
             let row = [size as i64, self.hop()];
             store.write("update hop set size = ? where id = ?", row, 0);
+            self.awaits_copy = false;
             return None;
         }
+        self.awaits_copy = self.copied < self.received && self.received <= body::MAX_BODY;
         let after = if self.is_asset {
             ASSET_DELAY
         } else {

@@ -128,6 +128,7 @@ offer({
     return {
       lines: outline(options),
       cues: { focus: focus && refOf(focus), scroll: Math.round(scrollY), restyles: watch.restyles },
+      fields: takeDescribedFields(),
     };
   },
   describe: (ref) => (byRef(ref) ? describe(byRef(ref)) : `[ref=${ref}]`),

@@ -31,7 +31,7 @@ function searchMarkup(page, ending) {
   const markup = [elements[0]?.outerHTML, ...shadows.map((root) => root.innerHTML)].join();
   const named = (...tags) => elements.filter((element) => tags.includes(tagOf(element)));
   searched.set(page, {
-    inputs: named("input", "meta"),
+    inputs: named("input", "textarea", "meta"),
     frames: named("iframe", "frame", "object"),
     written: writtenIn(markup, ending),
   });
@@ -60,14 +60,15 @@ function holdingsOf(page, ending) {
   const stored = unlessDenied(() => [view.localStorage, view.sessionStorage], [])
     .flatMap((storage) => (storage ? entriesOf(storage) : []))
     .filter(([, value]) => value.length <= LONGEST_STORED);
-  const hidden = inputs
-    .filter((input) => input.type === "hidden" || tagOf(input) === "meta")
-    .map((input) => [input.name || input.id, input.value ?? input.content]);
+  const fields = inputs.filter(isTextField).flatMap(namedValues);
+  const metas = inputs
+    .filter((input) => tagOf(input) === "meta")
+    .map((meta) => [meta.name || meta.id, meta.content]);
   const isNamed = new RegExp(`${ending}$`, "i");
   const own = {
     cookies: unlessDenied(() => read(page, "cookie"), ""),
     passwords: inputs.filter(({ type }) => type === "password").map(({ value }) => value),
-    fields: [...hidden, ...stored]
+    fields: [...fields, ...metas, ...stored]
       .filter(([name, value]) => value && isNamed.test(name))
       .map(([name, value]) => [name, value.replace(/^"(.*)"$/, "$1")]),
     written: written.concat(writtenIn(stored.map(([, value]) => value).join(), ending)),

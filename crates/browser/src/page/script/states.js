@@ -36,7 +36,23 @@ function fieldValue(field) {
   return hasNone ? "" : field.value;
 }
 
+const isTextField = (element) =>
+  tagOf(element) === "textarea" ||
+  (tagOf(element) === "input" && ["text", "search", "hidden"].includes(element.type));
+const namedValues = (field) =>
+  [field.name, field.id].filter((name) => name && field.value).map((name) => [name, field.value]);
+
+/** Text fields that were described since the last outline. The daemon masks some by their names. */
+const describedFields = new Set();
+
+function takeDescribedFields() {
+  const fields = [...describedFields].flatMap(namedValues);
+  describedFields.clear();
+  return fields;
+}
+
 function valuePart(element) {
+  if (isTextField(element)) describedFields.add(element);
   if (isPassword(element)) return element.value && "= (hidden)";
   if (isEditor(element)) return `code-in-view = ${quote(drawnCode(element))}`;
   let value = attribute(element, "aria-valuetext") ?? attribute(element, "aria-valuenow");

@@ -68,9 +68,9 @@ impl Shell {
         Ok(replies)
     }
 
-    /// For a command that finds no daemon, and may have been meant for another.
+    /// For a command with no sandbox flag that finds no daemon, and may have been meant for another.
     pub async fn note_on_others(&self) -> Result<Option<&'static str>> {
-        let is_first = !self.places.socket()?.exists();
+        let is_first = self.places.policy.is_none() && !self.places.socket()?.exists();
         let has_others = is_first && !self.other_statuses().await?.is_empty();
         Ok(has_others.then_some(
             "this project has another daemon, whose sessions are separate, as under a sandbox \

@@ -126,7 +126,7 @@ fn a_suspended_daemon_is_named_and_can_be_stopped() {
 
     signal(daemon, Signal::STOP);
     project.ok(&["stop"]);
-    assert!(!is_alive(daemon));
+    eventually("the daemon's exit", || !is_alive(daemon));
 }
 
 #[test]
@@ -162,7 +162,7 @@ fn stop_all_finds_the_daemon_of_a_moved_project() {
     project.root = moved;
     assert_has!(project.run(&["exec", "1"]).err, "was moved", "stop --all");
     project.ok(&["stop", "--all"]);
-    assert!(!is_alive(daemon));
+    eventually("the daemon's exit", || !is_alive(daemon));
     assert!(is_alive(bystander.daemon_pid()));
 }
 

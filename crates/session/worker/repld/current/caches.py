@@ -6,8 +6,9 @@ import gc
 import types
 from typing import Any
 
-from repld.current import functions
+from repld.current import functions, scopes
 from repld.current.heap import Heap
+from repld.current.modules import MISSING
 from repld.current.uses import Uses, is_users
 
 
@@ -16,7 +17,7 @@ def clear_those_using(changed: set[str], heap: Heap) -> bool:
     if not changed:
         return False
     uses = Uses(changed, heap)
-    wrappers = heap.of_kinds(lambda kind: _member(kind, "cache_clear") is not None)
+    wrappers = heap.of_kinds(lambda kind: scopes.attribute_of(kind, "cache_clear") is not MISSING)
     every = heap.instances_of({types.FunctionType})
     wrappers += [each for each in every if hasattr(each, "cache_clear")]
     cleared = [_clear_function(wrapper, uses, heap) for wrapper in wrappers]
@@ -49,13 +50,9 @@ def _keys_of(wrapper: object) -> list[Any]:
     return keys + gc.get_referents(*(key for key in keys if type(key) is tuple))
 
 
-def _member(kind: type, name: str) -> Any:
-    return next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), None)
-
-
 def _is_cached_property(kind: type) -> bool:
     """Many libraries and projects have one of their own, which stores in the object."""
-    getter = _member(kind, "__get__")
+    getter = scopes.attribute_of(kind, "__get__")
     names = getter.__code__.co_names if type(getter) is types.FunctionType else ()
     stores = "__dict__" in names or "setattr" in names
     # One that takes assignments may hold the user's own value.
@@ -69,6 +66,6 @@ def _clear_property(cached: object, uses: Uses, heap: Heap) -> bool:
     if getter is None:
         return False
     name = parts.get("attrname") or parts.get("name") or getter.__name__
-    for instance in heap.of_kinds(lambda kind: _member(kind, name) is cached):
+    for instance in heap.of_kinds(lambda kind: scopes.attribute_of(kind, name) is cached):
         getattr(instance, "__dict__", {}).pop(name, None)
     return True

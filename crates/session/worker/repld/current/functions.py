@@ -179,7 +179,7 @@ def globals_of(function: Any) -> dict[str, Any]:
 def enclosed_by(function: types.FunctionType) -> dict[str, Any]:
     """The variables of its closure that have a value."""
     cells = zip(function.__code__.co_freevars, function.__closure__ or ())
-    return {name: value for name, cell in cells for value in gc.get_referents(cell)}
+    return {name: value for name, cell in cells for value in _contents(cell)}
 
 
 def layers_of(value: Any) -> list[Any]:

@@ -61,7 +61,7 @@ class Scope:
     def resolve(self, chain: Chain) -> Any:
         value = self._start(chain[0]) if chain else MISSING
         for name in chain[1:]:
-            value = _attribute(value, name)
+            value = attribute_of(value, name)
         return value
 
     def slots_on(self, chain: Chain) -> Iterator[modules.Slot]:
@@ -73,7 +73,7 @@ class Scope:
         value = self._start(chain[0])
         for name in chain[1:]:
             yield from ((id(holder), name) for holder in _holders(value))
-            value = _attribute(value, name)
+            value = attribute_of(value, name)
         yield id(value), ""
 
     def source_of(self, node: ast.ImportFrom) -> dict[str, Any] | None:
@@ -100,7 +100,7 @@ def _holders(value: Any) -> list[Any]:
     return list((value if is_class(value) else type(value)).__mro__)
 
 
-def _attribute(value: Any, name: str) -> Any:
+def attribute_of(value: Any, name: str) -> Any:
     found = (contents(holder)[name] for holder in _holders(value) if name in contents(holder))
     return next(found, MISSING)
 

@@ -54,11 +54,8 @@ class Values:
         self._modules = running
         self._latest = {}
         for scope, namespace in scopes.items():
-            own = {
-                name: value
-                for name, value in list(namespace.items())
-                if _may_hold_data(name, value, scope) and not self._is_a_librarys(name, value)
-            }
+            holders = _holders_in(scope, namespace)
+            own = [(name, value) for name, value in holders if not self._is_a_librarys(name, value)]
             for key, text in _values_in(scope, own):
                 if self._seen.get(key) != text:
                     self._seen[key] = self._latest[key] = text
@@ -103,13 +100,17 @@ def _may_hold_data(name: str, value: Any, scope: str) -> bool:
     return not (issubclass(kind, type(sys)) or str(name).startswith(("__", "@")))
 
 
-def _values_in(scope: str, namespace: Any) -> Iterator[tuple[str, str]]:
+def _holders_in(scope: str, namespace: Any) -> list[tuple[str, Any]]:
+    items = list(namespace.items())
+    return [(name, value) for name, value in items if _may_hold_data(name, value, scope)]
+
+
+def _values_in(scope: str, holders: list[tuple[str, Any]]) -> Iterator[tuple[str, str]]:
     """With those in the classes that it defines."""
-    for name, value in list(namespace.items()):
-        if not _may_hold_data(name, value, scope):
-            continue
+    for name, value in holders:
         if issubclass(type(value), type):
-            yield from _values_in(f"{scope}.{name}", vars(value))
+            inner = f"{scope}.{name}"
+            yield from _values_in(inner, _holders_in(inner, vars(value)))
         else:
             yield f"{scope}.{name}", _describe(value)
 

@@ -105,6 +105,7 @@ fn a_result_of_an_edit_that_was_undone_is_named_until_the_cache_is_emptied() {
     assert_eq!(value(&mut mcp, "lib.f(1)"), "10");
     edit(&project, "lib.py", "10", "20");
     assert_has!(mcp.ok("1"), CACHED);
+    assert_has!(mcp.ok("%autoreload 2"), CACHED);
     assert_lacks!(mcp.ok("%autoreload"), CACHED);
     assert_eq!(value(&mut mcp, "lib.T"), "{1: 10}");
 }

@@ -182,12 +182,15 @@ def load_ext(line: str) -> None:
 
 def autoreload(line: str) -> None:
     from repld.core import imports
-    from repld.current import reloading
+    from repld.current import old_results, reloading
 
     if line in ("0", "off"):
         imports.reloads = False
     elif line in ("", "now", "2", "all", "3", "complete"):
-        imports.reloads |= line not in ("", "now")
+        if line in ("", "now"):
+            old_results.accept()
+        else:
+            imports.reloads = True
         reloading.catch_up_for(tasks.current(), is_asked=True)
     else:
         raise ValueError("write %autoreload 2 to reload before each cell, or 0 to stop that")

@@ -36,8 +36,6 @@ def has_news() -> bool:
 
 def catch_up_for(task: tasks.Task, is_asked: bool = False) -> None:
     """With `is_asked`, it reloads even if that has been turned off."""
-    if is_asked:
-        old_results.accept()
     catch_up(is_asked)
     if _redefined:
         task.record(redefined=sorted(_redefined))
